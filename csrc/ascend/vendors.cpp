@@ -1,0 +1,80 @@
+#include "ascend/vendors.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <fstream>
+#include <sstream>
+#include <string>
+
+namespace ascend {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string trim(const std::string& text) {
+  constexpr const char* kBlank = " \t\r";
+  const size_t first = text.find_first_not_of(kBlank);
+  return first == std::string::npos ? "" : text.substr(first, text.find_last_not_of(kBlank) - first + 1);
+}
+
+std::vector<std::string> split(const std::string& text, char separator) {
+  std::vector<std::string> items;
+  std::istringstream stream(text);
+  for (std::string item; std::getline(stream, item, separator);) {
+    if (!trim(item).empty()) items.push_back(trim(item));
+  }
+  return items;
+}
+
+fs::path from_variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value ? value : "";
+}
+
+// npu_tools/_locations.py finds the same directory.
+fs::path opp_directory() {
+  if (fs::path opp = from_variable("ASCEND_OPP_PATH"); !opp.empty()) return opp;
+  if (fs::path data = from_variable("XDG_DATA_HOME"); !data.empty()) return data / "npu_backend/opp";
+  if (fs::path home = from_variable("HOME"); !home.empty()) return home / ".local/share/npu_backend/opp";
+  return {};
+}
+
+std::vector<std::string> load_priority(const fs::path& config) {
+  std::ifstream file(config);
+  for (std::string line; std::getline(file, line);) {
+    if (line.starts_with("\xEF\xBB\xBF")) line.erase(0, 3);
+    line = line.substr(0, line.find_first_of("#;"));
+    const size_t equals = line.find('=');
+    if (equals != std::string::npos && trim(line.substr(0, equals)) == "load_priority") {
+      return split(line.substr(equals + 1), ',');
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+std::vector<fs::path> vendor_directories() {
+  std::vector<fs::path> directories;
+  for (const auto& entry : split(from_variable("ASCEND_CUSTOM_OPP_PATH"), ':')) directories.emplace_back(entry);
+  if (const fs::path opp = opp_directory(); !opp.empty()) {
+    for (const auto& name : load_priority(opp / "vendors/config.ini")) directories.push_back(opp / "vendors" / name);
+  }
+  return directories;
+}
+
+std::vector<fs::path> vendor_libraries() {
+  std::vector<fs::path> libraries;
+  for (const auto& directory : vendor_directories()) {
+    const fs::path library = directory / "op_api/lib/libcust_opapi.so";
+    struct stat status{};
+    if (stat(library.c_str(), &status) == 0 && (status.st_uid == 0 || status.st_uid == getuid())) {
+      libraries.push_back(library);
+    }
+  }
+  return libraries;
+}
+
+}  // namespace ascend

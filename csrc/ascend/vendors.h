@@ -1,0 +1,15 @@
+// Where custom operator packages are, in the order in which they are searched.
+#pragma once
+
+#include <filesystem>
+#include <vector>
+
+namespace ascend {
+
+// The entries of ASCEND_CUSTOM_OPP_PATH, then the vendors that `vendors/config.ini` lists.
+std::vector<std::filesystem::path> vendor_directories();
+
+// The operator libraries of those packages. One that another ordinary user owns is skipped, as torch_npu skips it.
+std::vector<std::filesystem::path> vendor_libraries();
+
+}  // namespace ascend
