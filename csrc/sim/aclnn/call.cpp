@@ -1,0 +1,170 @@
+#include "sim/aclnn/call.h"
+
+#include <c10/core/InferenceMode.h>
+#include <c10/util/safe_numerics.h>
+
+#include "sim/aclnn/dtypes.h"
+#include "sim/aclnn/plain_aten.h"
+#include "sim/runtime/entry.h"
+
+namespace npusim {
+namespace {
+
+constexpr size_t kPooledCalls = 64;
+
+struct Pool {
+  std::mutex mutex;
+  std::vector<Call*> calls;
+};
+
+// The number of elements from the view's first to its last.
+int64_t extent_of(const TensorDescriptor& view) {
+  int64_t extent = 1;
+  int64_t numel = 1;
+  bool overflow = false;
+  for (size_t d = 0; d < view.sizes.size(); ++d) {
+    SIM_CHECK(view.sizes[d] >= 0 && view.strides[d] >= 0, ACLNN_ERR_PARAM_INVALID, "a size or stride is negative");
+    int64_t reach = 0;
+    overflow |= c10::mul_overflows(view.sizes[d], numel, &numel);
+    overflow |= c10::mul_overflows(view.sizes[d] - 1, view.strides[d], &reach);
+    overflow |= __builtin_add_overflow(extent, reach, &extent);
+  }
+  if (std::ranges::count(view.sizes, 0)) return 0;
+  SIM_CHECK(!overflow && view.offset >= 0 && view.storage_numel >= extent &&
+                view.offset <= view.storage_numel - extent && view.storage_numel < int64_t{1} << 56,
+            ACLNN_ERR_PARAM_INVALID, "the view with sizes ", c10::IntArrayRef(view.sizes), ", strides ",
+            c10::IntArrayRef(view.strides), " and offset ", view.offset, " leaves its storage of ", view.storage_numel,
+            " elements");
+  return extent;
+}
+
+bool is_plain(aclFormat format) {
+  return format == ACL_FORMAT_ND || format == ACL_FORMAT_NCL || format == ACL_FORMAT_NCHW || format == ACL_FORMAT_NCDHW;
+}
+
+// The storage covers the view and no more, and cannot grow, so ATen cannot stray into a neighbour.
+void wrap(at::Tensor& tensor, const TensorDescriptor& view, c10::ScalarType type, const Span& span) {
+  const auto dtype = c10::scalarTypeToTypeMeta(type);
+  if (!tensor.defined() || tensor.use_count() != 1 || tensor.storage().use_count() != 1 ||
+      tensor.storage().resizable()) {
+    const c10::InferenceMode ordinary_tensor(false);
+    c10::Storage storage(c10::Storage::use_byte_size_t(), 0, c10::DataPtr(nullptr, c10::kCPU));
+    tensor = at::detail::make_tensor<c10::TensorImpl>(std::move(storage), c10::DispatchKey::CPU, dtype);
+  }
+  c10::TensorImpl& impl = *tensor.unsafeGetTensorImpl();
+  c10::StorageImpl& storage = *impl.storage().unsafeGetStorageImpl();
+  storage.set_data_ptr_noswap(c10::DataPtr(span.bytes, c10::kCPU));
+  storage.set_nbytes(span.size);
+  if (impl.dtype() != dtype) impl.set_storage_and_dtype(impl.storage(), dtype);
+  const c10::IntArrayRef sizes = view.sizes, strides = view.strides;
+  if (impl.sizes() != sizes || impl.strides() != strides) impl.set_sizes_and_strides(sizes, strides, 0);
+}
+
+}  // namespace
+
+Call::Ptr Call::begin(const Operator& op) {
+  auto& pool = global<Pool>();
+  Call* call = nullptr;
+  if (std::lock_guard lock(pool.mutex); !pool.calls.empty()) {
+    call = pool.calls.back();
+    pool.calls.pop_back();
+  }
+  Ptr owned(call ? call : new Call());
+  owned->op_ = &op;
+  return owned;
+}
+
+void Call::Recycle::operator()(Call* call) const {
+  for (size_t i = 0; i < call->operand_count_; ++i) call->operands_[i].span = {};
+  call->argument_count_ = call->operand_count_ = call->workspace_bytes_ = 0;
+  call->workspace_ = {};
+  auto& pool = global<Pool>();
+  std::lock_guard lock(pool.mutex);
+  pool.calls.size() < kPooledCalls ? pool.calls.push_back(call) : delete call;
+}
+
+Argument& Call::add(Argument::Kind kind) {
+  if (argument_count_ == arguments_.size()) arguments_.emplace_back();
+  Argument& argument = arguments_[argument_count_++];
+  argument.kind = kind;
+  argument.first = operand_count_;
+  argument.count = 0;
+  return argument;
+}
+
+size_t Call::add_operand(const aclTensor* handle, Access access) {
+  if (operand_count_ == operands_.size()) {
+    operands_.emplace_back();
+    tensors_.emplace_back();
+  }
+  const size_t index = operand_count_++;
+  ++arguments_[argument_count_ - 1].count;
+  Operand& operand = operands_[index];
+  operand.access = access;
+  operand.argument = static_cast<int>(argument_count_ - 1);
+  operand.resizable = nullptr;
+  if (!handle) {
+    tensors_[index].reset();
+    return index;
+  }
+
+  const TensorDescriptor view = read(handle);
+  SIM_CHECK(is_plain(view.format), ACLNN_ERR_PARAM_INVALID, "format ", static_cast<int>(view.format),
+            " is not simulated; only ND, NCL, NCHW and NCDHW are");
+  const c10::ScalarType type = scalar_type(view.dtype);
+  const size_t itemsize = c10::elementSize(type);
+  if (const int64_t extent = extent_of(view)) {
+    operand.span = device_span(view.data + view.offset * itemsize, extent * itemsize);
+    SIM_CHECK(reinterpret_cast<uintptr_t>(view.data) % itemsize == 0, ACLNN_ERR_PARAM_INVALID,
+              "the address is not aligned for ", dtype_name(type));
+  }
+  if (access != Access::kRead) operand.sizes = view.sizes;
+  wrap(tensors_[index], view, type, operand.span);
+  return index;
+}
+
+void Call::add(const aclTensor* tensor, Access access, bool optional) {
+  add(tensor ? Argument::Kind::kTensor : Argument::Kind::kNull);
+  SIM_CHECK(tensor || optional, ACLNN_ERR_PARAM_INVALID, "the aclTensor is null");
+  add_operand(tensor, access);
+}
+
+void Call::add(const aclTensorList* list, Access access) {
+  add(Argument::Kind::kTensors);
+  if (!list) return;
+  for (const aclTensor* member : read(list)) add_operand(member, access);
+}
+
+void Call::add_resizable(const aclTensor* tensor) {
+  add(tensor, Access::kWrite, /*optional=*/false);
+  operands_[operand_count_ - 1].resizable = tensor;
+}
+
+void Call::add_first_as_output() {
+  operands_[0].access = Access::kUpdate;
+  operands_[0].sizes.assign(tensors_[0].sizes().begin(), tensors_[0].sizes().end());
+  add(Argument::Kind::kNull).first = 0;
+}
+
+void Call::validate() {
+  check_dtypes(*this);
+  const PlainAten plain;
+  op_->rule(*this);
+}
+
+void Call::run() {
+  const PlainAten plain;
+  op_->kernel(*this);
+  for (size_t i = 0; i < operand_count_; ++i) {
+    const Operand& operand = operands_[i];
+    const at::Tensor& tensor = tensors_[i];
+    if (operand.resizable) {
+      set_view_shape(operand.resizable, tensor.sizes());
+    } else if (operand.access != Access::kRead && tensor.defined() && tensor.numel() + operand.span.size != 0) {
+      TORCH_CHECK(tensor.numel() == c10::multiply_integers(operand.sizes), "argument ", operand.argument + 1,
+                  " has shape ", c10::IntArrayRef(operand.sizes), ", but the result has shape ", tensor.sizes());
+    }
+  }
+}
+
+}  // namespace npusim

@@ -1,0 +1,72 @@
+#include "sim/runtime/config.h"
+
+#include <unistd.h>
+
+#include <bitset>
+#include <charconv>
+#include <optional>
+#include <sstream>
+
+#include "sim/runtime/entry.h"
+
+namespace npusim {
+namespace {
+
+std::optional<std::string> variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value && *value ? std::optional<std::string>(value) : std::nullopt;
+}
+
+std::optional<uint64_t> number(std::string_view text) {
+  while (text.starts_with(' ')) text.remove_prefix(1);
+  while (text.ends_with(' ')) text.remove_suffix(1);
+  uint64_t value = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+  return error == std::errc() && end == text.end() ? std::optional(value) : std::nullopt;
+}
+
+int installed_devices() {
+  const auto text = variable("NPU_SIM_DEVICES");
+  if (!text) return 8;
+  const auto count = number(*text);
+  SIM_CHECK(count && *count >= 1 && *count <= kMaxDevices, ACL_ERROR_INVALID_PARAM, "NPU_SIM_DEVICES is '", *text,
+            "'; it accepts a whole number from 1 to ", kMaxDevices);
+  return static_cast<int>(*count);
+}
+
+int visible_devices(int installed) {
+  const char* text = std::getenv("ASCEND_RT_VISIBLE_DEVICES");
+  if (!text) return installed;
+  std::bitset<kMaxDevices> seen;
+  std::istringstream list(text);
+  for (std::string item; std::getline(list, item, ',');) {
+    const auto index = number(item);
+    SIM_CHECK(index && *index < static_cast<uint64_t>(installed) && !seen[*index], ACL_ERROR_INVALID_PARAM,
+              "ASCEND_RT_VISIBLE_DEVICES is '", text, "'; it accepts distinct indices from 0 to ", installed - 1,
+              ", separated by commas");
+    seen[*index] = true;
+  }
+  return static_cast<int>(seen.count());
+}
+
+size_t capacity() {
+  const auto text = variable("NPU_SIM_MEMORY");
+  if (!text) return std::min(size_t{32} << 30, static_cast<size_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE));
+  const size_t unit = std::string_view("KMGT").find(static_cast<char>(std::toupper(text->back())));
+  const bool has_unit = unit != std::string_view::npos;
+  const int shift = has_unit ? 10 * static_cast<int>(unit + 1) : 0;
+  const auto count = number(std::string_view(*text).substr(0, text->size() - has_unit));
+  SIM_CHECK(count && *count >= 1 && *count <= (uint64_t{1} << 40 >> shift), ACL_ERROR_INVALID_PARAM,
+            "NPU_SIM_MEMORY is '", *text,
+            "'; it accepts a size of up to 1T, in bytes or with K, M, G or T, as in 512M");
+  return *count << shift;
+}
+
+}  // namespace
+
+Config read_config() {
+  trace::start_from_environment();
+  return {visible_devices(installed_devices()), capacity()};
+}
+
+}  // namespace npusim

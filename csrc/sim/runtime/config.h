@@ -1,0 +1,18 @@
+// The simulated machine, as the environment describes it.
+#pragma once
+
+#include <cstddef>
+
+namespace npusim {
+
+constexpr int kMaxDevices = 64;
+
+struct Config {
+  int devices = 0;      // those that ASCEND_RT_VISIBLE_DEVICES leaves visible
+  size_t capacity = 0;  // bytes on each
+};
+
+// Throws an Error that names the variable and what it accepts.
+Config read_config();
+
+}  // namespace npusim

@@ -1,0 +1,208 @@
+#include "sim/runtime/device.h"
+
+#include <array>
+
+#include "sim/runtime/handles.h"
+#include "sim/runtime/memory.h"
+#include "sim/runtime/stream.h"
+
+namespace npusim {
+namespace {
+
+constexpr const char* kSocName = "Ascend910B4";
+
+enum class Phase { kNew, kRunning, kFinalized };
+
+struct Machine {
+  std::mutex mutex;
+  std::atomic<Phase> phase{Phase::kNew};
+  Config config;
+  std::array<aclrtContext, kMaxDevices> default_contexts{};
+  std::array<std::atomic<uint64_t>, kMaxDevices> peers{};
+  HandleTable<int, HandleKind::kContext> contexts;
+  // Counts destroyed contexts, so that a thread checks its own only after one has gone.
+  std::atomic<uint64_t> epoch{0};
+};
+
+struct Binding {
+  aclrtContext context = nullptr;
+  int device = -1;
+  uint64_t epoch = 0;
+};
+
+thread_local Binding t_binding;
+
+bool bind(aclrtContext context) {
+  auto& machine = global<Machine>();
+  const uint64_t epoch = machine.epoch;
+  return machine.contexts.visit(context, [&](int device) { t_binding = {context, device, epoch}; });
+}
+
+void check_device(int device) {
+  SIM_CHECK(device >= 0 && device < config().devices, ACL_ERROR_RT_INVALID_DEVICEID, "there is no device ", device,
+            "; ", config().devices, " are visible");
+}
+
+aclrtContext create_context(int device) {
+  return global<Machine>().contexts.create([&](int& slot) { slot = device; });
+}
+
+bool destroy_context(aclrtContext context) {
+  const bool destroyed = global<Machine>().contexts.destroy(context, [](int) {});
+  ++global<Machine>().epoch;
+  return destroyed;
+}
+
+uint64_t peer_bit(int peer) {
+  check_device(peer);
+  SIM_CHECK(peer != current_device(), ACL_ERROR_RT_INVALID_DEVICEID, "device ", peer, " cannot be its own peer");
+  return uint64_t{1} << peer;
+}
+
+}  // namespace
+
+const Config& config() {
+  auto& machine = global<Machine>();
+  SIM_CHECK(machine.phase != Phase::kNew, ACL_ERROR_UNINITIALIZE, "aclInit has not been called");
+  return machine.config;
+}
+
+int current_device() {
+  if (t_binding.epoch != global<Machine>().epoch && !bind(t_binding.context)) t_binding = {};
+  SIM_CHECK(t_binding.context, ACL_ERROR_RT_CONTEXT_NULL, "this thread has no device: call aclrtSetDevice first");
+  return t_binding.device;
+}
+
+bool can_access(int device, int owner) {
+  return device == owner || (global<Machine>().peers[device] >> owner & 1);
+}
+
+}  // namespace npusim
+
+using namespace npusim;
+
+aclError aclInit(const char*) {
+  return entry(__func__, [] {
+    auto& machine = global<Machine>();
+    std::lock_guard lock(machine.mutex);
+    SIM_CHECK(machine.phase == Phase::kNew, ACL_ERROR_REPEAT_INITIALIZE, "it may be called once in a process");
+    machine.config = read_config();
+    reserve_device_addresses(machine.config);
+    machine.phase = Phase::kRunning;
+  });
+}
+
+aclError aclFinalize() {
+  return entry(__func__, [] {
+    config();
+    SIM_CHECK(global<Machine>().phase.exchange(Phase::kFinalized) == Phase::kRunning, ACL_ERROR_REPEAT_FINALIZE,
+              "it may be called once in a process");
+  });
+}
+
+const char* aclrtGetSocName() {
+  entry(__func__, [] {});
+  return kSocName;
+}
+
+// torch_npu accepts only a real SoC name, so the honest one has a call of its own.
+SIM_EXPORT const char* npusimGetDeviceName() {
+  static const auto& name = *new std::string(c10::str(kSocName, " (simulated)"));
+  return name.c_str();
+}
+
+// Works before aclInit and starts nothing, so that a process may count devices and then fork.
+aclError aclrtGetDeviceCount(uint32_t* count) {
+  return entry(__func__, [&] {
+    SIM_CHECK_POINTER(count);
+    *count = global<Machine>().phase == Phase::kNew ? read_config().devices : config().devices;
+  });
+}
+
+aclError aclrtSetDevice(int32_t device) {
+  return entry(__func__, [&] {
+    auto& machine = global<Machine>();
+    std::lock_guard lock(machine.mutex);
+    SIM_CHECK(machine.phase != Phase::kFinalized, ACL_ERROR_UNINITIALIZE, "aclFinalize has been called");
+    check_device(device);
+    aclrtContext& context = machine.default_contexts[device];
+    if (!context) context = create_context(device);
+    bind(context);
+  });
+}
+
+aclError aclrtGetDevice(int32_t* device) {
+  return entry(__func__, [&] {
+    SIM_CHECK_POINTER(device);
+    *device = current_device();
+  });
+}
+
+aclError aclrtResetDevice(int32_t device) {
+  return entry(__func__, [&] {
+    check_device(device);
+    destroy_streams(device);
+    auto& machine = global<Machine>();
+    std::lock_guard lock(machine.mutex);
+    destroy_context(std::exchange(machine.default_contexts[device], nullptr));
+    machine.peers[device] = 0;
+  });
+}
+
+aclError aclrtSetDeviceSatMode(aclrtFloatOverflowMode mode) {
+  return entry(__func__, [&] {
+    current_device();
+    SIM_CHECK(mode == ACL_RT_OVERFLOW_MODE_INFNAN, ACL_ERROR_INVALID_PARAM, "only the inf/NaN mode is simulated");
+  });
+}
+
+aclError aclrtDeviceCanAccessPeer(int32_t* result, int32_t device, int32_t peer) {
+  return entry(__func__, [&] {
+    SIM_CHECK_POINTER(result);
+    check_device(device);
+    check_device(peer);
+    *result = device != peer;
+  });
+}
+
+aclError aclrtDeviceEnablePeerAccess(int32_t peer, uint32_t flags) {
+  return entry(__func__, [&] {
+    SIM_CHECK(flags == 0, ACL_ERROR_INVALID_PARAM, "flags must be 0");
+    global<Machine>().peers[current_device()] |= peer_bit(peer);
+  });
+}
+
+aclError aclrtDeviceDisablePeerAccess(int32_t peer) {
+  return entry(__func__, [&] { global<Machine>().peers[current_device()] &= ~peer_bit(peer); });
+}
+
+aclError aclrtCreateContext(aclrtContext* context, int32_t device) {
+  return entry(__func__, [&] {
+    SIM_CHECK_POINTER(context);
+    check_device(device);
+    bind(*context = create_context(device));
+  });
+}
+
+aclError aclrtDestroyContext(aclrtContext context) {
+  return entry(__func__, [&] {
+    auto& machine = global<Machine>();
+    std::lock_guard lock(machine.mutex);
+    SIM_CHECK(!context || std::ranges::count(machine.default_contexts, context) == 0, ACL_ERROR_RT_PARAM_INVALID,
+              "a device's default context is destroyed by aclrtResetDevice");
+    SIM_CHECK(destroy_context(context), ACL_ERROR_RT_INVALID_HANDLE, context, " is not a live context");
+  });
+}
+
+aclError aclrtSetCurrentContext(aclrtContext context) {
+  return entry(__func__,
+               [&] { SIM_CHECK(bind(context), ACL_ERROR_RT_INVALID_HANDLE, context, " is not a live context"); });
+}
+
+aclError aclrtGetCurrentContext(aclrtContext* context) {
+  return entry(__func__, [&] {
+    SIM_CHECK_POINTER(context);
+    current_device();
+    *context = t_binding.context;
+  });
+}

@@ -1,0 +1,197 @@
+#include "sim/runtime/memory.h"
+
+#include <sys/mman.h>
+
+#include <array>
+#include <map>
+#include <mutex>
+
+#include "sim/runtime/device.h"
+#include "sim/runtime/entry.h"
+
+namespace npusim {
+namespace {
+
+constexpr size_t kPageBytes = 4096;
+constexpr size_t kHugePageBytes = size_t{2} << 20;
+
+using Allocations = std::map<uintptr_t, std::shared_ptr<Allocation>>;
+
+struct Memory {
+  std::mutex mutex;
+  Allocations device;
+  Allocations pinned;
+  std::array<size_t, kMaxDevices> used{};
+  uintptr_t next = 0;
+};
+
+std::atomic<uintptr_t> g_first_address{0};
+std::atomic<uintptr_t> g_end_address{0};
+
+constexpr size_t round_up(size_t size, size_t unit) {
+  return (size + unit - 1) / unit * unit;
+}
+
+char* map_bytes(size_t size) {
+  void* bytes = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  SIM_CHECK(bytes != MAP_FAILED, ACL_ERROR_RT_MEMORY_ALLOCATION, "the host cannot map ", size, " bytes");
+  if (size > kHugePageBytes) madvise(bytes, size, MADV_HUGEPAGE);
+  return static_cast<char*>(bytes);
+}
+
+// An unused page follows each allocation, so an overrun never lands in the next one.
+size_t footprint(size_t size) {
+  return round_up(size, kPageBytes) + kPageBytes;
+}
+
+uintptr_t next_fit(Memory& memory, size_t size) {
+  for (uintptr_t address : {memory.next, g_first_address.load()}) {
+    auto above = memory.device.lower_bound(address);
+    for (; above != memory.device.end() && above->first - address < footprint(size); ++above) {
+      address = above->first + footprint(above->second->size);
+    }
+    if (g_end_address - address >= footprint(size)) {
+      memory.next = address + footprint(size);
+      return address;
+    }
+  }
+  throw Error(ACL_ERROR_RT_MEMORY_ALLOCATION, "no range of device addresses is large enough");
+}
+
+void allocate_device(void** pointer, size_t size, size_t padding, aclrtMemMallocPolicy policy) {
+  const int device = current_device();
+  SIM_CHECK_POINTER(pointer);
+  SIM_CHECK(size > 0, ACL_ERROR_INVALID_PARAM, "the size is 0");
+  SIM_CHECK(policy >= 0 && policy <= 5, ACL_ERROR_INVALID_PARAM, "there is no policy ", static_cast<int>(policy));
+  if (trace::enabled()) trace::field("bytes", std::to_string(size));
+
+  auto& memory = global<Memory>();
+  std::lock_guard lock(memory.mutex);
+  const size_t free = config().capacity - memory.used[device];
+  SIM_CHECK(size <= free && round_up(size, 32) + padding <= free, ACL_ERROR_RT_MEMORY_ALLOCATION, size,
+            " bytes were requested, but device ", device, " has ", free, " free");
+  auto allocation = std::make_shared<Allocation>(device, round_up(size, 32) + padding);
+  allocation->address = next_fit(memory, allocation->size);
+  memory.used[device] += allocation->size;
+  *pointer = reinterpret_cast<void*>(allocation->address);
+  memory.device.emplace(allocation->address, allocation);
+}
+
+void release(Allocations& allocations, void* pointer) {
+  auto& memory = global<Memory>();
+  std::unique_lock lock(memory.mutex);
+  const auto node = allocations.extract(reinterpret_cast<uintptr_t>(pointer));
+  SIM_CHECK(node, ACL_ERROR_RT_PARAM_INVALID, "invalid access: ", pointer,
+            " is not the start of a live allocation of this kind. Was it freed twice?");
+  if (node.mapped()->device != kHost) memory.used[node.mapped()->device] -= node.mapped()->size;
+  lock.unlock();
+}
+
+Span find(const Allocations& allocations, const void* pointer, size_t size) {
+  const auto address = reinterpret_cast<uintptr_t>(pointer);
+  std::lock_guard lock(global<Memory>().mutex);
+  auto found = allocations.upper_bound(address);
+  if (found == allocations.begin()) return {};
+  const auto& allocation = (--found)->second;
+  const size_t offset = address - allocation->address;
+  if (offset >= allocation->size) return {};
+  SIM_CHECK(size <= allocation->size - offset, ACL_ERROR_RT_PARAM_INVALID, "invalid access: ", size,
+            " bytes at offset ", offset, " run past the end of an allocation of ", allocation->size, " bytes");
+  return {allocation, allocation->bytes + offset, size};
+}
+
+}  // namespace
+
+Allocation::Allocation(int device, size_t size) : device(device), size(size), bytes(map_bytes(size)) {}
+
+Allocation::~Allocation() {
+  munmap(bytes, size);
+}
+
+void reserve_device_addresses(const Config& config) {
+  // Twice the capacity leaves room for gaps. A host with less address space to spare gets what it can give.
+  for (size_t size = std::max(2 * config.capacity * config.devices, size_t{1} << 34); size >= size_t{1} << 28;
+       size /= 2) {
+    void* range = mmap(nullptr, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (range == MAP_FAILED) continue;
+    g_first_address = global<Memory>().next = reinterpret_cast<uintptr_t>(range);
+    g_end_address = g_first_address + size;
+    return;
+  }
+  throw Error(ACL_ERROR_BAD_ALLOC, "the host has no address space to spare for device addresses; see ulimit -v");
+}
+
+bool is_device_address(const void* pointer) {
+  const auto address = reinterpret_cast<uintptr_t>(pointer);
+  return address >= g_first_address && address < g_end_address;
+}
+
+Span device_span(const void* pointer, size_t size) {
+  if (size == 0) return {};
+  SIM_CHECK(is_device_address(pointer), ACL_ERROR_RT_PARAM_INVALID, "invalid access: ", pointer,
+            " is not a device address");
+  Span span = find(global<Memory>().device, pointer, size);
+  SIM_CHECK(span.allocation, ACL_ERROR_RT_PARAM_INVALID, "invalid access: ", pointer,
+            " is in no live allocation. Was it freed, or is it past the end of one?");
+  return span;
+}
+
+Span host_span(const void* pointer, size_t size) {
+  if (size == 0) return {};
+  SIM_CHECK(pointer && !is_device_address(pointer), ACL_ERROR_RT_PARAM_INVALID, "invalid access: ", pointer,
+            " is not a host address");
+  Span span = find(global<Memory>().pinned, pointer, size);
+  return span.allocation ? span : Span{nullptr, static_cast<char*>(const_cast<void*>(pointer)), size};
+}
+
+void check_reachable(const Span& span, int device) {
+  const int owner = span.allocation ? span.allocation->device : kHost;
+  SIM_CHECK(owner == kHost || can_access(device, owner), ACL_ERROR_RT_PARAM_INVALID, "invalid access: device ", device,
+            " touches memory of device ", owner, " without peer access");
+}
+
+}  // namespace npusim
+
+using namespace npusim;
+
+aclError aclrtMalloc(void** pointer, size_t size, aclrtMemMallocPolicy policy) {
+  return entry(__func__, [&] { allocate_device(pointer, size, 32, policy); });
+}
+
+aclError aclrtMallocAlign32(void** pointer, size_t size, aclrtMemMallocPolicy policy) {
+  return entry(__func__, [&] { allocate_device(pointer, size, 0, policy); });
+}
+
+aclError aclrtFree(void* pointer) {
+  return entry(__func__, [&] { release(global<Memory>().device, pointer); });
+}
+
+aclError aclrtMallocHost(void** pointer, size_t size) {
+  return entry(__func__, [&] {
+    current_device();
+    SIM_CHECK_POINTER(pointer);
+    SIM_CHECK(size > 0, ACL_ERROR_INVALID_PARAM, "the size is 0");
+    auto allocation = std::make_shared<Allocation>(kHost, size);
+    allocation->address = reinterpret_cast<uintptr_t>(allocation->bytes);
+    *pointer = reinterpret_cast<void*>(allocation->address);
+    auto& memory = global<Memory>();
+    std::lock_guard lock(memory.mutex);
+    memory.pinned.emplace(allocation->address, allocation);
+  });
+}
+
+aclError aclrtFreeHost(void* pointer) {
+  return entry(__func__, [&] { release(global<Memory>().pinned, pointer); });
+}
+
+aclError aclrtGetMemInfo(aclrtMemAttr, size_t* free, size_t* total) {
+  return entry(__func__, [&] {
+    const int device = current_device();
+    SIM_CHECK_POINTER(free);
+    SIM_CHECK_POINTER(total);
+    auto& memory = global<Memory>();
+    std::lock_guard lock(memory.mutex);
+    *total = config().capacity;
+    *free = *total - memory.used[device];
+  });
+}

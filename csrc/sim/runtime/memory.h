@@ -1,0 +1,47 @@
+// Device and pinned memory.
+//
+// Note [Device addresses]
+// Device addresses come from a range that is reserved with no access rights, so the host faults on them as it would
+// beside a card. The bytes live in a separate anonymous mapping per allocation, which costs no RAM until it is touched.
+// Addresses are handed out round-robin, so a stale pointer stays invalid for as long as possible.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "sim/runtime/config.h"
+
+namespace npusim {
+
+constexpr int kHost = -1;
+
+struct Allocation {
+  Allocation(int device, size_t size);
+  Allocation(const Allocation&) = delete;
+  ~Allocation();
+
+  const int device;  // or kHost, for pinned memory
+  const size_t size;
+  char* const bytes;
+  uintptr_t address = 0;  // what the client sees
+};
+
+// Bytes that work may touch. Holding the allocation keeps queued work safe from a premature free.
+struct Span {
+  std::shared_ptr<Allocation> allocation;  // null for pageable host memory, and if the span is empty
+  char* bytes = nullptr;
+  size_t size = 0;
+};
+
+void reserve_device_addresses(const Config& config);
+
+bool is_device_address(const void* pointer);
+
+// Each throws unless [pointer, pointer + size) is memory of its kind, within one live allocation.
+Span device_span(const void* pointer, size_t size);
+Span host_span(const void* pointer, size_t size);
+
+// Throws unless work on `device` may touch the span.
+void check_reachable(const Span& span, int device);
+
+}  // namespace npusim
