@@ -1,0 +1,89 @@
+# setup.py drives this, and passes the paths of the torch and Python to build against.
+cmake_minimum_required(VERSION 3.24)
+project(npu_backend CXX)
+
+set(TORCH_DIR "" CACHE PATH "The installed torch package")
+set(PYTHON_EXECUTABLE "" CACHE FILEPATH "The Python that has it")
+set(PYTHON_INCLUDE_DIR "" CACHE PATH "That Python's headers")
+set(PYTHON_MODULE_SUFFIX ".so" CACHE STRING "How that Python names extension modules")
+option(NPU_WERROR "Treat compiler warnings as errors" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
+set(CMAKE_INSTALL_MESSAGE NEVER)
+
+find_program(CCACHE ccache)
+if(CCACHE)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}
+      CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime ${CCACHE})
+endif()
+
+add_compile_options(-O2 -Wall -Wextra $<$<BOOL:${NPU_WERROR}>:-Werror>)
+add_compile_definitions(NDEBUG)
+include_directories(csrc ${PROJECT_BINARY_DIR})
+# find_package(Torch) would demand a CUDA toolkit whenever torch is a CUDA build.
+include_directories(SYSTEM ${TORCH_DIR}/include ${TORCH_DIR}/include/torch/csrc/api/include)
+link_libraries(-L${TORCH_DIR}/lib c10 torch_cpu)
+
+add_library(precompiled OBJECT csrc/ascend/vendors.cpp)
+target_precompile_headers(precompiled PRIVATE csrc/precompiled.h)
+
+function(npu_library name)
+  add_library(${name} SHARED ${ARGN})
+  target_precompile_headers(${name} REUSE_FROM precompiled)
+  # A precompiled header serves only files with the same definitions.
+  set_target_properties(${name} PROPERTIES DEFINE_SYMBOL "")
+  target_link_options(${name} PRIVATE -Wl,-z,defs)
+endfunction()
+
+# The backend.
+file(GLOB tables CONFIGURE_DEPENDS csrc/ops/kernels/*.yaml)
+file(GLOB generator CONFIGURE_DEPENDS tools/opgen/*.py)
+foreach(table ${tables})
+  cmake_path(GET table STEM family)
+  list(APPEND generated ${PROJECT_BINARY_DIR}/generated/${family}.cpp ${PROJECT_BINARY_DIR}/generated/${family}.h)
+endforeach()
+add_custom_command(
+  OUTPUT ${generated}
+  COMMAND ${PYTHON_EXECUTABLE} -B -m opgen ${PROJECT_SOURCE_DIR}/csrc/ops/kernels ${PROJECT_BINARY_DIR}/generated
+  DEPENDS ${tables} ${generator}
+  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tools
+  COMMENT "Generating kernels from the operator table")
+
+file(GLOB_RECURSE backend CONFIGURE_DEPENDS csrc/runtime/*.cpp csrc/ops/*.cpp)
+npu_library(npu_backend ${backend} ${generated} csrc/ascend/loader.cpp)
+target_link_libraries(npu_backend PRIVATE precompiled ${CMAKE_DL_LIBS})
+set_target_properties(npu_backend PROPERTIES INSTALL_RPATH "$ORIGIN/../../torch/lib")
+install(TARGETS npu_backend DESTINATION lib)
+
+# Its bindings.
+file(GLOB bindings CONFIGURE_DEPENDS csrc/python/*.cpp)
+add_library(_C MODULE ${bindings})
+target_include_directories(_C SYSTEM PRIVATE ${PYTHON_INCLUDE_DIR})
+target_link_libraries(_C PRIVATE npu_backend torch_python)
+set_target_properties(_C PROPERTIES PREFIX "" SUFFIX ${PYTHON_MODULE_SUFFIX} INSTALL_RPATH "$ORIGIN/lib")
+install(TARGETS _C DESTINATION .)
+
+# The simulator, laid out as a toolkit. One library holds it all, and the toolkit's other names lead to that one.
+file(GLOB_RECURSE simulator CONFIGURE_DEPENDS csrc/sim/*.cpp)
+npu_library(ascendcl ${simulator})
+set_target_properties(ascendcl PROPERTIES INSTALL_RPATH "$ORIGIN/../../../torch/lib")
+install(TARGETS ascendcl DESTINATION _sim/lib64)
+
+file(CONFIGURE OUTPUT empty.cpp CONTENT "")
+foreach(name opapi nnopbase hccl acl_op_compiler acl_tdt_channel ge_runner graph)
+  add_library(${name} SHARED ${PROJECT_BINARY_DIR}/empty.cpp)
+  target_link_libraries(${name} PRIVATE -Wl,--no-as-needed ascendcl)
+  set_target_properties(${name} PROPERTIES INSTALL_RPATH "$ORIGIN")
+  install(TARGETS ${name} DESTINATION _sim/lib64)
+endforeach()
+
+# torch_npu insists on these directories, and a wheel cannot hold an empty one.
+foreach(directory opp runtime compiler)
+  install(FILES ${PROJECT_BINARY_DIR}/empty.cpp DESTINATION _sim/${directory} RENAME placeholder)
+endforeach()

@@ -1,0 +1,50 @@
+# Every target sets up what it needs in .venv.
+SHELL := bash
+PYTHON ?= python3
+TORCH := torch==2.13.0+cpu
+BIN := .venv/bin
+CXX_FILES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.h')
+
+.PHONY: build demo test bench lint format clean
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.build-tools: | $(BIN)/python
+	$(BIN)/pip install --quiet '$(TORCH)' || $(BIN)/pip install --quiet '$(TORCH)' --index-url https://download.pytorch.org/whl/cpu
+	$(BIN)/pip install --quiet 'setuptools>=77' 'cmake>=3.24' ninja pyyaml numpy
+	touch $@
+
+.venv/.dev-tools: requirements-dev.txt .venv/.build-tools
+	$(BIN)/pip install --quiet '$(TORCH)' -r $<
+	touch $@
+
+.venv/.installed: pyproject.toml setup.py .venv/.build-tools | build
+	$(BIN)/pip install --quiet --no-build-isolation --no-deps --editable .
+	touch $@
+
+build: .venv/.build-tools
+	$(BIN)/python setup.py --quiet build_ext --inplace
+
+demo: .venv/.installed
+	$(BIN)/python examples/demo.py
+
+test: .venv/.installed .venv/.dev-tools
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 8 $(ARGS)
+
+bench: .venv/.installed .venv/.dev-tools
+	$(BIN)/python -m benchmarks $(ARGS)
+
+lint: .venv/.dev-tools
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/clang-format --dry-run --Werror $(CXX_FILES)
+
+format: .venv/.dev-tools
+	$(BIN)/ruff check --fix-only --quiet .
+	$(BIN)/ruff format --quiet .
+	$(BIN)/clang-format -i $(CXX_FILES)
+
+clean:
+	rm -rf build dist *.egg-info npu_backend/{_sim,include,lib,_build.json} npu_backend/*.so

@@ -1,0 +1,195 @@
+// copy_ in every direction, and item().
+//
+// Note [Raw copies and converting copies]
+// Between the host and a device, or between two devices, only raw bytes can move, so both ends need one dtype and one
+// dense layout. Everything else (casts, strides, broadcasting, conjugate bits) is a converting copy on one side,
+// before or after.
+#include <ATen/ExpandUtils.h>
+#include <ATen/MemoryOverlap.h>
+#include <ATen/ops/_local_scalar_dense_native.h>
+#include <ATen/ops/empty_like.h>
+#include <ATen/ops/empty_strided.h>
+#include <torch/library.h>
+
+#include "ops/core/fallback.h"
+#include "ops/launch.h"
+#include "runtime/allocator.h"
+#include "runtime/device.h"
+#include "runtime/dtype.h"
+#include "runtime/error.h"
+#include "runtime/event.h"
+#include "runtime/pinned_allocator.h"
+#include "runtime/stream.h"
+
+namespace npu {
+namespace {
+
+void copy_tensor(const at::Tensor& dst, const at::Tensor& src, bool non_blocking);
+
+bool have_same_bytes(const at::Tensor& a, const at::Tensor& b) {
+  return a.dtype() == b.dtype() && a.sizes() == b.sizes() && a.is_conj() == b.is_conj() && a.is_neg() == b.is_neg() &&
+         ((a.is_contiguous() && b.is_contiguous()) || (a.is_non_overlapping_and_dense() && a.strides() == b.strides()));
+}
+
+// A tensor on `device` to or from which a raw copy of the dense tensor `like` can go.
+at::Tensor raw_twin(const at::Tensor& like, c10::Device device) {
+  at::Tensor twin = at::empty_strided(like.sizes(), like.strides(), like.options().device(device));
+  twin._set_conj(like.is_conj());
+  twin._set_neg(like.is_neg());
+  return twin;
+}
+
+at::Tensor stored_values(const at::Tensor& tensor) {
+  if (!tensor.is_conj() && !tensor.is_neg()) return tensor;
+  return at::empty({0}, tensor.options())
+      .set_(tensor.storage(), tensor.storage_offset(), tensor.sizes(), tensor.strides());
+}
+
+// A tensor whose storage was resized to nothing, as FSDP does, must not reach a raw copy.
+void check_within_storage(const at::Tensor& tensor) {
+  const size_t needed = (tensor.storage_offset() + tensor.numel()) * tensor.itemsize();
+  TORCH_CHECK(needed <= tensor.storage().nbytes(), "a tensor of shape ", tensor.sizes(), " needs ", needed,
+              " bytes, but its storage has ", tensor.storage().nbytes());
+}
+
+void copy_raw_with_host(const at::Tensor& dst, const at::Tensor& src, bool non_blocking) {
+  const at::Tensor& host = src.is_cpu() ? src : dst;
+  const c10::Stream stream = current_stream((src.is_cpu() ? dst : src).device().index());
+  const aclrtMemcpyKind kind = src.is_cpu() ? ACL_MEMCPY_HOST_TO_DEVICE : ACL_MEMCPY_DEVICE_TO_HOST;
+  if (non_blocking && is_pinned(host.const_data_ptr())) {
+    NPU_CALL(aclrtMemcpyAsync, dst.mutable_data_ptr(), dst.nbytes(), src.const_data_ptr(), src.nbytes(), kind,
+             native_handle(stream));
+    const c10::DataPtr& memory = host.storage().data_ptr();
+    pinned_allocator().record_event(memory.get(), memory.get_context(), stream);
+  } else {
+    synchronize(stream);
+    NPU_CALL(aclrtMemcpy, dst.mutable_data_ptr(), dst.nbytes(), src.const_data_ptr(), src.nbytes(), kind);
+  }
+}
+
+// The copy runs on the source's stream, fenced on both sides against the destination's.
+void copy_raw_between_devices(const at::Tensor& dst, const at::Tensor& src) {
+  const c10::Stream from = current_stream(src.device().index());
+  const c10::Stream to = current_stream(dst.device().index());
+  enable_peer_access(from.device_index(), to.device_index());
+  enable_peer_access(to.device_index(), from.device_index());
+  wait_for_stream(from, to);
+  NPU_CALL(aclrtMemcpyAsync, dst.mutable_data_ptr(), dst.nbytes(), src.const_data_ptr(), src.nbytes(),
+           ACL_MEMCPY_DEVICE_TO_DEVICE, native_handle(from));
+  wait_for_stream(to, from);
+}
+
+void copy_raw(const at::Tensor& dst, const at::Tensor& src, bool non_blocking) {
+  check_within_storage(dst);
+  check_within_storage(src);
+  dst.is_cpu() || src.is_cpu() ? copy_raw_with_host(dst, src, non_blocking) : copy_raw_between_devices(dst, src);
+}
+
+void convert_on_device(const at::Tensor& dst, const at::Tensor& src) {
+  at::Tensor to = stored_values(dst);
+  at::Tensor from = stored_values(src);
+  // Dtypes that aclnn lacks are all one byte wide, or else have no arithmetic and never get here.
+  if (to.dtype() == from.dtype() && !has_acl_dtype(to.scalar_type()) && to.itemsize() == 1) {
+    to = to.view(at::kByte);
+    from = from.view(at::kByte);
+  }
+  // The sign is settled in the source's dtype, since a cast to an unsigned one would not commute with it.
+  if (dst.is_neg() != src.is_neg()) from = from.neg();
+  if (dst.is_conj() != src.is_conj() && from.is_complex() && to.is_complex()) from = from.conj_physical();
+  try {
+    NPU_LAUNCH(aclnnInplaceCopy, to, from);
+  } catch (const LaunchError& error) {
+    TORCH_CHECK(error.refused(), "aten::copy_: ", error.msg());
+    // The route through the host itself needs a copy on the device for anything that is not dense.
+    const bool routable = to.is_non_overlapping_and_dense() && from.is_non_overlapping_and_dense();
+    TORCH_CHECK(routable || to.dtype() != from.dtype(), "aten::copy_: ", error.msg());
+    note_fallback("aten::copy_", error.msg());
+    copy_tensor(to, from.cpu().expand_as(to), /*non_blocking=*/false);
+  }
+}
+
+void convert(const at::Tensor& dst, const at::Tensor& src) {
+  dst.is_cpu() ? void(dst.copy_(src)) : convert_on_device(dst, src);
+}
+
+at::Tensor converted(const at::Tensor& like, const at::Tensor& src) {
+  if (have_same_bytes(like, src)) return src;
+  const at::Tensor result = raw_twin(like, src.device());
+  convert(result, src);
+  return result;
+}
+
+void copy_tensor(const at::Tensor& dst, const at::Tensor& src, bool non_blocking) {
+  if (dst.device() == src.device()) return convert_on_device(dst, src);
+  if (have_same_bytes(dst, src)) return copy_raw(dst, src, non_blocking);
+
+  // The host converts, since it knows every dtype, unless that would make an asynchronous copy wait.
+  const at::Tensor& host = src.is_cpu() ? src : dst;
+  const bool asynchronous =
+      non_blocking && host.is_cpu() && is_pinned(host.const_data_ptr()) && host.is_non_overlapping_and_dense();
+  const bool convert_first = dst.is_cpu() == asynchronous;
+  if (convert_first && dst.is_non_overlapping_and_dense() && (dst.is_cpu() || dst.numel() == src.numel())) {
+    return copy_raw(dst, converted(dst, src), non_blocking);
+  }
+  const at::ScalarType travels_as = src.is_cpu() && !asynchronous ? dst.scalar_type() : src.scalar_type();
+  const bool ready = src.is_non_overlapping_and_dense() && src.scalar_type() == travels_as;
+  const at::Tensor dense = ready ? src : at::empty_like(src, src.options().dtype(travels_as));
+  if (!ready) convert(dense, src);
+  const at::Tensor arrived = raw_twin(dense, dst.device());
+  copy_raw(arrived, dense, asynchronous);
+  convert(dst, arrived);
+}
+
+at::Tensor copy_from(const at::Tensor& src, const at::Tensor& dst, bool non_blocking) {
+  if (src.sizes() != dst.sizes()) {
+    const auto shape = at::infer_size_dimvector(dst.sizes(), src.sizes());
+    TORCH_CHECK(dst.sizes().equals(shape), "output with shape ", dst.sizes(), " doesn't match the broadcast shape ",
+                c10::IntArrayRef(shape));
+  }
+  const bool same_view = dst.is_alias_of(src) && dst.storage_offset() == src.storage_offset() &&
+                         dst.sizes() == src.sizes() && dst.strides() == src.strides() && dst.dtype() == src.dtype();
+  if (dst.numel() == 0 || (same_view && dst.is_conj() == src.is_conj() && dst.is_neg() == src.is_neg())) return dst;
+  at::assert_no_internal_overlap(dst);
+  at::assert_no_partial_overlap(dst, src);
+  for (const at::Tensor* side : {&src, &dst}) {
+    TORCH_CHECK(side->is_cpu() || side->is_privateuseone(), "cannot copy between npu and ", side->device(),
+                " directly: go through the CPU");
+  }
+  copy_tensor(dst, src, non_blocking);
+  return dst;
+}
+
+// How ATen's fallback writes a result back.
+at::Tensor copy_from_and_resize(const at::Tensor& src, const at::Tensor& dst) {
+  if (dst.sizes() != src.sizes()) {
+    dst.resize_(src.sizes());
+    if (src.is_non_overlapping_and_dense()) dst.as_strided_(src.sizes(), src.strides());
+  }
+  return copy_from(src, dst, /*non_blocking=*/false);
+}
+
+at::Scalar item(const at::Tensor& self) {
+  TORCH_CHECK(self.numel() > 0, "_local_scalar_dense: Empty tensor not supported");
+  const at::Tensor first = self.as_strided({}, {});
+  const at::Tensor host = raw_twin(first, at::kCPU);
+  copy_raw(host, first, /*non_blocking=*/false);
+  return at::native::_local_scalar_dense_cpu(host);
+}
+
+TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
+  library.impl("_copy_from", TORCH_FN(copy_from));
+  library.impl("_copy_from_and_resize", TORCH_FN(copy_from_and_resize));
+  library.impl("_local_scalar_dense", TORCH_FN(item));
+}
+
+// These keys resolve their bit by copying, which would recurse for ever.
+TORCH_LIBRARY_IMPL(aten, Conjugate, library) {
+  library.impl("_copy_from", torch::CppFunction::makeFallthrough());
+}
+
+TORCH_LIBRARY_IMPL(aten, Negative, library) {
+  library.impl("_copy_from", torch::CppFunction::makeFallthrough());
+}
+
+}  // namespace
+}  // namespace npu

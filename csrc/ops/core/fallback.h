@@ -1,0 +1,30 @@
+// Runs on the CPU what the device cannot, and keeps count.
+#pragma once
+
+#include <ATen/core/ivalue.h>
+
+#include <map>
+
+#include "ops/launch.h"
+
+#pragma GCC visibility push(default)
+namespace npu {
+
+enum class FallbackPolicy { kWarn, kError, kAllow };
+
+// From NPU_BACKEND_FALLBACK, which is read each time so that a program may change it.
+FallbackPolicy fallback_policy();
+
+// Applies the policy, and counts the call.
+void note_fallback(const std::string& op, std::string_view reason);
+
+std::map<std::string, int64_t> fallback_counts();
+void reset_fallback_counts();
+
+// What a kernel does with a LaunchError. If the runtime only refused, this runs the ATen op on the CPU and returns its
+// results; otherwise it throws the error again, with the op's name.
+std::vector<c10::IValue> recover(const LaunchError& error, const char* op, const char* overload,
+                                 std::initializer_list<c10::IValue> arguments);
+
+}  // namespace npu
+#pragma GCC visibility pop

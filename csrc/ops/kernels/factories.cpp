@@ -1,0 +1,41 @@
+#include "generated/factories.h"
+
+#include "runtime/dtype.h"
+
+namespace npu::kernels {
+namespace {
+
+// Unlike other writes, a fill may go to an expanded view: every alias of an element receives the same value.
+at::Tensor without_repeats(const at::Tensor& self) {
+  if (self.is_contiguous()) return self;
+  c10::DimVector sizes(self.sizes());
+  for (int64_t d = 0; d < self.dim(); ++d) sizes[d] = self.stride(d) == 0 ? std::min<int64_t>(sizes[d], 1) : sizes[d];
+  return self.as_strided(sizes, self.strides());
+}
+
+}  // namespace
+
+at::Tensor& fill_scalar_(at::Tensor& self, const at::Scalar& value) {
+  if (has_acl_dtype(self.scalar_type())) {
+    NPU_LAUNCH(aclnnInplaceFillScalar, without_repeats(self), value);
+  } else {
+    without_repeats(self).copy_(at::scalar_tensor(value, self.options().device(at::kCPU)));
+  }
+  return self;
+}
+
+at::Tensor& fill_tensor_(at::Tensor& self, const at::Tensor& value) {
+  TORCH_CHECK(value.dim() == 0, "fill_ only supports 0-dimension value tensor but got tensor with ", value.dim(),
+              " dimensions.");
+  if (value.device() != self.device()) return fill_scalar_(self, value.item());
+  without_repeats(self).copy_(self.is_alias_of(value) ? value.clone() : value);
+  return self;
+}
+
+at::Tensor& zero_(at::Tensor& self) {
+  if (!has_acl_dtype(self.scalar_type())) return fill_scalar_(self, 0);
+  NPU_LAUNCH(aclnnInplaceZero, without_repeats(self));
+  return self;
+}
+
+}  // namespace npu::kernels

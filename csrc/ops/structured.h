@@ -1,0 +1,103 @@
+// The base of generated kernels whose shapes, dtypes and errors come from one of ATen's meta functions.
+#pragma once
+
+#include <ATen/TensorIterator.h>
+#include <ATen/TensorMeta.h>
+
+#include <array>
+#include <forward_list>
+
+#include "ops/core/devices.h"
+#include "ops/core/empty.h"
+
+namespace npu {
+
+enum class Form { kFunctional, kInPlace, kOut };
+
+// Checks an output that the caller gave, and resizes it if its form allows.
+void prepare_output(Form form, const at::Tensor& out, c10::IntArrayRef sizes, c10::IntArrayRef strides,
+                    const at::TensorOptions& options);
+
+// The out= or in-place form of an op that has only a functional kernel.
+void write_output(Form form, const at::Tensor& out, const at::Tensor& result);
+
+// A host scalar as a 0-dim tensor of `dtype` on `device`, without a wait.
+at::Tensor upload_scalar(const at::Tensor& scalar, at::ScalarType dtype, c10::Device device);
+
+template <class Meta, size_t kOutputs>
+class Structured : public Meta {
+ public:
+  Structured(Form form, std::array<const at::Tensor*, kOutputs> given) : form_(form), given_(given) {}
+
+  const at::Tensor& maybe_get_output(int64_t i) final { return given_[i] ? *given_[i] : created_[i]; }
+
+  // aclnn writes through any strides, so an output that ATen wants in one exact layout needs no stand-in.
+  void set_output_strided(int64_t i, c10::IntArrayRef sizes, c10::IntArrayRef strides,
+                          at::TensorOptions options) final {
+    set_output_raw_strided(i, sizes, strides, options);
+  }
+
+  void set_output_raw_strided(int64_t i, c10::IntArrayRef sizes, c10::IntArrayRef strides,
+                              at::TensorOptions options) final {
+    if (given_[i]) {
+      prepare_output(form_, *given_[i], sizes, strides, options);
+    } else {
+      created_[i] = new_tensor(sizes, strides, options);
+    }
+    if constexpr (kIsIterator) at::TensorIteratorBase::set_output_raw_strided(i, sizes, strides, options);
+  }
+
+  at::Tensor take(size_t i) { return std::move(created_[i]); }
+
+ protected:
+  static constexpr bool kIsIterator = std::is_base_of_v<at::TensorIteratorBase, Meta>;
+
+  bool in_place() const { return form_ == Form::kInPlace; }
+
+  // Whether `other` can go to the operator as a number without changing the dtype in which it computes.
+  bool is_number(const at::Tensor& other, const at::Tensor& beside) const {
+    return is_host_scalar(other) && !beside.is_cpu() &&
+           (other.unsafeGetTensorImpl()->is_wrapped_number() || this->common_dtype_ == beside.scalar_type());
+  }
+
+  // An input of a pointwise op, where a host scalar is allowed.
+  const at::Tensor& operand(const at::Tensor& input) {
+    if constexpr (kIsIterator) {
+      if (is_host_scalar(input) && this->common_dtype_ != at::ScalarType::Undefined) [[unlikely]] {
+        return uploaded_.emplace_front(upload_scalar(input, this->common_dtype_, maybe_get_output(0).device()));
+      }
+    }
+    return input;
+  }
+
+ private:
+  const Form form_;
+  const std::array<const at::Tensor*, kOutputs> given_;
+  std::array<at::Tensor, kOutputs> created_;
+  std::forward_list<at::Tensor> uploaded_;
+};
+
+// The meta function of a pointwise op for which ATen has none. A row picks the result's dtype by the one it calls.
+class PointwiseMeta : public at::TensorIteratorBase {
+ protected:
+  using Inputs = std::initializer_list<std::reference_wrapper<const at::Tensor>>;
+
+  void pointwise(const auto&... inputs) { configure({inputs...}, Result::kPromoted); }
+  void pointwise_float(const auto&... inputs) { configure({inputs...}, Result::kFloating); }
+  void pointwise_bool(const auto&... inputs) { configure({inputs...}, Result::kBool); }
+
+ private:
+  enum class Result { kPromoted, kFloating, kBool };
+  void configure(Inputs inputs, Result result);
+};
+
+// ATen's meta functions take optional arguments by reference types of their own.
+inline at::OptionalTensorRef by_reference(const std::optional<at::Tensor>& tensor) {
+  return tensor && tensor->defined() ? at::OptionalTensorRef(*tensor) : at::OptionalTensorRef();
+}
+
+inline at::OptionalScalarRef by_reference(const std::optional<at::Scalar>& scalar) {
+  return scalar ? at::OptionalScalarRef(&*scalar) : at::OptionalScalarRef();
+}
+
+}  // namespace npu

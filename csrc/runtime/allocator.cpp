@@ -1,0 +1,106 @@
+#include "runtime/allocator.h"
+
+#include "runtime/block_cache.h"
+#include "runtime/device.h"
+#include "runtime/error.h"
+#include "runtime/stream.h"
+
+namespace npu {
+namespace {
+
+// Never destroyed: tensors may be freed by static destructors.
+BlockCache& cache_of(c10::DeviceIndex device) {
+  static const auto caches = [] {
+    std::array<BlockCache*, kMaxDevices> all{};
+    for (c10::DeviceIndex index = 0; index < kMaxDevices; ++index) all[index] = new BlockCache(index);
+    return all;
+  }();
+  return *caches[device];
+}
+
+// A deleter receives only the address, since copy-on-write storage demands that it double as the context. So each
+// device has a deleter of its own, which spares a process-wide table and its lock.
+template <c10::DeviceIndex kDevice>
+void free_on(void* pointer) {
+  // After a fork another thread may have held the cache's lock, and after exit nothing is left to give back to.
+  if (is_running()) cache_of(kDevice).free(pointer);
+}
+
+constexpr auto kDeleters = []<size_t... kI>(std::index_sequence<kI...>) {
+  return std::array<c10::DeleterFnPtr, kMaxDevices>{free_on<kI>...};
+}(std::make_index_sequence<kMaxDevices>());
+
+struct Allocator final : c10::DeviceAllocator {
+  c10::DataPtr allocate(size_t bytes) override { return npu::allocate(bytes, current_stream()); }
+
+  void copy_data(void* dst, const void* src, size_t bytes) const override {
+    NPU_CALL(aclrtMemcpyAsync, dst, bytes, src, bytes, ACL_MEMCPY_DEVICE_TO_DEVICE, native_handle(current_stream()));
+  }
+
+  bool initialized() override { return is_running(); }
+
+  void emptyCache(c10::MempoolId_t) override {
+    if (!is_running()) return;
+    for (c10::DeviceIndex device = 0; device < device_count(); ++device) cache_of(device).empty();
+  }
+
+  // Memory that came from elsewhere, such as DLPack, is its owner's concern.
+  void recordStream(const c10::DataPtr& pointer, c10::Stream stream) override {
+    native_handle(stream);  // refuses a stream that is not ours now, rather than when the block is freed
+    if (!pointer || pointer.device().type() != kNPU) return;
+    const c10::DeviceIndex device = resolve(pointer.device().index());
+    if (pointer.get_deleter() == kDeleters[device]) cache_of(device).record_stream(pointer.get_context(), stream);
+  }
+
+  BlockCache::Stats getDeviceStats(c10::DeviceIndex device) override { return cache_of(resolve(device)).stats(); }
+  void resetAccumulatedStats(c10::DeviceIndex device) override { cache_of(resolve(device)).reset_accumulated_stats(); }
+  void resetPeakStats(c10::DeviceIndex device) override { cache_of(resolve(device)).reset_peak_stats(); }
+
+  std::pair<size_t, size_t> getMemoryInfo(c10::DeviceIndex device) override {
+    const MemoryInfo info = memory_info(device);
+    return {info.free, info.total};
+  }
+};
+
+REGISTER_ALLOCATOR(kNPU, &allocator())
+
+}  // namespace
+
+c10::DeviceAllocator& allocator() {
+  static auto& instance = *new Allocator();
+  return instance;
+}
+
+c10::DataPtr allocate(size_t bytes, c10::Stream stream) {
+  void* pointer = bytes ? cache_of(stream.device_index()).allocate(bytes, stream) : nullptr;
+  return {pointer, pointer, kDeleters[stream.device_index()], stream.device()};
+}
+
+void set_memory_fraction(double fraction, c10::DeviceIndex device) {
+  TORCH_CHECK_VALUE(fraction >= 0 && fraction <= 1, "the memory fraction is ", fraction, ", not between 0 and 1");
+  const auto total = static_cast<double>(memory_info(device).total);
+  cache_of(resolve(device)).set_limit(fraction == 1 ? SIZE_MAX : static_cast<size_t>(fraction * total));
+}
+
+double memory_fraction(c10::DeviceIndex device) {
+  const auto limit = static_cast<double>(cache_of(resolve(device)).limit());
+  return std::min(1.0, limit / static_cast<double>(memory_info(device).total));
+}
+
+std::vector<BlockCache::Segment> memory_segments() {
+  std::vector<BlockCache::Segment> all;
+  if (!is_running()) return all;
+  for (c10::DeviceIndex device = 0; device < device_count(); ++device) {
+    std::ranges::move(cache_of(device).segments(), std::back_inserter(all));
+  }
+  return all;
+}
+
+c10::DeviceIndex device_of_address(const void* address) {
+  for (const auto& segment : memory_segments()) {
+    if (reinterpret_cast<size_t>(address) - segment.address < segment.total_size) return segment.device;
+  }
+  TORCH_CHECK(false, address, " is not the address of npu memory that PyTorch allocated");
+}
+
+}  // namespace npu

@@ -1,0 +1,298 @@
+#include "runtime/block_cache.h"
+
+#include <c10/core/AllocatorConfig.h>
+
+#include "runtime/device.h"
+#include "runtime/error.h"
+#include "runtime/stream.h"
+
+namespace npu {
+namespace {
+
+using namespace c10::CachingAllocator;
+
+// Operators may touch up to 32 bytes past a tensor, which is why aclrtMalloc pads too.
+constexpr size_t kPadding = 32;
+constexpr size_t kMediumSegment = size_t{20} << 20;
+
+constexpr size_t round_up(size_t size, size_t unit) {
+  return (size + unit - 1) / unit * unit;
+}
+
+size_t segment_size(size_t block_size) {
+  if (block_size <= kSmallSize) return kSmallBuffer;
+  return block_size < kMinLargeAlloc ? kMediumSegment : round_up(block_size, kRoundLarge);
+}
+
+// Adjusts a count and its bytes, in the total and in the block's pool.
+void adjust(StatArray& stat, bool small, int64_t change) {
+  for (StatType type : {StatType::AGGREGATE, small ? StatType::SMALL_POOL : StatType::LARGE_POOL}) {
+    Stat& entry = stat[static_cast<size_t>(type)];
+    change >= 0 ? entry.increase(change) : entry.decrease(-change);
+  }
+}
+
+void adjust(StatArray& count, StatArray& bytes, bool small, int sign, size_t size) {
+  adjust(count, small, sign);
+  adjust(bytes, small, sign * static_cast<int64_t>(size));
+}
+
+int64_t total(const StatArray& stat) {
+  return stat[static_cast<size_t>(StatType::AGGREGATE)].current;
+}
+
+template <class Reset>
+void for_each_stat(BlockCache::Stats& stats, Reset reset) {
+  for (StatArray* array :
+       {&stats.allocation, &stats.segment, &stats.active, &stats.inactive_split, &stats.allocated_bytes,
+        &stats.reserved_bytes, &stats.active_bytes, &stats.inactive_split_bytes, &stats.requested_bytes}) {
+    for (Stat& stat : *array) (stat.*reset)();
+  }
+}
+
+}  // namespace
+
+void* BlockCache::allocate(size_t bytes, c10::Stream stream) {
+  std::lock_guard lock(mutex_);
+  if (bytes >= size_t{1} << 60) throw_out_of_memory(bytes);
+  const size_t size = round_up(bytes + kPadding, kMinBlockSize);
+  const Block wanted{.size = size, .stream = stream.id(), .small = size <= kSmallSize};
+
+  collect_finished_blocks();
+  Block* block = take_cached(wanted);
+  if (!block) block = take_new_segment(wanted, segment_size(size));
+  if (!block) {
+    ++stats_.num_alloc_retries;
+    release_unused_segments();
+    block = take_cached(wanted);
+    if (!block) block = take_new_segment(wanted, segment_size(size));
+    if (!block) block = take_new_segment(wanted, size);
+    if (!block) throw_out_of_memory(bytes);
+  }
+  split(block, size);
+
+  block->allocated = true;
+  block->requested = bytes;
+  allocated_.emplace(block->address, block);
+  adjust(stats_.allocation, stats_.allocated_bytes, block->small, +1, block->size);
+  adjust(stats_.active, stats_.active_bytes, block->small, +1, block->size);
+  adjust(stats_.requested_bytes, block->small, bytes);
+  report_to_profiler(*block, block->size);
+  return block->address;
+}
+
+void BlockCache::free(void* pointer) noexcept {
+  std::lock_guard lock(mutex_);
+  const auto found = allocated_.find(pointer);
+  Block* block = found->second;
+  allocated_.erase(found);
+  block->allocated = false;
+  adjust(stats_.allocation, stats_.allocated_bytes, block->small, -1, block->size);
+  report_to_profiler(*block, -static_cast<int64_t>(block->size));
+
+  for (c10::Stream stream : std::exchange(block->other_streams, {})) {
+    ++block->unfinished_events;  // if the event cannot be recorded, the block is never reused
+    try {
+      Event event = Event::recorded_on(stream);
+      waiting_[{stream.device_index(), stream.id()}].emplace_back(std::move(event), block);
+    } catch (const c10::Error& error) {
+      TORCH_WARN(error.what_without_backtrace());
+    }
+  }
+  if (block->is_free()) retire(block);
+}
+
+void BlockCache::record_stream(void* pointer, c10::Stream stream) {
+  std::lock_guard lock(mutex_);
+  Block* block = allocated_.at(pointer);
+  const bool own = stream.device_index() == device_ && stream.id() == block->stream;
+  if (!own && std::ranges::count(block->other_streams, stream) == 0) block->other_streams.push_back(stream);
+}
+
+BlockCache::Block* BlockCache::take_cached(const Block& wanted) {
+  const auto found = pool_.lower_bound(const_cast<Block*>(&wanted));
+  if (found == pool_.end() || (*found)->small != wanted.small || (*found)->stream != wanted.stream) return nullptr;
+  Block* block = *found;
+  remove_from_pool(block);
+  return block;
+}
+
+BlockCache::Block* BlockCache::take_new_segment(const Block& wanted, size_t size) {
+  if (total(stats_.reserved_bytes) + size > limit_) return nullptr;
+  bind(device_);
+  void* address = nullptr;
+  // Blocks carry their own padding, so the runtime's is not needed where it can be left out.
+  static const auto unpadded =
+      reinterpret_cast<decltype(&aclrtMalloc)>(ascend::find_runtime_symbol("aclrtMallocAlign32"));
+  const aclError status =
+      (unpadded ? unpadded : ASCEND_FUNCTION(aclrtMalloc))(&address, size, ACL_MEM_MALLOC_HUGE_FIRST);
+  if (status == ACL_ERROR_RT_MEMORY_ALLOCATION || status == ACL_ERROR_BAD_ALLOC) {
+    ASCEND_FUNCTION(aclGetRecentErrMsg)();  // handled here, so it explains no later failure
+    return nullptr;
+  }
+  check(status, unpadded ? "aclrtMallocAlign32" : "aclrtMalloc");
+
+  auto* block = new Block{static_cast<char*>(address), size, wanted.stream, wanted.small};
+  segments_.emplace(block->address, block);
+  adjust(stats_.segment, stats_.reserved_bytes, block->small, +1, size);
+  ++stats_.num_device_alloc;
+  return block;
+}
+
+// A remainder that could only serve a request of the other pool stays attached.
+void BlockCache::split(Block* block, size_t size) {
+  const size_t remainder = block->size - size;
+  if (block->small ? remainder < kMinBlockSize : remainder <= kSmallSize) return;
+  auto* rest = new Block{block->address + size, remainder, block->stream, block->small};
+  rest->previous = block;
+  rest->next = std::exchange(block->next, rest);
+  if (rest->next) rest->next->previous = rest;
+  block->size = size;
+  add_to_pool(rest);
+}
+
+void BlockCache::retire(Block* block) {
+  adjust(stats_.active, stats_.active_bytes, block->small, -1, block->size);
+  adjust(stats_.requested_bytes, block->small, -static_cast<int64_t>(std::exchange(block->requested, 0)));
+  const auto absorb_next = [](Block* first) {
+    const std::unique_ptr<Block> second(first->next);
+    first->size += second->size;
+    first->next = second->next;
+    if (first->next) first->next->previous = first;
+  };
+  if (block->next && block->next->is_free()) {
+    remove_from_pool(block->next);
+    absorb_next(block);
+  }
+  if (block->previous && block->previous->is_free()) {
+    block = block->previous;
+    remove_from_pool(block);
+    absorb_next(block);
+  }
+  add_to_pool(block);
+}
+
+void BlockCache::add_to_pool(Block* block) {
+  pool_.insert(block);
+  if (block->is_split()) adjust(stats_.inactive_split, stats_.inactive_split_bytes, block->small, +1, block->size);
+}
+
+void BlockCache::remove_from_pool(Block* block) {
+  pool_.erase(block);
+  if (block->is_split()) adjust(stats_.inactive_split, stats_.inactive_split_bytes, block->small, -1, block->size);
+}
+
+void BlockCache::collect_finished_blocks() {
+  for (auto stream = waiting_.begin(); stream != waiting_.end();) {
+    auto& events = stream->second;
+    while (!events.empty() && events.front().first.query()) {
+      Block* block = events.front().second;
+      events.pop_front();
+      if (--block->unfinished_events == 0) retire(block);
+    }
+    stream = events.empty() ? waiting_.erase(stream) : std::next(stream);
+  }
+}
+
+// These waits are not interruptible: the interrupt check may take Python's lock, and ours is held.
+void BlockCache::release_unused_segments() {
+  ++stats_.num_sync_all_streams;
+  for (const auto& [stream, events] : waiting_) {
+    bind(stream.first);
+    NPU_CALL(aclrtSynchronizeDevice);
+  }
+  bind(device_);
+  NPU_CALL(aclrtSynchronizeDevice);
+  collect_finished_blocks();
+  bind(device_);
+  for (auto segment = segments_.begin(); segment != segments_.end();) {
+    Block* block = segment->second;
+    if (!block->is_free() || block->is_split()) {
+      ++segment;
+      continue;
+    }
+    NPU_CALL(aclrtFree, block->address);
+    remove_from_pool(block);
+    adjust(stats_.segment, stats_.reserved_bytes, block->small, -1, block->size);
+    ++stats_.num_device_free;
+    segment = segments_.erase(segment);
+    delete block;
+  }
+}
+
+void BlockCache::throw_out_of_memory(size_t bytes) {
+  ++stats_.num_ooms;
+  const MemoryInfo info = memory_info(device_);
+  const int64_t allocated = total(stats_.allocated_bytes);
+  const int64_t reserved = total(stats_.reserved_bytes);
+  c10::reportOutOfMemoryToProfiler(bytes, allocated, reserved, c10::Device(kNPU, device_));
+  C10_THROW_ERROR(OutOfMemoryError,
+                  c10::str("NPU out of memory. Tried to allocate ", format_size(bytes), ". NPU ", +device_,
+                           " has a total capacity of ", format_size(info.total), " of which ", format_size(info.free),
+                           " is free. ", limit_ == SIZE_MAX ? "" : format_size(limit_) + " is allowed. ",
+                           format_size(allocated), " is allocated by PyTorch, and ", format_size(reserved - allocated),
+                           " is reserved by PyTorch but unallocated."));
+}
+
+void BlockCache::report_to_profiler(const Block& block, int64_t change) const {
+  c10::reportMemoryUsageToProfiler(block.address, change, total(stats_.allocated_bytes), total(stats_.reserved_bytes),
+                                   c10::Device(kNPU, device_));
+}
+
+void BlockCache::empty() {
+  std::lock_guard lock(mutex_);
+  if (!segments_.empty()) release_unused_segments();
+}
+
+void BlockCache::set_limit(size_t bytes) {
+  std::lock_guard lock(mutex_);
+  limit_ = bytes;
+}
+
+size_t BlockCache::limit() {
+  std::lock_guard lock(mutex_);
+  return limit_;
+}
+
+BlockCache::Stats BlockCache::stats() {
+  std::lock_guard lock(mutex_);
+  return stats_;
+}
+
+void BlockCache::reset_accumulated_stats() {
+  std::lock_guard lock(mutex_);
+  for_each_stat(stats_, &Stat::reset_accumulated);
+  stats_.num_alloc_retries = stats_.num_ooms = stats_.num_sync_all_streams = 0;
+  stats_.num_device_alloc = stats_.num_device_free = 0;
+}
+
+void BlockCache::reset_peak_stats() {
+  std::lock_guard lock(mutex_);
+  for_each_stat(stats_, &Stat::reset_peak);
+}
+
+std::vector<BlockCache::Segment> BlockCache::segments() {
+  std::lock_guard lock(mutex_);
+  std::vector<Segment> result;
+  for (const auto& [address, first] : segments_) {
+    Segment& segment = result.emplace_back();
+    segment.device = device_;
+    segment.address = reinterpret_cast<size_t>(address);
+    segment.stream = reinterpret_cast<void*>(first->stream);
+    segment.is_large = !first->small;
+    for (const Block* block = first; block; block = block->next) {
+      auto& info = segment.blocks.emplace_back();
+      info.size = block->size;
+      info.requested_size = block->requested;
+      info.allocated = block->allocated;
+      info.active = !block->is_free();
+      segment.total_size += info.size;
+      segment.requested_size += info.requested_size;
+      segment.allocated_size += info.allocated ? info.size : 0;
+      segment.active_size += info.active ? info.size : 0;
+    }
+  }
+  return result;
+}
+
+}  // namespace npu

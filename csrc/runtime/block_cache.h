@@ -1,0 +1,87 @@
+// One device's cache of memory: segments from the runtime, cut into blocks.
+//
+// Note [Blocks belong to a stream]
+// A freed block is reused only on the stream that allocated it, so work queued earlier has finished with it by the time
+// later work starts. A block that record_stream() has shown to other streams first waits for an event on each of them.
+#pragma once
+
+#include <c10/core/CachingDeviceAllocator.h>
+#include <c10/util/flat_hash_map.h>
+
+#include <deque>
+#include <map>
+#include <mutex>
+#include <set>
+
+#include "runtime/event.h"
+
+namespace npu {
+
+class BlockCache {
+ public:
+  using Stats = c10::CachingDeviceAllocator::DeviceStats;
+  using Segment = c10::CachingDeviceAllocator::SegmentInfo;
+
+  explicit BlockCache(c10::DeviceIndex device) : device_(device) {}
+
+  // Throws c10::OutOfMemoryError, and leaves the cache usable.
+  void* allocate(size_t bytes, c10::Stream stream);
+  void free(void* pointer) noexcept;
+  void record_stream(void* pointer, c10::Stream stream);
+
+  // Gives wholly unused segments back to the runtime.
+  void empty();
+
+  void set_limit(size_t bytes);
+  size_t limit();
+
+  Stats stats();
+  void reset_accumulated_stats();
+  void reset_peak_stats();
+  std::vector<Segment> segments();
+
+ private:
+  struct Block {
+    char* address = nullptr;
+    size_t size = 0;
+    c10::StreamId stream = 0;
+    bool small = false;
+    size_t requested = 0;
+    bool allocated = false;
+    int unfinished_events = 0;
+    Block* previous = nullptr;  // neighbours in the segment
+    Block* next = nullptr;
+    std::vector<c10::Stream> other_streams = {};
+
+    bool is_free() const { return !allocated && unfinished_events == 0; }
+    bool is_split() const { return previous || next; }
+  };
+
+  struct BestFit {
+    bool operator()(const Block* a, const Block* b) const {
+      return std::tie(a->small, a->stream, a->size, a->address) < std::tie(b->small, b->stream, b->size, b->address);
+    }
+  };
+
+  Block* take_cached(const Block& wanted);
+  Block* take_new_segment(const Block& wanted, size_t segment_size);
+  void split(Block* block, size_t size);
+  void retire(Block* block);
+  void add_to_pool(Block* block);
+  void remove_from_pool(Block* block);
+  void collect_finished_blocks();
+  void release_unused_segments();
+  [[noreturn]] void throw_out_of_memory(size_t bytes);
+  void report_to_profiler(const Block& block, int64_t change) const;
+
+  const c10::DeviceIndex device_;
+  std::mutex mutex_;
+  std::set<Block*, BestFit> pool_;
+  ska::flat_hash_map<void*, Block*> allocated_;
+  std::map<char*, Block*> segments_;  // each one's first block
+  std::map<std::pair<c10::DeviceIndex, c10::StreamId>, std::deque<std::pair<Event, Block*>>> waiting_;
+  size_t limit_ = SIZE_MAX;
+  Stats stats_;
+};
+
+}  // namespace npu

@@ -1,0 +1,89 @@
+#include "runtime/device.h"
+
+#include <array>
+#include <atomic>
+#include <mutex>
+
+#include "runtime/error.h"
+#include "runtime/stream.h"
+
+namespace npu {
+namespace {
+
+thread_local c10::DeviceIndex t_current = 0;
+thread_local c10::DeviceIndex t_bound = -1;
+
+std::array<std::atomic<bool>, kMaxDevices> g_used{};
+
+}  // namespace
+
+c10::DeviceIndex current_device() noexcept {
+  return t_current;
+}
+
+c10::DeviceIndex exchange_device(c10::DeviceIndex device) {
+  return device == t_current ? device : std::exchange(t_current, resolve(device));
+}
+
+void restore_device(c10::DeviceIndex device) noexcept {
+  if (device >= 0) t_current = device;
+}
+
+c10::DeviceIndex resolve(c10::DeviceIndex device) {
+  start();
+  if (device == -1) device = t_current;
+  TORCH_CHECK(device >= 0 && device < device_count(), "npu device index ", +device, " is out of range: there ",
+              device_count() == 1 ? "is " : "are ", +device_count(), device_count() == 1 ? " device" : " devices");
+  return device;
+}
+
+void bind(c10::DeviceIndex device) {
+  device = resolve(device);
+  if (device == t_bound) return;
+  NPU_CALL(aclrtSetDevice, device);
+  t_bound = device;
+  // Overflow has to give infinity rather than saturate, or loss scaling cannot see it.
+  if (!g_used[device].exchange(true)) NPU_CALL_OR_WARN(aclrtSetDeviceSatMode, ACL_RT_OVERFLOW_MODE_INFNAN);
+}
+
+bool is_used(c10::DeviceIndex device) noexcept {
+  return device >= 0 && device < kMaxDevices && g_used[device];
+}
+
+void synchronize_device(c10::DeviceIndex device) {
+  device = resolve(device);
+  synchronize_streams(device);
+  bind(device);
+  NPU_CALL(aclrtSynchronizeDevice);
+}
+
+std::string device_name() {
+  start();
+  const auto simulated = reinterpret_cast<const char* (*)()>(ascend::find_runtime_symbol("npusimGetDeviceName"));
+  const char* name = simulated ? simulated() : ASCEND_FUNCTION(aclrtGetSocName)();
+  return name ? name : "unknown";
+}
+
+MemoryInfo memory_info(c10::DeviceIndex device) {
+  bind(device);
+  MemoryInfo info;
+  NPU_CALL(aclrtGetMemInfo, ACL_HBM_MEM, &info.free, &info.total);
+  return info;
+}
+
+bool can_access_peer(c10::DeviceIndex device, c10::DeviceIndex peer) {
+  int32_t result = 0;
+  if (resolve(device) != resolve(peer)) NPU_CALL(aclrtDeviceCanAccessPeer, &result, resolve(device), resolve(peer));
+  return result != 0;
+}
+
+void enable_peer_access(c10::DeviceIndex device, c10::DeviceIndex peer) {
+  static std::mutex mutex;
+  static bool tried[kMaxDevices][kMaxDevices];
+  std::lock_guard lock(mutex);
+  if (std::exchange(tried[device][peer], true) || !can_access_peer(device, peer)) return;
+  bind(device);
+  NPU_CALL_OR_WARN(aclrtDeviceEnablePeerAccess, peer, 0);
+}
+
+}  // namespace npu

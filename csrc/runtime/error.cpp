@@ -1,0 +1,17 @@
+#include "runtime/error.h"
+
+namespace npu {
+
+std::string describe_failure(const char* call, int status) {
+  const char* recent = ASCEND_FUNCTION(aclGetRecentErrMsg)();
+  std::string_view message = recent ? recent : "the runtime gave no message";
+  if (const std::string prefix = c10::str(call, ": "); message.starts_with(prefix))
+    message.remove_prefix(prefix.size());
+  return c10::str(call, " failed with status ", status, ": ", message);
+}
+
+void warn_if_failed(int status, const char* call) noexcept {
+  if (status != ACL_SUCCESS) TORCH_WARN(describe_failure(call, status));
+}
+
+}  // namespace npu

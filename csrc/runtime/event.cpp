@@ -1,0 +1,86 @@
+#include "runtime/event.h"
+
+#include <thread>
+
+#include "runtime/device.h"
+#include "runtime/error.h"
+#include "runtime/stream.h"
+
+namespace npu {
+
+Event::Event(c10::DeviceIndex device, bool timed) : device_(resolve(device)) {
+  bind(device_);
+  NPU_CALL(aclrtCreateEventExWithFlag, &handle_, ACL_EVENT_SYNC | (timed ? ACL_EVENT_TIME_LINE : 0u));
+}
+
+Event::Event(Event&& other) noexcept
+    : device_(other.device_), handle_(std::exchange(other.handle_, nullptr)), recorded_(other.recorded_) {}
+
+Event& Event::operator=(Event&& other) noexcept {
+  std::swap(device_, other.device_);
+  std::swap(handle_, other.handle_);
+  std::swap(recorded_, other.recorded_);
+  return *this;
+}
+
+Event::~Event() {
+  if (!handle_ || !is_running()) return;
+  try {
+    bind(device_);
+    NPU_CALL(aclrtDestroyEvent, handle_);
+  } catch (const c10::Error& error) {
+    TORCH_WARN(error.what_without_backtrace());
+  }
+}
+
+Event Event::recorded_on(c10::Stream stream, bool timed) {
+  Event event(stream.device_index(), timed);
+  event.record(stream);
+  return event;
+}
+
+void Event::record(c10::Stream stream) {
+  TORCH_CHECK(stream.device_index() == device_, "an event of npu:", +device_, " cannot be recorded on a stream of ",
+              stream.device());
+  NPU_CALL(aclrtRecordEvent, handle_, native_handle(stream));
+  recorded_ = true;
+}
+
+void Event::block(c10::Stream stream) const {
+  if (recorded_) NPU_CALL(aclrtStreamWaitEvent, native_handle(stream), handle_);
+}
+
+bool Event::query() const {
+  if (!recorded_) return true;
+  bind(device_);
+  aclrtEventRecordedStatus status = ACL_EVENT_RECORDED_STATUS_NOT_READY;
+  NPU_CALL(aclrtQueryEventStatus, handle_, &status);
+  return status == ACL_EVENT_RECORDED_STATUS_COMPLETE;
+}
+
+// The interface has no timed wait for an event, so this polls in order to stay interruptible. A pause is a small
+// fraction of the time waited so far.
+void Event::synchronize() const {
+  using namespace std::chrono;
+  if (!recorded_) return;
+  for (const auto begun = steady_clock::now(); !query();) {
+    const auto pause = std::min<nanoseconds>((steady_clock::now() - begun) / 32, 10ms);
+    std::this_thread::sleep_for(pause);
+    if (pause > 2ms) check_interrupt();
+  }
+  NPU_CALL(aclrtSynchronizeEvent, handle_);
+}
+
+float Event::milliseconds_until(const Event& end) const {
+  synchronize();
+  end.synchronize();
+  float milliseconds = 0;
+  NPU_CALL(aclrtEventElapsedTime, &milliseconds, handle_, end.handle_);
+  return milliseconds;
+}
+
+void wait_for_stream(c10::Stream waiter, c10::Stream awaited) {
+  if (waiter != awaited) Event::recorded_on(awaited).block(waiter);
+}
+
+}  // namespace npu

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <c10/core/Stream.h>
+
+#include "ascend/acl.h"
+
+#pragma GCC visibility push(default)
+namespace npu {
+
+// An event on one device. It may be recorded many times; until the first, it counts as complete.
+class Event {
+ public:
+  explicit Event(c10::DeviceIndex device, bool timed = false);
+  Event(Event&& other) noexcept;
+  Event& operator=(Event&& other) noexcept;
+  ~Event();
+
+  static Event recorded_on(c10::Stream stream, bool timed = false);
+
+  void record(c10::Stream stream);
+
+  // Makes later work on `stream` wait for the event.
+  void block(c10::Stream stream) const;
+
+  bool query() const;
+  void synchronize() const;
+  float milliseconds_until(const Event& end) const;
+
+ private:
+  c10::DeviceIndex device_;
+  aclrtEvent handle_ = nullptr;
+  bool recorded_ = false;
+};
+
+// Makes later work on `waiter` wait for the work now on `awaited`.
+void wait_for_stream(c10::Stream waiter, c10::Stream awaited);
+
+}  // namespace npu
+#pragma GCC visibility pop

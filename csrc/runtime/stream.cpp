@@ -1,0 +1,134 @@
+#include "runtime/stream.h"
+
+#include <array>
+#include <atomic>
+#include <bitset>
+#include <mutex>
+
+#include "runtime/device.h"
+#include "runtime/error.h"
+
+namespace npu {
+namespace {
+
+constexpr c10::StreamId kPoolSize = 32;
+constexpr c10::StreamId kMaxStreams = 512;
+constexpr int32_t kInterruptMilliseconds = 100;
+constexpr int32_t kExitMilliseconds = 5000;
+
+struct DeviceStreams {
+  std::mutex mutex;
+  std::array<std::atomic<aclrtStream>, kMaxStreams> handles{};
+  std::atomic<uint32_t> pool_turn{0};
+  std::bitset<kMaxStreams> reserved;
+};
+
+std::array<DeviceStreams, kMaxDevices> g_streams;
+thread_local std::array<c10::StreamId, kMaxDevices> t_current{};
+std::atomic<void (*)()> g_interrupt_check{nullptr};
+
+c10::Stream make_stream(c10::DeviceIndex device, c10::StreamId id) {
+  return c10::Stream(c10::Stream::UNSAFE, c10::Device(kNPU, device), id);
+}
+
+c10::DeviceIndex device_of(c10::Stream stream) {
+  TORCH_CHECK(stream.device_type() == kNPU, "expected an npu stream, but got one of ", stream.device());
+  TORCH_CHECK(stream.id() >= 0 && stream.id() < kMaxStreams, "there is no npu stream with id ", stream.id());
+  return resolve(stream.device_index());
+}
+
+}  // namespace
+
+c10::Stream default_stream(c10::DeviceIndex device) {
+  return make_stream(resolve(device), 0);
+}
+
+c10::Stream current_stream(c10::DeviceIndex device) {
+  device = resolve(device);
+  return make_stream(device, t_current[device]);
+}
+
+c10::Stream exchange_stream(c10::Stream stream) {
+  const c10::DeviceIndex device = device_of(stream);
+  return make_stream(device, std::exchange(t_current[device], stream.id()));
+}
+
+c10::Stream stream_from_pool(c10::DeviceIndex device) {
+  device = resolve(device);
+  return make_stream(device, 1 + g_streams[device].pool_turn++ % kPoolSize);
+}
+
+c10::Stream reserve_stream(c10::DeviceIndex device) {
+  device = resolve(device);
+  DeviceStreams& streams = g_streams[device];
+  std::lock_guard lock(streams.mutex);
+  c10::StreamId id = kPoolSize + 1;
+  while (id < kMaxStreams && streams.reserved[id]) ++id;
+  TORCH_CHECK(id < kMaxStreams, "npu:", +device, " has no stream left; destroy process groups that are not in use");
+  streams.reserved[id] = true;
+  return make_stream(device, id);
+}
+
+void release_stream(c10::Stream stream) {
+  DeviceStreams& streams = g_streams[stream.device_index()];
+  std::lock_guard lock(streams.mutex);
+  streams.reserved[stream.id()] = false;
+}
+
+aclrtStream native_handle(c10::Stream stream) {
+  const c10::DeviceIndex device = device_of(stream);
+  bind(device);
+  std::atomic<aclrtStream>& slot = g_streams[device].handles[stream.id()];
+  if (aclrtStream handle = slot) [[likely]]
+    return handle;
+
+  std::lock_guard lock(g_streams[device].mutex);
+  if (!slot) {
+    aclrtStream handle = nullptr;
+    NPU_CALL(aclrtCreateStreamWithConfig, &handle, 0, ACL_STREAM_FAST_LAUNCH | ACL_STREAM_FAST_SYNC);
+    NPU_CALL_OR_WARN(aclrtSetStreamFailureMode, handle, ACL_STOP_ON_FAILURE);
+    slot = handle;
+  }
+  return slot;
+}
+
+bool query(c10::Stream stream) {
+  aclrtStreamStatus status = ACL_STREAM_STATUS_NOT_READY;
+  NPU_CALL(aclrtStreamQuery, native_handle(stream), &status);
+  return status == ACL_STREAM_STATUS_COMPLETE;
+}
+
+void synchronize(c10::Stream stream) {
+  const auto wait = ASCEND_FUNCTION(aclrtSynchronizeStreamWithTimeout);
+  aclError status = ACL_SUCCESS;
+  while ((status = wait(native_handle(stream), kInterruptMilliseconds)) == ACL_ERROR_RT_STREAM_SYNC_TIMEOUT) {
+    ASCEND_FUNCTION(aclGetRecentErrMsg)();  // a slice running out explains no later failure
+    check_interrupt();
+  }
+  check(status, "aclrtSynchronizeStreamWithTimeout");
+}
+
+void synchronize_streams(c10::DeviceIndex device) {
+  for (c10::StreamId id = 0; id < kMaxStreams; ++id) {
+    if (g_streams[device].handles[id]) synchronize(make_stream(device, id));
+  }
+}
+
+void destroy_streams(c10::DeviceIndex device) noexcept {
+  NPU_CALL_OR_WARN(aclrtSetDevice, device);
+  for (aclrtStream handle : g_streams[device].handles) {
+    if (!handle) continue;
+    NPU_CALL_OR_WARN(aclrtSynchronizeStreamWithTimeout, handle, kExitMilliseconds);
+    NPU_CALL_OR_WARN(aclrtDestroyStreamForce, handle);
+  }
+}
+
+void set_interrupt_check(void (*check)()) {
+  g_interrupt_check = check;
+}
+
+void check_interrupt() {
+  if (const auto check = g_interrupt_check.load()) check();
+}
+
+}  // namespace npu

@@ -1,0 +1,31 @@
+"""Importing this package makes "npu" a PyTorch device, and adds `torch.npu`."""
+
+import torch
+
+from npu_backend import _preflight
+
+_preflight.check()
+
+from npu_backend import _C, npu  # noqa: E402
+
+__all__ = ["fallback_counts", "reset_fallback_counts", "runtime"]
+
+
+def runtime() -> str:
+    """The runtime behind the device: "sim" for the bundled simulator, or "cann" for an installed toolkit."""
+    return _C.runtime()[0]
+
+
+def fallback_counts() -> dict[str, int]:
+    """For each op that ran on the CPU instead of the device, such as "aten::special_zeta.out", how often it did."""
+    return _C.fallback_counts()
+
+
+def reset_fallback_counts() -> None:
+    _C.reset_fallback_counts()
+
+
+torch.utils.rename_privateuse1_backend("npu")
+torch._register_device_module("npu", npu)
+torch.utils.generate_methods_for_privateuse1_backend(for_storage=True, for_packed_sequence=True)
+npu._register_submodules()

@@ -1,0 +1,108 @@
+"""Streams and events."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import torch
+from torch.types import Device
+
+from npu_backend import _C
+from npu_backend.npu._utils import _get_device_index
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+__all__ = ["Event", "Stream", "StreamContext", "current_stream", "default_stream", "set_stream", "stream"]
+
+_DEVICE_TYPE = int(torch._C._autograd.DeviceType.PrivateUse1)
+
+
+class Event(torch.Event):
+    """A marker in a stream, to wait for or to time."""
+
+    def __new__(cls, enable_timing: bool = False, blocking: bool = False, interprocess: bool = False) -> Self:
+        if interprocess:
+            raise NotImplementedError("npu events cannot be shared between processes")
+        return super().__new__(cls, "npu", enable_timing=enable_timing, blocking=blocking)
+
+
+class Stream(torch.Stream):
+    """A queue of work on one device. `priority` is accepted as a hint, and all streams have the same."""
+
+    def __new__(cls, device: Device = None, priority: int = 0, **identity: int) -> Self:
+        if identity:
+            return super().__new__(cls, **identity)
+        return super().__new__(cls, torch.device("npu", _get_device_index(device)), priority=priority)
+
+    @property
+    def npu_stream(self) -> int:
+        """The aclrtStream."""
+        return _C.native_handle(self)
+
+    @property
+    def priority(self) -> int:
+        return 0
+
+    @staticmethod
+    def priority_range() -> tuple[int, int]:
+        return (0, 0)
+
+    # torch.Stream's own methods accept no subclass of torch.Event.
+    def record_event(self, event: torch.Event | None = None) -> torch.Event:
+        event = Event() if event is None else event
+        event.record(self)
+        return event
+
+    def wait_event(self, event: torch.Event) -> None:
+        event.wait(self)
+
+    def wait_stream(self, other: torch.Stream) -> None:
+        self.wait_event(other.record_event())
+
+    def __repr__(self) -> str:
+        return f"<torch.npu.Stream device={self.device} stream_id={self.stream_id}>"
+
+
+def _stream_with_id(stream_id: int, device_index: int) -> Stream:
+    return Stream(stream_id=stream_id, device_index=device_index, device_type=_DEVICE_TYPE)
+
+
+def current_stream(device: Device = None) -> Stream:
+    index = _get_device_index(device)
+    return _stream_with_id(_C.current_stream(index), index)
+
+
+def default_stream(device: Device = None) -> Stream:
+    return _stream_with_id(0, _C.check_device(_get_device_index(device)))
+
+
+def set_stream(stream: torch.Stream | None) -> None:
+    """Makes the stream, and its device, current on this thread."""
+    if stream is not None:
+        _C.exchange_stream(stream)
+        _C.exchange_device(stream.device_index)
+
+
+class StreamContext:
+    """A context in which a stream, and its device, is current. None changes nothing."""
+
+    def __init__(self, stream: torch.Stream | None) -> None:
+        self.stream = stream
+        self._previous: list[tuple[int, Stream]] = []
+
+    def __enter__(self) -> None:
+        if self.stream is not None:
+            previous = (_C.current_device(), current_stream(self.stream.device))
+            set_stream(self.stream)
+            self._previous.append(previous)
+
+    def __exit__(self, *exception: object) -> None:
+        if self.stream is not None:
+            device, stream = self._previous.pop()
+            _C.exchange_stream(stream)
+            _C.exchange_device(device)
+
+
+def stream(stream: torch.Stream | None) -> StreamContext:
+    return StreamContext(stream)

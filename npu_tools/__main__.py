@@ -1,0 +1,3 @@
+from npu_tools._cli import main
+
+main()

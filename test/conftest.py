@@ -1,0 +1,29 @@
+import os
+
+import hypothesis
+import pytest
+
+# An op that falls back would pass nearly any test, so tests that want the fallback have to ask for it.
+os.environ["NPU_BACKEND_FALLBACK"] = "error"
+if "PYTEST_XDIST_WORKER" in os.environ:
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture
+def fallback(monkeypatch):
+    """Allows the fallback, and gives the function that counts it."""
+    import npu_backend
+
+    monkeypatch.setenv("NPU_BACKEND_FALLBACK", "allow")
+    npu_backend.reset_fallback_counts()
+    return npu_backend.fallback_counts
+
+
+@pytest.fixture(autouse=True)
+def _seed():
+    import torch
+
+    torch.manual_seed(0)

@@ -1,0 +1,48 @@
+"""What several test files share."""
+
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+import torch
+
+import npu_backend
+
+ROOT = Path(__file__).parent.parent
+PRELUDE = "import pytest, torch, npu_backend\n"
+
+simulator_only = pytest.mark.skipif(npu_backend.runtime() != "sim", reason="needs the simulator's controls or checks")
+two_devices = pytest.mark.skipif(torch.npu.device_count() < 2, reason="needs two devices")
+
+
+def run(*command, status=0, cwd=None, timeout=300, **variables):
+    """Runs a command with these variables set (None unsets one). Checks the exit status unless `status` is None."""
+    bin_first = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
+    environment = {**os.environ, "PATH": bin_first, **variables}
+    result = subprocess.run(
+        [str(part) for part in command],
+        env={name: str(value) for name, value in environment.items() if value is not None},
+        cwd=cwd,
+        capture_output=True,
+        text=True,
+        timeout=timeout,
+    )
+    assert status is None or result.returncode == status, f"exit {result.returncode}\n{result.stdout}\n{result.stderr}"
+    return result
+
+
+def run_python(code, prelude=PRELUDE, **options):
+    return run(sys.executable, "-c", prelude + textwrap.dedent(code), **options)
+
+
+def assert_matches(on_npu, on_cpu, **options):
+    assert on_npu.device.type == "npu"
+    torch.testing.assert_close(on_npu.cpu(), on_cpu, equal_nan=True, **options)
+
+
+def operators_in(calls):
+    """The aclnn operators that a trace launched."""
+    return [c["call"] for c in calls if c["call"].startswith("aclnn") and not c["call"].endswith("GetWorkspaceSize")]

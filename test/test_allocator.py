@@ -1,0 +1,152 @@
+import gc
+import itertools
+
+import pytest
+import torch
+from helpers import run_python, simulator_only
+from hypothesis import given
+from hypothesis import strategies as st
+
+MIB = 2**20
+DEVICE = torch.device("npu", torch.npu.device_count() - 1)
+
+
+def allocate(size):
+    return torch.empty(size, dtype=torch.uint8, device=DEVICE)
+
+
+def stat(name):
+    return torch.npu.memory_stats(DEVICE)[name]
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _no_garbage():
+    torch.npu.init()
+    gc.collect()
+
+
+@pytest.fixture
+def stream():
+    """A current stream on which nothing is cached."""
+    torch.npu.empty_cache()
+    with torch.npu.stream(torch.npu.Stream(DEVICE)):
+        yield torch.npu.current_stream()
+
+
+def test_blocks_are_padded_split_and_merged(stream):
+    before = torch.npu.memory_allocated(DEVICE)
+    a, b, c = allocate(480), allocate(481), allocate(1)
+    assert (b.data_ptr() - a.data_ptr(), c.data_ptr() - b.data_ptr()) == (512, 1024)
+    assert torch.npu.memory_allocated(DEVICE) - before == 2048
+    first = a.data_ptr()
+    del a, b
+    assert allocate(1500).data_ptr() == first
+
+
+def test_peaks_and_empty_cache(stream):
+    reserved, free = torch.npu.memory_reserved(DEVICE), torch.npu.mem_get_info(DEVICE)[0]
+    torch.npu.reset_peak_memory_stats(DEVICE)
+    torch.npu.reset_accumulated_memory_stats(DEVICE)
+    for _ in range(3):
+        allocate(31 * MIB)
+    assert (stat("num_device_alloc"), stat("allocation.large_pool.allocated")) == (1, 3)
+    assert torch.npu.max_memory_allocated(DEVICE) - torch.npu.memory_allocated(DEVICE) == 32 * MIB
+    assert torch.npu.memory_reserved(DEVICE) == torch.accelerator.memory_reserved(DEVICE.index) == reserved + 32 * MIB
+    assert torch.npu.mem_get_info(DEVICE)[0] <= free - 32 * MIB
+    torch.npu.empty_cache()
+    assert (torch.npu.memory_reserved(DEVICE), stat("num_device_free")) == (reserved, 1)
+
+
+def test_a_block_stays_on_its_stream(stream):
+    address = allocate(100).data_ptr()
+    with torch.npu.stream(torch.npu.Stream(DEVICE)):
+        assert allocate(100).data_ptr() != address
+    assert allocate(100).data_ptr() == address
+
+
+def test_record_stream_delays_reuse(stream):
+    other = torch.npu.Stream(DEVICE)
+    x = allocate(100)
+    address = x.data_ptr()
+    x.record_stream(other)
+    del x
+    assert stat("active.all.current") == stat("allocation.all.current") + 1
+    other.synchronize()
+    assert allocate(100).data_ptr() == address
+
+
+@simulator_only
+def test_out_of_memory_is_survivable():
+    run_python(
+        """
+        def megabytes(count):
+            return torch.empty(count << 20, dtype=torch.uint8, device="npu")
+
+        kept = torch.ones(4, device="npu")
+        megabytes(30)
+        big = megabytes(50)  # fits only once the cached 30 are given back
+        assert torch.npu.memory_stats()["num_alloc_retries"] == 1
+        with pytest.raises(torch.OutOfMemoryError, match="Tried to allocate 40.00 MiB.*capacity of 64.00 MiB"):
+            megabytes(40)
+        assert torch.npu.memory_stats()["num_ooms"] == 1
+        small = megabytes(5)  # its usual 20 MiB segment would not fit
+        del big, small
+        assert megabytes(40).fill_(3)[-1].item() == 3 and (kept + 1).tolist() == [2] * 4
+
+        torch.npu.empty_cache()
+        torch.npu.set_per_process_memory_fraction(0.25)
+        assert torch.npu.get_per_process_memory_fraction() == 0.25
+        with pytest.raises(torch.OutOfMemoryError, match="16.00 MiB is allowed"):
+            megabytes(20)
+        """,
+        NPU_SIM_MEMORY="64M",
+    )
+
+
+def check_invariants(live):
+    segments = [s for s in torch.npu.memory_snapshot() if s["device"] == DEVICE.index]
+    blocks = [block for segment in segments for block in segment["blocks"]]
+    for first, second in itertools.pairwise(segments):
+        assert first["address"] + first["total_size"] <= second["address"]
+    for segment in segments:
+        assert not any(a["state"] == b["state"] == "inactive" for a, b in itertools.pairwise(segment["blocks"]))
+
+    allocated = {block["address"]: block for block in blocks if block["state"] == "active_allocated"}
+    assert len({tensor.data_ptr() for tensor, _ in live}) == len(live)
+    for tensor, mark in live:
+        assert allocated[tensor.data_ptr()]["size"] >= tensor.numel() + 32 and tensor.data_ptr() % 512 == 0
+        assert tensor[0].item() == tensor[-1].item() == mark
+
+    stats = torch.npu.memory_stats(DEVICE)
+    split = [b["size"] for s in segments if len(s["blocks"]) > 1 for b in s["blocks"] if b["state"] == "inactive"]
+    assert stats["reserved_bytes.all.current"] == sum(segment["total_size"] for segment in segments)
+    assert stats["allocated_bytes.all.current"] == sum(block["size"] for block in allocated.values())
+    assert stats["active_bytes.all.current"] == sum(b["size"] for b in blocks if b["state"] != "inactive")
+    assert stats["requested_bytes.all.current"] == sum(block["requested_size"] for block in blocks)
+    assert stats["inactive_split_bytes.all.current"] == sum(split)
+
+
+SIZES = st.one_of(st.integers(1, 5000), st.integers(MIB - 600, MIB + 600), st.integers(MIB, 25 * MIB))
+ACTIONS = st.sampled_from(["allocate", "allocate", "allocate", "free", "free", "share", "empty"])
+
+
+@given(st.lists(st.tuples(ACTIONS, SIZES, st.integers(0, 1)), min_size=5, max_size=25))
+def test_invariants_hold_under_random_use(steps):
+    streams = [torch.npu.default_stream(DEVICE), torch.npu.Stream(DEVICE)]
+    live = []
+    for mark, (action, size, which) in enumerate(steps):
+        if action == "allocate":
+            with torch.npu.stream(streams[which]):
+                live.append((allocate(size), mark))
+                live[-1][0][:: max(size - 1, 1)].fill_(mark)
+            streams[which].synchronize()
+        elif action == "empty":
+            torch.npu.empty_cache()
+        elif live and action == "free":
+            del live[size % len(live)]
+        elif live:
+            live[size % len(live)][0].record_stream(streams[which])
+        check_invariants(live)
+    live.clear()
+    torch.npu.empty_cache()
+    assert all(segment["allocated_size"] for segment in torch.npu.memory_snapshot())
