@@ -52,7 +52,7 @@ std::string not_refused(DtypeSet refused) {
 }  // namespace
 
 DtypeSet refused_dtypes(std::string_view op) {
-  op.remove_prefix(op.starts_with("aclnnInplace") ? 12 : 5);
+  if (op.starts_with("aclnn")) op.remove_prefix(op.starts_with("aclnnInplace") ? 12 : 5);
   DtypeSet refused = 0;
   for (const Refusal& row : kRefusals) {
     if (lists(row.operators, op)) refused |= row.dtypes;

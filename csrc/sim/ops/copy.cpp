@@ -1,5 +1,5 @@
 // Copies, casts and fills.
-#include "sim/ops/rules.h"
+#include "sim/ops/kernel.h"
 
 namespace npusim {
 namespace {

@@ -1,0 +1,22 @@
+// Sequences.
+#include "sim/ops/kernel.h"
+
+namespace npusim {
+
+// clang-format off
+SIM_OP(aclnnArange, any_shape, [](Value start, Value end, Value step, Out y) {
+  if (y.numel()) store(y, at::arange(start, end, step, y.options()).slice(0, 0, y.numel()));
+});
+SIM_OP(aclnnRange, any_shape, [](Value start, Value end, Value step, Out y) {
+  store(y, at::range(start, end, step, y.options()));
+});
+SIM_OP(aclnnLinspace, any_shape, [](Value start, Value end, int64_t steps, Out y) {
+  store(y, at::linspace(start, end, steps, y.options()));
+});
+SIM_OP(aclnnLogSpace, any_shape, [](Value start, Value end, int64_t steps, double base, Out y) {
+  store(y, at::logspace(start, end, steps, base, y.options()));
+});
+SIM_OP(aclnnEye, any_shape, [](int64_t rows, int64_t columns, Out y) { at::eye_out(y, rows, columns); });
+// clang-format on
+
+}  // namespace npusim

@@ -1,0 +1,59 @@
+// Entry points that torch_npu needs in order to start, and that have nothing to act on here.
+#include "sim/runtime/device.h"
+#include "sim/runtime/entry.h"
+
+using namespace npusim;
+
+namespace {
+
+struct SystemOptions {
+  std::array<std::atomic<int64_t>, 16> values{};
+
+  std::atomic<int64_t>& operator[](int option) {
+    SIM_CHECK(option >= 0 && option < std::ssize(values), ACL_ERROR_INVALID_PARAM, "there is no option ", option);
+    return values[option];
+  }
+};
+
+}  // namespace
+
+// The options choose deterministic kernels and the like. They are remembered, and change nothing.
+SIM_EXPORT aclError aclrtSetSysParamOpt(int option, int64_t value) {
+  return entry(__func__, [&] { global<SystemOptions>()[option] = value; });
+}
+
+SIM_EXPORT aclError aclrtCtxSetSysParamOpt(int option, int64_t value) {
+  return entry(__func__, [&] { global<SystemOptions>()[option] = value; });
+}
+
+SIM_EXPORT aclError aclrtGetSysParamOpt(int option, int64_t* value) {
+  return entry(__func__, [&] {
+    SIM_CHECK_POINTER(value);
+    *value = global<SystemOptions>()[option];
+  });
+}
+
+// Only the legacy operator compiler reads these.
+SIM_EXPORT aclError aclSetCompileopt(int, const char*) {
+  return entry(__func__, [] {});
+}
+
+// Operators end by themselves, and collectives have a timeout of their own.
+SIM_EXPORT aclError aclrtSetOpExecuteTimeOut(uint32_t) {
+  return entry(__func__, [] {});
+}
+
+SIM_EXPORT aclError aclrtSetOpWaitTimeout(uint32_t) {
+  return entry(__func__, [] {});
+}
+
+// Core counts and cache sizes. A simulated device has none.
+SIM_EXPORT aclError aclGetDeviceCapability(uint32_t, int, int64_t* value) {
+  return entry(__func__, [&] {
+    SIM_CHECK_POINTER(value);
+    *value = 0;
+  });
+}
+
+// The client's own log, which a toolkit writes to its log directory.
+SIM_EXPORT void aclAppLog(int, const char*, const char*, uint32_t, const char*, ...) {}

@@ -1,0 +1,92 @@
+// Entry points that torch_npu links against but that are not simulated. Each fails, and says so by name.
+#include <cstdio>
+
+#include "sim/runtime/entry.h"
+
+namespace npusim {
+namespace {
+
+constexpr const char* kProfiler = "the vendor's profiler and dumps";
+constexpr const char* kKernels = "launching device kernels";
+constexpr const char* kVirtualMemory = "expandable segments and memory shared between processes";
+constexpr const char* kLegacy = "legacy operators, which jit_compile=True and private formats use";
+
+// The status is not "feature unsupported", which torch_npu only logs before it carries on with unwritten results. The
+// message is also printed, for callers that look at no status.
+int not_simulated(const char* name, const char* feature) {
+  return entry(name, [&] {
+    std::fprintf(stderr, "npu simulator: %s is not simulated; it is part of %s\n", name, feature);
+    throw Error(ACL_ERROR_INTERNAL_ERROR, c10::str("this call is not simulated; it is part of ", feature));
+  });
+}
+
+}  // namespace
+
+// Parameters are left out: a C caller may pass arguments that the function does not read.
+#define SIM_ABSENT(name, feature)         \
+  SIM_EXPORT int name() {                 \
+    return not_simulated(#name, feature); \
+  }
+
+// For a function whose result is not a status.
+#define SIM_ABSENT_VALUE(name, feature)            \
+  SIM_EXPORT void* name() {                        \
+    return not_simulated(#name, feature), nullptr; \
+  }
+
+SIM_ABSENT(MsprofRegisterCallback, kProfiler)
+SIM_ABSENT(MsprofReportAdditionalInfo, kProfiler)
+SIM_ABSENT(MsprofReportApi, kProfiler)
+SIM_ABSENT(MsprofReportCompactInfo, kProfiler)
+SIM_ABSENT(aclmdlFinalizeDump, kProfiler)
+SIM_ABSENT(aclmdlInitDump, kProfiler)
+SIM_ABSENT(aclmdlSetDump, kProfiler)
+SIM_ABSENT_VALUE(MsprofGetHashId, kProfiler)
+SIM_ABSENT_VALUE(MsprofSysCycleTime, kProfiler)
+
+SIM_ABSENT(aclrtBinaryGetFunction, kKernels)
+SIM_ABSENT(aclrtBinaryLoadFromData, kKernels)
+SIM_ABSENT(aclrtGetFunctionAddr, kKernels)
+SIM_ABSENT(rtDevBinaryRegister, kKernels)
+SIM_ABSENT(rtFunctionRegister, kKernels)
+SIM_ABSENT(rtGetC2cCtrlAddr, kKernels)
+SIM_ABSENT(rtKernelLaunch, kKernels)
+SIM_ABSENT(aclrtProcessReport, kKernels)
+
+SIM_ABSENT(aclrtDeviceGetBareTgid, kVirtualMemory)
+SIM_ABSENT(aclrtFreePhysical, kVirtualMemory)
+SIM_ABSENT(aclrtMallocPhysical, kVirtualMemory)
+SIM_ABSENT(aclrtMapMem, kVirtualMemory)
+SIM_ABSENT(aclrtMemExportToShareableHandle, kVirtualMemory)
+SIM_ABSENT(aclrtMemImportFromShareableHandle, kVirtualMemory)
+SIM_ABSENT(aclrtMemSetPidToShareableHandle, kVirtualMemory)
+SIM_ABSENT(aclrtReleaseMemAddress, kVirtualMemory)
+SIM_ABSENT(aclrtReserveMemAddress, kVirtualMemory)
+SIM_ABSENT(aclrtUnmapMem, kVirtualMemory)
+
+SIM_ABSENT(aclopCompileAndExecute, kLegacy)
+SIM_ABSENT(aclGetTensorDescDimV2, kLegacy)
+SIM_ABSENT(aclSetTensorDescName, kLegacy)
+SIM_ABSENT(aclSetTensorFormat, kLegacy)
+SIM_ABSENT(aclSetTensorPlaceMent, kLegacy)
+SIM_ABSENT(aclSetTensorShape, kLegacy)
+SIM_ABSENT(aclopSetAttrBool, kLegacy)
+SIM_ABSENT(aclopSetAttrDataType, kLegacy)
+SIM_ABSENT(aclopSetAttrFloat, kLegacy)
+SIM_ABSENT(aclopSetAttrInt, kLegacy)
+SIM_ABSENT(aclopSetAttrListBool, kLegacy)
+SIM_ABSENT(aclopSetAttrListFloat, kLegacy)
+SIM_ABSENT(aclopSetAttrListInt, kLegacy)
+SIM_ABSENT(aclopSetAttrListListInt, kLegacy)
+SIM_ABSENT(aclopSetAttrString, kLegacy)
+SIM_ABSENT(aclDestroyDataBuffer, kLegacy)
+SIM_ABSENT_VALUE(aclCreateDataBuffer, kLegacy)
+SIM_ABSENT_VALUE(aclCreateTensorDesc, kLegacy)
+SIM_ABSENT_VALUE(aclDestroyTensorDesc, kLegacy)
+SIM_ABSENT_VALUE(aclGetTensorDescFormat, kLegacy)
+SIM_ABSENT_VALUE(aclGetTensorDescNumDims, kLegacy)
+SIM_ABSENT_VALUE(aclGetTensorDescType, kLegacy)
+SIM_ABSENT_VALUE(aclopCreateAttr, kLegacy)
+SIM_ABSENT_VALUE(aclopDestroyAttr, kLegacy)
+
+}  // namespace npusim
