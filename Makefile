@@ -5,7 +5,7 @@ TORCH := torch==2.13.0+cpu
 BIN := .venv/bin
 CXX_FILES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.h')
 
-.PHONY: build demo test bench lint format clean
+.PHONY: build demo conformance test bench lint format clean
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
@@ -29,7 +29,14 @@ build: .venv/.build-tools
 demo: .venv/.installed
 	$(BIN)/python examples/demo.py
 
-test: .venv/.installed .venv/.dev-tools
+.venv/.client: | .venv/.installed
+	$(BIN)/npu-backend install-client
+	touch $@
+
+conformance: .venv/.installed .venv/.dev-tools .venv/.client
+	cd test && ../$(BIN)/python -m conformance $(ARGS)
+
+test: .venv/.installed .venv/.dev-tools .venv/.client
 	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 8 $(ARGS)
 
 bench: .venv/.installed .venv/.dev-tools

@@ -5,17 +5,46 @@ from __future__ import annotations
 import argparse
 import sys
 
-from npu_tools import _info
+from npu_tools import _client, _info, _run
+from npu_tools._errors import UserError
+
+
+def device_count(text: str) -> int:
+    if not (text.isdecimal() and 1 <= int(text) <= 64):
+        raise argparse.ArgumentTypeError(f"'{text}' is not a whole number from 1 to 64")
+    return int(text)
+
+
+def _run_program(arguments: argparse.Namespace) -> None:
+    command = arguments.command[1:] if arguments.command[:1] == ["--"] else arguments.command
+    if arguments.module is not None:
+        command = ["-m", *arguments.module, *command]
+    _run.run(command, _run.variables(arguments.client, arguments.devices, arguments.strict))
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="npu-backend", description="Run and inspect Ascend programs with no card.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
     info = commands.add_parser("info", help="show versions, the runtime and why it was chosen, and devices")
     info.set_defaults(action=lambda _: _info.print_info())
+
+    run = commands.add_parser("run", help="run a program, and its children, on the simulator", allow_abbrev=False)
+    run.add_argument("--client", choices=_run.CLIENTS, default="npu_backend", help="the backend (default: %(default)s)")
+    run.add_argument("--devices", type=device_count, metavar="N", help="how many devices to simulate (default: 8)")
+    run.add_argument("--strict", action="store_true", help="make falling back to the CPU an error")
+    run.add_argument("-m", dest="module", nargs=argparse.REMAINDER, help="a Python module, and its arguments")
+    run.add_argument("command", nargs=argparse.REMAINDER, metavar="PROGRAM ...", help="a .py file, or any command")
+    run.set_defaults(action=_run_program)
+
+    install = commands.add_parser("install-client", help="fetch Huawei's torch_npu, for `run --client torch_npu`")
+    install.set_defaults(action=lambda _: _client.install())
     return parser
 
 
 def main() -> None:
     arguments = _parser().parse_args()
-    sys.exit(arguments.action(arguments))
+    try:
+        sys.exit(arguments.action(arguments))
+    except (UserError, OSError) as error:
+        sys.exit(f"npu-backend: {error}")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib.util
 import os
+import sys
 from pathlib import Path
 
 TOOLKIT_VARIABLES = ("ASCEND_HOME_PATH", "ASCEND_TOOLKIT_HOME")
@@ -25,3 +26,15 @@ def package() -> Path:
 def simulator() -> Path:
     """The simulator's toolkit directory."""
     return package() / "_sim"
+
+
+def client() -> Path:
+    """Where `npu-backend install-client` puts torch_npu: off the default path, where it would break `import torch`."""
+    return Path(sys.prefix, "share/npu_backend/torch_npu")
+
+
+def opp() -> Path:
+    """The directory whose `vendors/` holds deployed operator packages."""
+    if os.environ.get("ASCEND_OPP_PATH"):
+        return Path(os.environ["ASCEND_OPP_PATH"])
+    return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share", "npu_backend/opp")

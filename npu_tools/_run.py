@@ -1,0 +1,56 @@
+"""`npu-backend run`: sets the environment, and becomes the program, whose signals and exit status are then its own."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+import sysconfig
+from pathlib import Path
+from typing import NoReturn
+
+from npu_tools import _client, _locations
+from npu_tools._errors import UserError
+
+CLIENTS = ("npu_backend", "torch_npu")
+
+
+def _prepend(name: str, entries: list[str]) -> str:
+    return os.pathsep.join(dict.fromkeys(filter(None, [*entries, *os.environ.get(name, "").split(os.pathsep)])))
+
+
+def variables(client: str, devices: int | None, strict: bool) -> dict[str, str]:
+    """The variables with which a process, and its children, run on the simulator."""
+    path = [str(Path(__file__).with_name("_site"))]
+    # Autoload would start whichever backend is installed, so it is off, and _site starts the chosen one.
+    result = {"NPU_BACKEND_RUNTIME": "sim", "TORCH_DEVICE_BACKEND_AUTOLOAD": "0", "_NPU_BACKEND_CLIENT": client}
+    if devices is not None:
+        result["NPU_SIM_DEVICES"] = str(devices)
+    if strict:
+        result |= {"NPU_BACKEND_FALLBACK": "error", "TORCH_NPU_FALLBACK_CPU_DISABLE": "1"}
+    if client == "torch_npu":
+        _client.check_torch()
+        path += _client.path_entries()
+        _locations.opp().mkdir(parents=True, exist_ok=True)
+        result |= {
+            "ASCEND_HOME_PATH": str(_locations.simulator()),
+            "LD_LIBRARY_PATH": _prepend("LD_LIBRARY_PATH", [str(_locations.simulator() / "lib64")]),
+            "ACL_OP_INIT_MODE": "2",  # legacy operators, which are not simulated, then raise
+        }
+    return result | {"ASCEND_OPP_PATH": str(_locations.opp()), "PYTHONPATH": _prepend("PYTHONPATH", path)}
+
+
+def run(command: list[str], settings: dict[str, str]) -> NoReturn:
+    if not command:
+        raise UserError("nothing to run: give a .py file, -m MODULE, or a command")
+    if command[0] in ("-m", "-c") or command[0].endswith(".py"):
+        command = [sys.executable, *command]
+    # This environment's own commands, such as torchrun, are found even if it is not activated.
+    environment = {**os.environ, **settings, "PATH": _prepend("PATH", [sysconfig.get_path("scripts")])}
+    for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(ignored_by_python, signal.SIG_DFL)
+    try:
+        os.execvpe(command[0], command, environment)
+    except OSError as error:
+        print(f"npu-backend: cannot run {command[0]}: {error.strerror}", file=sys.stderr)
+        sys.exit(127 if isinstance(error, FileNotFoundError) else 126)
