@@ -42,11 +42,12 @@ void PointwiseMeta::configure(Inputs inputs, Result result) {
   config.add_output(maybe_get_output());
   for (const at::Tensor& input : inputs) config.add_const_input(input);
   config.allow_cpu_scalars(true).promote_inputs_to_common_dtype(true);
-  if (result != Result::kBool) {
+  if (result == Result::kPromoted || result == Result::kFloating) {
     config.cast_common_dtype_to_outputs(true).enforce_safe_casting_to_output(true);
     config.promote_integer_inputs_to_float(result == Result::kFloating);
   } else if (!maybe_get_output().defined()) {
-    config.declare_static_dtype(at::kBool);
+    const at::ScalarType first = inputs.begin()->get().scalar_type();
+    config.declare_static_dtype(result == Result::kBool ? at::kBool : c10::toRealValueType(first));
   }
   build(config);
 }

@@ -70,6 +70,9 @@ class Structured : public Meta {
     return input;
   }
 
+  // An input in the dtype in which the op computes, for a row that is composed of other ops.
+  at::Tensor promoted(const at::Tensor& input) { return operand(input).to(this->common_dtype_); }
+
  private:
   const Form form_;
   const std::array<const at::Tensor*, kOutputs> given_;
@@ -84,10 +87,16 @@ class PointwiseMeta : public at::TensorIteratorBase {
 
   void pointwise(const auto&... inputs) { configure({inputs...}, Result::kPromoted); }
   void pointwise_float(const auto&... inputs) { configure({inputs...}, Result::kFloating); }
+  void pointwise_real(const at::Tensor& input) {
+    configure({input}, input.is_complex() ? Result::kReal : Result::kPromoted);
+  }
+  void pointwise_real_float(const at::Tensor& input) {
+    configure({input}, input.is_complex() ? Result::kReal : Result::kFloating);
+  }
   void pointwise_bool(const auto&... inputs) { configure({inputs...}, Result::kBool); }
 
  private:
-  enum class Result { kPromoted, kFloating, kBool };
+  enum class Result { kPromoted, kFloating, kReal, kBool };
   void configure(Inputs inputs, Result result);
 };
 

@@ -6,7 +6,7 @@ import sys
 from typing import Any
 
 from npu_backend import _C
-from npu_backend.npu import _utils, memory, random, streams  # noqa: F401
+from npu_backend.npu import _utils, amp, memory, random, streams  # noqa: F401
 from npu_backend.npu._device import (
     can_device_access_peer,
     current_device,
@@ -22,6 +22,7 @@ from npu_backend.npu._device import (
     set_device,
     synchronize,
 )
+from npu_backend.npu.amp import get_amp_supported_dtype
 from npu_backend.npu.memory import *  # noqa: F403
 from npu_backend.npu.random import *  # noqa: F403
 from npu_backend.npu.streams import *  # noqa: F403
@@ -32,6 +33,7 @@ __all__ = [
     "device",
     "device_count",
     "device_of",
+    "get_amp_supported_dtype",
     "get_device_name",
     "get_device_properties",
     "init",

@@ -122,15 +122,14 @@ def _foreach(row: Row, f: NativeFunction) -> str:
     parameters = _parameters(f)
     lists = [name for name, type_ in parameters.items() if type_ == "at::TensorList"]
     numbers = [name for name, type_ in parameters.items() if "Scalar" in type_]
-    arguments = ", ".join(parameters)
-    one_by_one = f"at::compositeexplicitautograd::{f.func.name.name}({arguments})"
+    sliced = [*lists, *(name for name in numbers if "ArrayRef" in parameters[name]), "out"]
+    slices = ", ".join(f"c10::ArrayRef({name}).slice(i, n)" for name in sliced)
+    one_by_one = f"return at::compositeexplicitautograd::{f.func.name.name}({', '.join(parameters)});"
     outputs = f"const at::TensorList out = {lists[0]};" if _written(f) else f"auto out = empty_like_each({lists[0]});"
-    return f"""if (!is_uniform({{{", ".join(lists)}}}{"".join(", " + n for n in numbers)})) return {one_by_one};
+    return f"""if (!is_uniform({", ".join(["{" + ", ".join(lists) + "}", *numbers])})) {one_by_one}
     {outputs}
-    try {{ {_body(row.branches, [])} }} catch (const LaunchError& error) {{
-      if (!error.refused()) throw;
-      return {one_by_one};
-    }}
+    const auto run = [&]({", ".join(f"[[maybe_unused]] auto {name}" for name in sliced)}) {_body(row.branches, [])};
+    if (!in_chunks(out.size(), [&](size_t i, size_t n) {{ run({slices}); }})) {one_by_one}
     {_return(f, ["out"])}"""
 
 

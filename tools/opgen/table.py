@@ -10,8 +10,8 @@ from pathlib import Path
 
 import torchgen
 import yaml
-from torchgen.gen import parse_native_yaml
-from torchgen.model import NativeFunction, SchemaKind
+from torchgen.gen import ParsedYaml, parse_native_yaml
+from torchgen.model import DispatchKey, NativeFunction, SchemaKind
 
 
 class TableError(Exception):
@@ -57,10 +57,18 @@ class Row:
 
 
 @functools.cache
-def native_functions() -> dict[str, NativeFunction]:
+def _aten() -> ParsedYaml:
     native = Path(torchgen.__file__).parent / "packaged/ATen/native"
-    parsed = parse_native_yaml(str(native / "native_functions.yaml"), str(native / "tags.yaml"))
-    return {str(f.func.name): f for f in parsed.native_functions}
+    return parse_native_yaml(str(native / "native_functions.yaml"), str(native / "tags.yaml"))
+
+
+@functools.cache
+def native_functions() -> dict[str, NativeFunction]:
+    return {str(f.func.name): f for f in _aten().native_functions}
+
+
+def has_cpu_kernel(f: NativeFunction) -> bool:
+    return bool(f.structured_delegate) or _aten().backend_indices[DispatchKey.CPU].has_kernel(f)
 
 
 @functools.cache
@@ -75,7 +83,7 @@ def _read_row(path: Path, name: str, value: object) -> Row:
     op = native_functions().get(name)
     if op is None:
         raise TableError(f"{path}: ATen has no op named {name}")
-    if op.has_composite_implicit_autograd_kernel:
+    if op.has_composite_implicit_autograd_kernel and not has_cpu_kernel(op):
         raise TableError(f"{path}: {name} gets its gradient by decomposing, which a kernel of its own would prevent")
     branches = {"else": value} if isinstance(value, str) else value
     if not isinstance(branches, dict) or list(branches)[-1:] != ["else"]:

@@ -1,5 +1,10 @@
-#include "generated/factories.h"
+#include "ops/kernels/factories.h"
 
+#include <ATen/native/RangeUtils.h>
+#include <ATen/native/TensorFactories.h>
+
+#include "generated/factories.h"
+#include "runtime/device.h"
 #include "runtime/dtype.h"
 
 namespace npu::kernels {
@@ -36,6 +41,28 @@ at::Tensor& zero_(at::Tensor& self) {
   if (!has_acl_dtype(self.scalar_type())) return fill_scalar_(self, 0);
   NPU_LAUNCH(aclnnInplaceZero, without_repeats(self));
   return self;
+}
+
+Tensor& arange_start_out(const at::Scalar& start, const at::Scalar& end, const at::Scalar& step, Tensor& out) {
+  resize_for_steps(out, out.dtype() == at::kLong ? at::native::compute_arange_size<int64_t>(start, end, step)
+                                                 : at::native::compute_arange_size<double>(start, end, step));
+  NPU_LAUNCH(aclnnArange, start, end, step, out);
+  return out;
+}
+
+Tensor& range_out(const at::Scalar& start, const at::Scalar& end, const at::Scalar& step, Tensor& out) {
+  at::native::arange_check_bounds(start, end, step);
+  resize_for_steps(out, static_cast<int64_t>((end.toDouble() - start.toDouble()) / step.toDouble() + 1));
+  NPU_LAUNCH(aclnnRange, start, end, step, out);
+  return out;
+}
+
+// Forward-mode autograd's zero, which has a shape and no memory.
+Tensor efficientzerotensor(c10::IntArrayRef size, std::optional<at::ScalarType> dtype, std::optional<at::Layout>,
+                           std::optional<at::Device> device, std::optional<bool>) {
+  at::native::ZeroTensorAllocator nothing(c10::Device(kNPU, resolve(device ? device->index() : -1)));
+  const c10::DispatchKeySet keys{c10::DispatchKey::PrivateUse1, c10::DispatchKey::ZeroTensor};
+  return at::detail::empty_generic(size, &nothing, keys, c10::dtype_or_default(dtype), std::nullopt);
 }
 
 }  // namespace npu::kernels

@@ -1,0 +1,3 @@
+#pragma once
+
+#include <ATen/native/Gelu.h>

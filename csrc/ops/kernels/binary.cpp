@@ -1,0 +1,42 @@
+#include "ops/kernels/binary.h"
+
+#include <ATen/native/Resize.h>
+
+#include "generated/binary.h"
+
+namespace npu::kernels {
+
+void resize_for_parts(const Tensor& out, const Tensor& first, const Tensor& second) {
+  TORCH_CHECK(first.dtype() == second.dtype(), "Expected object of scalar type ", first.scalar_type(),
+              " but got scalar type ", second.scalar_type(), " for second argument");
+  TORCH_CHECK(out.scalar_type() == c10::toComplexType(first.scalar_type()), "Expected object of scalar type ",
+              c10::toComplexType(first.scalar_type()), " but got scalar type ", out.scalar_type(),
+              " for argument 'out'");
+  at::native::resize_output(out, at::infer_size_dimvector(first.sizes(), second.sizes()));
+}
+
+Tensor hypotenuse(const Tensor& a, const Tensor& b) {
+  TORCH_CHECK(a.is_floating_point(), "hypot is not implemented for ", a.scalar_type());
+  const Tensor larger = at::maximum(a, b).to(stats_dtype(a));
+  const Tensor ratio = (at::minimum(a, b) / larger).masked_fill_(larger == 0, 0);
+  return (ratio.square() + 1).sqrt_().mul_(larger).masked_fill_(a.isposinf() | b.isposinf(), INFINITY);
+}
+
+Tensor where_self(const Tensor& condition, const Tensor& self, const Tensor& other) {
+  TORCH_CHECK(condition.dtype() == at::kBool || condition.dtype() == at::kByte,
+              "where expected condition to be a boolean tensor, but got a tensor with dtype ", condition.scalar_type());
+  const at::ScalarType dtype = at::result_type(self, other);
+  const c10::Device device = (!condition.is_cpu() ? condition : !self.is_cpu() ? self : other).device();
+  const auto operand = [&](const Tensor& tensor, at::ScalarType as) {
+    return is_host_scalar(tensor) ? upload_scalar(tensor, as, device) : tensor;
+  };
+  const Tensor mask = operand(condition, at::kBool), yes = operand(self, dtype), no = operand(other, dtype);
+  const Tensor undefined;
+  at::TensorIteratorConfig config;
+  config.check_all_same_dtype(false).declare_static_dtype(dtype).add_output(undefined);
+  const Tensor out = config.add_const_input(mask).add_const_input(yes).add_const_input(no).build().output();
+  NPU_LAUNCH(aclnnSWhere, mask, yes, no, out);
+  return out;
+}
+
+}  // namespace npu::kernels

@@ -1,0 +1,56 @@
+#include "ops/kernels/flash_attention.h"
+
+namespace npu::kernels {
+
+void FlashAttention::hide_later_keys() {
+  // For long sequences, sparse mode 2 takes a fixed triangle in place of the whole mask.
+  constexpr int64_t kCompressed = 2048;
+  const bool compress = !mask.defined() && query.size(2) * key.size(2) > kCompressed * kCompressed;
+  const Tensor later =
+      shaped({compress ? kCompressed : query.size(2), compress ? kCompressed : key.size(2)}, query, at::kBool)
+          .fill_(true)
+          .triu_(1);
+  mask = mask.defined() ? mask | later : later;
+  sparse_mode = compress ? 2 : 0;
+}
+
+std::pair<Tensor, Tensor> FlashAttention::forward(const Tensor& out) const {
+  c10::DimVector sizes{query.size(0), heads, kStatisticsWidth};
+  if (layout != "TND") sizes = {query.size(layout.find('B')), heads, query.size(layout.find('S')), kStatisticsWidth};
+  const Tensor max = shaped(sizes, query, at::kFloat), sum = like(max), reserved = shaped({0}, query);
+  if (query_ends.empty()) {
+    NPU_LAUNCH(aclnnFlashAttentionScore, query, key, value, bias, dropout_mask, padding_mask, mask, prefix, scale,
+               keep_probability, before, after, heads, layout, precision, sparse_mode, max, sum, reserved, out);
+  } else {
+    NPU_LAUNCH(aclnnFlashAttentionVarLenScore, query, key, value, bias, dropout_mask, padding_mask, mask, prefix,
+               query_ends, key_ends, scale, keep_probability, before, after, heads, layout, precision, sparse_mode, max,
+               sum, reserved, out);
+  }
+  return {max, sum};
+}
+
+std::array<Tensor, 4> FlashAttention::backward(const Tensor& grad, const Tensor& out, const Tensor& max,
+                                               const Tensor& sum, bool wants_bias) const {
+  const Tensor dquery = at::empty_like(query), dkey = at::empty_like(key), dvalue = at::empty_like(value);
+  const Tensor dbias = wants_bias && bias.defined() ? like(bias) : shaped({0}, query), reserved;
+  if (query_ends.empty()) {
+    NPU_LAUNCH(aclnnFlashAttentionScoreGrad, query, key, value, grad, bias, dropout_mask, padding_mask, mask, max, sum,
+               reserved, out, prefix, scale, keep_probability, before, after, heads, layout, precision, sparse_mode,
+               dquery, dkey, dvalue, dbias);
+  } else {
+    NPU_LAUNCH(aclnnFlashAttentionUnpaddingScoreGrad, query, key, value, grad, bias, dropout_mask, padding_mask, mask,
+               max, sum, reserved, out, prefix, query_ends, key_ends, scale, keep_probability, before, after, heads,
+               layout, precision, sparse_mode, dquery, dkey, dvalue, dbias);
+  }
+  return {dquery, dkey, dvalue, dbias};
+}
+
+Tensor dropout_mask(const Tensor& query, int64_t count, double keep_probability, Philox philox) {
+  constexpr int64_t kBlockBits = 128;
+  const Tensor mask = shaped({(count + kBlockBits - 1) / kBlockBits * kBlockBits / 8}, query, at::kByte);
+  NPU_LAUNCH(aclnnDropoutGenMaskV2, c10::IntArrayRef(count), 1 - keep_probability, philox.seed, philox.offset,
+             query.scalar_type(), mask);
+  return mask;
+}
+
+}  // namespace npu::kernels

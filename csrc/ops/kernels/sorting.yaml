@@ -1,0 +1,28 @@
+# Sorting, selection, search and counting.
+sort.stable: aclnnSort(self, stable.value_or(false), dim, descending, out0, out1)
+topk: aclnnTopk(self, k, dim, largest, sorted, out0, out1)
+kthvalue:
+  out0 = reduced(self, dim, keepdim); out1 = like(out0, at::kLong); aclnnKthvalue(self, k, dim, keepdim, out0, out1)
+median: out = shaped({}, self); aclnnMedian(self, out)
+median.dim: out0 = reduced(self, dim, keepdim); out1 = like(out0, at::kLong); aclnnMedianDim(self, dim, keepdim, out0, out1)
+nanmedian: out = shaped({}, self); aclnnNanMedian(self, out)
+nanmedian.dim:
+  out0 = reduced(self, dim, keepdim); out1 = like(out0, at::kLong); aclnnNanMedianDim(self, dim, keepdim, out0, out1)
+
+searchsorted.Tensor: manual
+searchsorted.Scalar: return at::searchsorted(sorted_sequence, as_needle(self, sorted_sequence), out_int32, right, side, sorter)
+bucketize.Tensor:
+  TORCH_CHECK(boundaries.dim() == 1, "boundaries tensor must be 1 dimension, but got dim(", boundaries.dim(), ")");
+  return at::searchsorted(boundaries, self, out_int32, right)
+bucketize.Scalar: return at::bucketize(as_needle(self, boundaries), boundaries, out_int32, right)
+bincount: manual
+histc: out = shaped({bins}, self); aclnnHistc(self, bins, min, max, out)
+
+nonzero: out = shaped({self.numel(), self.dim()}, self, at::kLong); aclnnNonzero(self, Resizable{out})
+nonzero_static: manual
+masked_select: manual
+_unique: auto all = at::_unique2(self, sorted, return_inverse); return {std::get<0>(all), std::get<1>(all)}
+_unique2: manual
+unique_dim: manual
+unique_consecutive: manual
+unique_dim_consecutive: return at::unique_consecutive(self, return_inverse, return_counts, dim)

@@ -1,0 +1,21 @@
+#include "generated/unary.h"
+
+namespace npu::kernels {
+
+Tensor nan_to_num(const Tensor& self, std::optional<double> nan, std::optional<double> posinf,
+                  std::optional<double> neginf) {
+  if (self.is_complex()) return at::view_as_complex(at::nan_to_num(at::view_as_real(self), nan, posinf, neginf));
+  if (!self.is_floating_point()) return self.clone();
+  const double largest = AT_DISPATCH_FLOATING_TYPES_AND2(at::kHalf, at::kBFloat16, self.scalar_type(), "nan_to_num",
+                                                         [] { return double{std::numeric_limits<scalar_t>::max()}; });
+  const double zero = nan.value_or(0), high = posinf.value_or(largest), low = neginf.value_or(-largest);
+  // The operator takes its replacements as float32.
+  if (self.scalar_type() == at::kDouble) {
+    return self.masked_fill(self.isnan(), zero).masked_fill_(self.isposinf(), high).masked_fill_(self.isneginf(), low);
+  }
+  const Tensor out = at::empty_like(self);
+  NPU_LAUNCH(aclnnNanToNum, self, static_cast<float>(zero), static_cast<float>(high), static_cast<float>(low), out);
+  return out;
+}
+
+}  // namespace npu::kernels
