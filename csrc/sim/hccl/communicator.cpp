@@ -1,0 +1,227 @@
+#include "sim/hccl/communicator.h"
+
+#include <c10/util/ScopeExit.h>
+
+#include <future>
+#include <thread>
+
+#include "sim/aclnn/plain_aten.h"
+#include "sim/runtime/device.h"
+#include "sim/runtime/handles.h"
+
+namespace npusim::hccl {
+namespace {
+
+using Communicators = HandleTable<std::shared_ptr<Communicator>, HandleKind::kCommunicator>;
+
+}  // namespace
+
+Buffer::Buffer(const void* address, uint64_t count, int64_t dtype, uint64_t repeats) : type(scalar_type(dtype)) {
+  SIM_CHECK(count < uint64_t{1} << 44, HCCL_E_PARA, "the count ", count, " is too large");
+  span = device_span(address, count * repeats * c10::elementSize(type));
+}
+
+at::Tensor Buffer::bytes() const {
+  if (span.size == 0) return at::empty({0}, at::kByte);
+  return at::from_blob(span.bytes, {static_cast<int64_t>(span.size)}, [memory = span.allocation](void*) {}, at::kByte);
+}
+
+// Gloo's destructor waits for its threads, which after a failure may be waiting for a peer.
+Communicator::~Communicator() {
+  if (failure_) std::thread([transport = std::move(transport_)] {}).detach();
+}
+
+void Communicator::submit(std::string description, aclrtStream handle, const std::vector<Buffer>& reads,
+                          const std::vector<Buffer>& writes, std::function<void()> work) {
+  const auto stream = stream_for_work(handle);
+  SIM_CHECK(stream->device() == device_, HCCL_E_PARA, "the communicator belongs to device ", device_,
+            ", but the stream to device ", stream->device());
+  for (const auto* buffers : {&reads, &writes}) {
+    for (const Buffer& buffer : *buffers) check_reachable(buffer.span, device_);
+  }
+  throw_if_broken();
+  if (trace::enabled()) trace::field("description", trace::quote(description));
+  stream->enqueue([self = shared_from_this(), description = std::move(description), work = std::move(work)] {
+    self->throw_if_broken();
+    try {
+      const PlainAten plain;
+      work();
+    } catch (...) {
+      throw self->break_with(description);
+    }
+  });
+}
+
+void Communicator::submit_collective(const Header& header, aclrtStream stream, const Buffer& send, const Buffer& recv,
+                                     std::function<void()> payload) {
+  SIM_CHECK(header.root < size(), HCCL_E_PARA, "the root is ", header.root, ", but there are ", size(), " ranks");
+  std::unique_lock lock(mutex_);
+  const uint64_t turn = collectives_called_;
+  lock.unlock();
+  submit(header.describe(), stream, {send}, {recv}, [=, this, payload = std::move(payload)] {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [&] { return collectives_done_ == turn || failure_; });
+    lock.unlock();
+    throw_if_broken();
+    compare_headers(header);
+    if (header.count != 0) payload();
+    lock.lock();
+    ++collectives_done_;
+    changed_.notify_all();
+  });
+  lock.lock();
+  ++collectives_called_;
+}
+
+at::Tensor Communicator::gather_rows(const at::Tensor& row) {
+  const at::Tensor rows = at::empty({size(), row.numel()}, row.options());
+  std::vector<std::vector<at::Tensor>> outputs{rows.unbind()};
+  std::vector inputs{row};
+  finish(gloo().allgather(outputs, inputs));
+  return rows;
+}
+
+void Communicator::compare_headers(const Header& mine) {
+  const at::Tensor rows = gather_rows(mine.pack());
+  std::map<std::string, std::vector<int>> callers;
+  for (int r = 0; r < size(); ++r) callers[Header::unpack(rows[r]).describe()].push_back(r);
+  std::vector<std::string> parts;
+  for (const auto& [call, ranks] : callers) {
+    parts.push_back(c10::str(ranks.size() == 1 ? "rank " : "ranks ", c10::Join(", ", ranks), " called ", call));
+  }
+  SIM_CHECK(parts.size() == 1, HCCL_E_PARA, "the ranks disagree: ", c10::Join("; ", parts));
+}
+
+void Communicator::finish(const Pending& collective) {
+  const auto future = collective->getFuture();
+  // The callback must not own the communicator: it runs on Gloo's thread, which the destructor joins.
+  const auto done = std::make_shared<std::promise<void>>();
+  future->addCallback([done](c10::ivalue::Future&) { done->set_value(); });
+  for (auto waiter = done->get_future(); waiter.wait_for(std::chrono::milliseconds(50)) != std::future_status::ready;) {
+    throw_if_broken();
+  }
+  future->waitAndThrow();
+}
+
+void Communicator::finish_transfers(const std::vector<Pending>& transfers) {
+  std::unique_lock lock(mutex_);
+  transfers_waiting_.insert(transfers_waiting_.end(), transfers.begin(), transfers.end());
+  lock.unlock();
+  const auto forget = c10::make_scope_exit([&] {
+    lock.lock();
+    for (const Pending& transfer : transfers) std::erase(transfers_waiting_, transfer);
+  });
+  for (const Pending& transfer : transfers) {
+    throw_if_broken();
+    transfer->wait(transport_.timeout);
+    throw_if_broken();
+  }
+}
+
+int Communicator::next_transfer(int peer, bool sending) {
+  std::lock_guard lock(mutex_);
+  int& count = transfers_called_[{peer, sending}];
+  return std::exchange(count, (count + 1) % (1 << 28));
+}
+
+std::optional<Error> Communicator::failure() {
+  std::lock_guard lock(mutex_);
+  return failure_;
+}
+
+void Communicator::throw_if_broken() {
+  if (const auto error = failure()) throw *error;
+}
+
+// The message is also printed, because a launcher may kill this rank, or torch_npu abort it, before it is raised.
+Error Communicator::break_with(const std::string& description) {
+  Error error = current_error(HCCL_E_REMOTE);
+  std::string cause = error.what();
+  if (cause.find("Timed out") != std::string::npos) {
+    cause = c10::str("it timed out after ", transport_.timeout.count() / 1000.0, " s, as another rank did not call it");
+    error.status = HCCL_E_TIMEOUT;
+  } else if (cause.find("gloo") != std::string::npos) {
+    cause = "another rank has ended, or has given up (" + cause.substr(0, cause.find(". ")) + ")";
+  }
+  std::lock_guard lock(mutex_);
+  if (!failure_) {
+    failure_.emplace(error.status, c10::str(description, " failed on rank ", rank(), " of ", size(), ": ", cause));
+    std::fprintf(stderr, "npu simulator: %s\n", failure_->what());
+    changed_.notify_all();
+  }
+  return *failure_;
+}
+
+void Communicator::abort() {
+  std::lock_guard lock(mutex_);
+  if (failure_ || (collectives_done_ == collectives_called_ && transfers_waiting_.empty())) return;
+  failure_.emplace(HCCL_E_UNAVAIL, "the communicator was destroyed while work on it was unfinished");
+  for (const Pending& transfer : transfers_waiting_) transfer->abort();
+  changed_.notify_all();
+}
+
+std::shared_ptr<Communicator> find_communicator(HcclComm handle) {
+  std::shared_ptr<Communicator> found;
+  global<Communicators>().visit(handle, [&](auto& slot) { found = slot; });
+  SIM_CHECK(found, HCCL_E_PTR, handle, " is not a live communicator");
+  return found;
+}
+
+}  // namespace npusim::hccl
+
+using namespace npusim;
+using namespace npusim::hccl;
+
+HcclResult HcclGetRootInfo(HcclRootInfo* info) {
+  return hccl_entry(__func__, [&] {
+    SIM_CHECK(info, HCCL_E_PTR, "'info' is null");
+    current_device();
+    *info = create_root_info();
+  });
+}
+
+HcclResult HcclCommInitRootInfo(uint32_t ranks, const HcclRootInfo* info, uint32_t rank, HcclComm* comm) {
+  return hccl_entry(__func__, [&] {
+    SIM_CHECK(info && comm, HCCL_E_PTR, "an argument is null");
+    SIM_CHECK(rank < ranks && ranks <= 1 << 16, HCCL_E_PARA, "there cannot be a rank ", rank, " of ", ranks);
+    const int device = current_device();
+    auto communicator = std::make_shared<Communicator>(connect(*info, rank, ranks), device);
+    *comm = global<Communicators>().create([&](auto& slot) { slot = std::move(communicator); });
+  });
+}
+
+// The config tunes buffers and algorithms. Its layout is not known, and it is not read.
+SIM_EXPORT HcclResult HcclCommInitRootInfoConfig(uint32_t ranks, const HcclRootInfo* info, uint32_t rank, const void*,
+                                                 HcclComm* comm) {
+  return HcclCommInitRootInfo(ranks, info, rank, comm);
+}
+
+HcclResult HcclCommDestroy(HcclComm comm) {
+  return hccl_entry(__func__, [&] {
+    const auto communicator = find_communicator(comm);
+    global<Communicators>().destroy(comm, [](auto& slot) { slot.reset(); });
+    communicator->abort();
+  });
+}
+
+HcclResult HcclGetRankSize(HcclComm comm, uint32_t* ranks) {
+  return hccl_entry(__func__, [&] {
+    SIM_CHECK(ranks, HCCL_E_PTR, "'ranks' is null");
+    *ranks = find_communicator(comm)->size();
+  });
+}
+
+HcclResult HcclGetRankId(HcclComm comm, uint32_t* rank) {
+  return hccl_entry(__func__, [&] {
+    SIM_CHECK(rank, HCCL_E_PTR, "'rank' is null");
+    *rank = find_communicator(comm)->rank();
+  });
+}
+
+HcclResult HcclGetCommAsyncError(HcclComm comm, HcclResult* error) {
+  return hccl_entry(__func__, [&] {
+    SIM_CHECK(error, HCCL_E_PTR, "'error' is null");
+    const auto failure = find_communicator(comm)->failure();
+    *error = failure ? static_cast<HcclResult>(report("HcclGetCommAsyncError", *failure)) : HCCL_SUCCESS;
+  });
+}

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <condition_variable>
+
+#include "sim/hccl/header.h"
+#include "sim/hccl/rendezvous.h"
+#include "sim/runtime/memory.h"
+#include "sim/runtime/stream.h"
+
+namespace npusim::hccl {
+
+// Device memory that a call reads or writes.
+struct Buffer {
+  Buffer() = default;
+  Buffer(const void* address, uint64_t count, int64_t dtype, uint64_t repeats = 1);
+
+  // These keep the memory alive, even if Gloo is still using it after the call has been given up.
+  at::Tensor bytes() const;
+  at::Tensor elements() const { return bytes().view(type); }
+
+  Span span;
+  at::ScalarType type = at::kByte;
+};
+
+class Communicator : public std::enable_shared_from_this<Communicator> {
+ public:
+  using Pending = c10::intrusive_ptr<c10d::Work>;
+
+  Communicator(Transport transport, int device) : transport_(std::move(transport)), device_(device) {}
+  ~Communicator();
+
+  int rank() const { return gloo().getRank(); }
+  int size() const { return gloo().getSize(); }
+  c10d::Backend& gloo() const { return *transport_.gloo; }
+
+  // Queues work on a stream. After one failure the communicator is broken, and everything else on it fails too.
+  void submit(std::string description, aclrtStream stream, const std::vector<Buffer>& reads,
+              const std::vector<Buffer>& writes, std::function<void()> work);
+
+  // The same for a collective. Those run in the order of the calls, and only if all ranks' headers agree.
+  void submit_collective(const Header& header, aclrtStream stream, const Buffer& send, const Buffer& recv,
+                         std::function<void()> payload);
+
+  void finish(const Pending& collective);
+  void finish_transfers(const std::vector<Pending>& transfers);
+
+  // One row from each rank.
+  at::Tensor gather_rows(const at::Tensor& row);
+
+  // Numbers the transfers to, or from, one peer.
+  int next_transfer(int peer, bool sending);
+
+  std::optional<Error> failure();
+
+  // Gives up whatever is waiting.
+  void abort();
+
+ private:
+  void compare_headers(const Header& mine);
+  void throw_if_broken();
+  Error break_with(const std::string& description);
+
+  Transport transport_;
+  const int device_;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::optional<Error> failure_;
+  uint64_t collectives_called_ = 0;
+  uint64_t collectives_done_ = 0;
+  std::map<std::pair<int, bool>, int> transfers_called_;
+  std::vector<Pending> transfers_waiting_;
+};
+
+// Throws unless the handle is a live one.
+std::shared_ptr<Communicator> find_communicator(HcclComm handle);
+
+// entry(), for a function that returns an HcclResult.
+template <class Body>
+HcclResult hccl_entry(const char* call, Body&& body) noexcept {
+  const int status = entry(call, body);
+  return status <= HCCL_E_REMOTE ? static_cast<HcclResult>(status) : HCCL_E_RUNTIME;
+}
+
+}  // namespace npusim::hccl

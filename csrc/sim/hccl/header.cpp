@@ -1,0 +1,42 @@
+#include "sim/hccl/header.h"
+
+#include "sim/aclnn/dtypes.h"
+#include "sim/runtime/entry.h"
+
+namespace npusim::hccl {
+
+const char* Header::name() const {
+  constexpr const char* kNames[] = {"HcclAllReduce", "HcclReduce",  "HcclReduceScatter", "HcclBroadcast",
+                                    "HcclAllGather", "HcclScatter", "HcclAlltoAll",      "HcclAlltoAllV",
+                                    "HcclBarrier",   "HcclSend",    "HcclRecv"};
+  return kNames[static_cast<size_t>(kind)];
+}
+
+std::string Header::describe() const {
+  constexpr const char* kOps[] = {"sum", "product", "max", "min"};
+  std::vector<std::string> parts;
+  if (dtype != kNone) parts.push_back((count == kNone ? "" : c10::str(count, " x ")) + dtype_name(scalar_type(dtype)));
+  if (op != kNone) parts.emplace_back(kOps[op]);
+  if (root != kNone)
+    parts.push_back(c10::str(kind == Kind::kSend ? "to " : kind == Kind::kRecv ? "from " : "root ", root));
+  return c10::str(name(), "(", c10::Join(", ", parts), ")");
+}
+
+at::Tensor Header::pack() const {
+  return at::tensor({static_cast<int64_t>(kind), dtype, count, op, root}, at::kLong);
+}
+
+Header Header::unpack(const at::Tensor& words) {
+  const int64_t* word = words.const_data_ptr<int64_t>();
+  return {static_cast<Kind>(word[0]), word[1], word[2], word[3], word[4]};
+}
+
+at::ScalarType scalar_type(int64_t dtype) {
+  using enum at::ScalarType;
+  constexpr at::ScalarType kTypes[] = {Char,   Short, Int,    Half,   Float,  Long,
+                                       UInt64, Byte,  UInt16, UInt32, Double, BFloat16};
+  SIM_CHECK(dtype >= 0 && dtype < std::ssize(kTypes), HCCL_E_PARA, "HcclDataType ", dtype, " is not simulated");
+  return kTypes[dtype];
+}
+
+}  // namespace npusim::hccl

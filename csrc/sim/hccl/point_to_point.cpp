@@ -1,0 +1,101 @@
+// Send and receive. A send waits for its receive, and all the items of a batch proceed together.
+#include "sim/hccl/communicator.h"
+
+namespace npusim::hccl {
+namespace {
+
+struct Transfer {
+  // Each transfer takes three of Gloo's tags.
+  enum Message { kSendersHeader, kReceiversHeader, kPayload };
+
+  Header header;
+  Buffer buffer;
+  int number = 0;
+
+  bool sends() const { return header.kind == Kind::kSend; }
+  int peer() const { return static_cast<int>(header.root); }
+
+  Communicator::Pending post(Communicator& comm, bool outgoing, Message message, const at::Tensor& tensor) const {
+    std::vector tensors{tensor};
+    const int tag = 3 * number + message;
+    return outgoing ? comm.gloo().send(tensors, peer(), tag) : comm.gloo().recv(tensors, peer(), tag);
+  }
+};
+
+void expect_match(const Communicator& comm, const Transfer& mine, const Header& theirs) {
+  SIM_CHECK(mine.header.dtype == theirs.dtype && mine.header.count == theirs.count, HCCL_E_PARA,
+            "the ranks disagree: rank ", comm.rank(), " called ", mine.header.describe(), "; rank ", mine.peer(),
+            " called ", theirs.describe());
+}
+
+void copy_to_self(const Communicator& comm, const Transfer& transfer, const std::vector<Transfer>& batch) {
+  const auto partner = std::ranges::find_if(batch, [&](const Transfer& other) {
+    return other.peer() == comm.rank() && other.sends() != transfer.sends() && other.number == transfer.number;
+  });
+  SIM_CHECK(partner != batch.end(), HCCL_E_PARA, "a rank's transfer to itself needs both halves in one batch");
+  expect_match(comm, transfer, partner->header);
+  if (!transfer.sends()) transfer.buffer.bytes().copy_(partner->buffer.bytes());
+}
+
+void run(Communicator& comm, std::vector<Transfer> batch) {
+  for (const Transfer& transfer : batch) {
+    if (transfer.peer() == comm.rank()) copy_to_self(comm, transfer, batch);
+  }
+  std::erase_if(batch, [&](const Transfer& transfer) { return transfer.peer() == comm.rank(); });
+
+  std::vector<Communicator::Pending> headers, payloads;
+  std::vector<at::Tensor> replies;
+  for (const Transfer& t : batch) {
+    const auto mine = t.sends() ? Transfer::kSendersHeader : Transfer::kReceiversHeader;
+    const auto theirs = t.sends() ? Transfer::kReceiversHeader : Transfer::kSendersHeader;
+    headers.push_back(t.post(comm, true, mine, t.header.pack()));
+    headers.push_back(t.post(comm, false, theirs, replies.emplace_back(t.header.pack())));
+  }
+  comm.finish_transfers(headers);
+  for (size_t i = 0; i < batch.size(); ++i) expect_match(comm, batch[i], Header::unpack(replies[i]));
+  for (const Transfer& t : batch) {
+    if (t.header.count) payloads.push_back(t.post(comm, t.sends(), Transfer::kPayload, t.buffer.bytes()));
+  }
+  comm.finish_transfers(payloads);
+}
+
+void submit(HcclComm handle, c10::ArrayRef<HcclSendRecvItem> items, aclrtStream stream) {
+  const auto comm = find_communicator(handle);
+  std::vector<Transfer> batch;
+  std::vector<Buffer> reads, writes;
+  std::vector<std::string> descriptions;
+  for (const HcclSendRecvItem& item : items) {
+    SIM_CHECK(item.peer < static_cast<uint32_t>(comm->size()), HCCL_E_PARA, "the peer is ", item.peer,
+              ", but there are ", comm->size(), " ranks");
+    const Kind kind = item.direction == HCCL_SEND ? Kind::kSend : Kind::kRecv;
+    const Header header{kind, item.dtype, static_cast<int64_t>(item.count), Header::kNone, item.peer};
+    const Transfer& transfer = batch.emplace_back(Transfer{header, Buffer(item.buffer, item.count, item.dtype)});
+    (transfer.sends() ? reads : writes).push_back(transfer.buffer);
+    descriptions.push_back(header.describe());
+  }
+  for (Transfer& transfer : batch) transfer.number = comm->next_transfer(transfer.peer(), transfer.sends());
+  comm->submit(c10::Join(" with ", descriptions), stream, reads, writes, [=] { run(*comm, batch); });
+}
+
+}  // namespace
+}  // namespace npusim::hccl
+
+using namespace npusim;
+using namespace npusim::hccl;
+
+HcclResult HcclSend(void* buffer, uint64_t count, HcclDataType dtype, uint32_t peer, HcclComm comm,
+                    aclrtStream stream) {
+  return hccl_entry(__func__, [&] { submit(comm, HcclSendRecvItem{HCCL_SEND, buffer, count, dtype, peer}, stream); });
+}
+
+HcclResult HcclRecv(void* buffer, uint64_t count, HcclDataType dtype, uint32_t peer, HcclComm comm,
+                    aclrtStream stream) {
+  return hccl_entry(__func__, [&] { submit(comm, HcclSendRecvItem{HCCL_RECV, buffer, count, dtype, peer}, stream); });
+}
+
+HcclResult HcclBatchSendRecv(HcclSendRecvItem* items, uint32_t count, HcclComm comm, aclrtStream stream) {
+  return hccl_entry(__func__, [&] {
+    SIM_CHECK(items, HCCL_E_PTR, "'items' is null");
+    submit(comm, {items, count}, stream);
+  });
+}
