@@ -55,7 +55,7 @@ add_custom_command(
   WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tools
   COMMENT "Generating kernels from the operator table")
 
-file(GLOB_RECURSE backend CONFIGURE_DEPENDS csrc/runtime/*.cpp csrc/ops/*.cpp)
+file(GLOB_RECURSE backend CONFIGURE_DEPENDS csrc/runtime/*.cpp csrc/ops/*.cpp csrc/distributed/*.cpp)
 npu_library(npu_backend ${backend} ${generated} csrc/ascend/loader.cpp)
 target_link_libraries(npu_backend PRIVATE precompiled ${CMAKE_DL_LIBS})
 set_target_properties(npu_backend PROPERTIES INSTALL_RPATH "$ORIGIN/../../torch/lib")

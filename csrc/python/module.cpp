@@ -1,10 +1,12 @@
 // npu_backend._C. The public, documented forms of these functions are in npu_backend/npu/.
+#include <pybind11/chrono.h>
 #include <torch/csrc/Exceptions.h>
 #include <torch/csrc/utils/pybind.h>
 
 #include <thread>
 
 #include "ascend/loader.h"
+#include "distributed/backend.h"
 #include "ops/core/fallback.h"
 #include "runtime/allocator.h"
 #include "runtime/device.h"
@@ -95,6 +97,8 @@ PYBIND11_MODULE(_C, module) {
 
   define(module, "default_generator", [](DeviceIndex device) { return npu::default_generator(device); });
   define(module, "seed_all_devices", [](uint64_t seed) { npu::seed_all_devices(seed); });
+
+  module.def("create_hccl_backend", npu::create_hccl_backend);
 
   define(module, "fallback_counts", [] { return npu::fallback_counts(); });
   define(module, "reset_fallback_counts", [] { npu::reset_fallback_counts(); });

@@ -1,0 +1,118 @@
+#include "distributed/communicator.h"
+
+#include <c10/util/ScopeExit.h>
+
+#include <cstdlib>
+#include <set>
+
+#include "runtime/device.h"
+#include "runtime/error.h"
+#include "runtime/stream.h"
+
+namespace npu {
+namespace {
+
+struct Open {
+  std::mutex mutex;
+  std::set<Communicator*> communicators;
+};
+
+Open& open() {
+  static auto& instance = *new Open();
+  return instance;
+}
+
+// A rank that ends well has to see its last collectives through, or its peers would fail; and if one of those fails,
+// so does the job. A rank that is failing anyway waits for nobody.
+void close_all_at_exit(int exit_status, void*) {
+  if (!is_running()) return;
+  std::lock_guard lock(open().mutex);
+  bool failed = false;
+  for (Communicator* communicator : open().communicators) {
+    try {
+      communicator->close(/*wait=*/exit_status == 0 && !failed);
+    } catch (const c10::Error& error) {
+      std::fprintf(stderr, "npu_backend: a collective failed: %s\n", error.what_without_backtrace());
+      failed = true;
+    }
+  }
+  if (!failed) return;
+  std::fflush(nullptr);
+  std::_Exit(EXIT_FAILURE);
+}
+
+HcclRootInfo share_root_info(c10d::Store& store, const std::string& key, int rank, std::chrono::milliseconds timeout) {
+  HcclRootInfo info{};
+  if (rank == 0) {
+    NPU_CALL(HcclGetRootInfo, &info);
+    store.set(key, std::vector<uint8_t>(std::begin(info.opaque), std::end(info.opaque)));
+    return info;
+  }
+  try {
+    store.wait({key}, timeout);
+  } catch (const c10::DistError& error) {
+    TORCH_CHECK(false, "the first rank did not arrive: ", error.what_without_backtrace());
+  }
+  const std::vector<uint8_t> bytes = store.get(key);
+  TORCH_CHECK(bytes.size() == sizeof(info), "the store holds something else under the key ", key);
+  std::ranges::copy(bytes, info.opaque);
+  return info;
+}
+
+}  // namespace
+
+Communicator::Communicator(c10d::Store& store, const std::string& key, int rank, int size, c10::DeviceIndex device,
+                           std::chrono::milliseconds timeout)
+    : stream_(reserve_stream(device)) {
+  auto release = c10::make_scope_exit([&] { release_stream(stream_); });
+  bind(device);
+  const HcclRootInfo info = share_root_info(store, key, rank, timeout);
+  // On a card, only HCCL_EXEC_TIMEOUT and HCCL_CONNECT_TIMEOUT apply.
+  if (void* hook = ascend::find_runtime_symbol("npusimSetNextCommTimeout")) {
+    reinterpret_cast<void (*)(int64_t)>(hook)(timeout.count());
+  }
+  HcclComm handle = nullptr;
+  NPU_CALL(HcclCommInitRootInfo, size, &info, rank, &handle);
+  handle_ = handle;
+  release.release();
+  // A later group of the same name must not find this one's address.
+  if (rank == 0) store.deleteKey(key);
+
+  [[maybe_unused]] static const int registered = on_exit(close_all_at_exit, nullptr);
+  std::lock_guard lock(open().mutex);
+  open().communicators.insert(this);
+}
+
+Communicator::~Communicator() {
+  if (is_in_bad_fork()) return;
+  try {
+    if (is_running()) close(/*wait=*/true);
+  } catch (const std::exception& error) {
+    TORCH_WARN("a collective failed: ", error.what());
+  }
+  release_stream(stream_);
+  std::lock_guard lock(open().mutex);
+  open().communicators.erase(this);
+}
+
+HcclComm Communicator::handle() const {
+  const HcclComm handle = handle_;
+  TORCH_CHECK(handle, "the process group has been destroyed");
+  return handle;
+}
+
+std::string Communicator::failure() const {
+  const HcclComm handle = handle_;
+  HcclResult error = HCCL_SUCCESS;
+  if (handle) NPU_CALL(HcclGetCommAsyncError, handle, &error);
+  return error == HCCL_SUCCESS ? "" : describe_failure("a collective", error);
+}
+
+void Communicator::close(bool wait) {
+  const auto destroy = c10::make_scope_exit([&] {
+    if (const HcclComm handle = handle_.exchange(nullptr)) NPU_CALL_OR_WARN(HcclCommDestroy, handle);
+  });
+  if (wait && handle_) synchronize(stream_);
+}
+
+}  // namespace npu
