@@ -46,3 +46,14 @@ def assert_matches(on_npu, on_cpu, **options):
 def operators_in(calls):
     """The aclnn operators that a trace launched."""
     return [c["call"] for c in calls if c["call"].startswith("aclnn") and not c["call"].endswith("GetWorkspaceSize")]
+
+
+both_clients = pytest.mark.parametrize("client", ["npu_backend", "torch_npu"])
+
+
+def run_client(client, *command, flags=("--strict",), **options):
+    return run("npu-backend", "run", "--client", client, *flags, *command, **options)
+
+
+def run_code(client, code, **options):
+    return run_client(client, "python", "-c", "import pytest, torch\n" + textwrap.dedent(code), **options)

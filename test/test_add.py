@@ -73,3 +73,11 @@ def test_mixed_devices():
     ):
         with pytest.raises(RuntimeError, match="same device"):
             mix()
+
+
+@pytest.mark.parametrize("function", [torch.add, torch.sub, torch.mul, torch.div])
+def test_the_loop_for_small_operands_gives_the_bits_of_aten(function):
+    special = torch.tensor([0.0, -0.0, 1e-45, 1.0, -3.0, 3e38, float("inf"), float("nan")])
+    for a, b in [torch.cartesian_prod(special, special).t().contiguous(), torch.randn(2, 256), torch.randn(2, 257)]:
+        actual, expected = function(a.npu(), b.npu()).cpu(), function(a, b)
+        assert torch.equal(*(x.masked_fill(x.isnan(), 7).view(torch.int32) for x in (actual, expected)))

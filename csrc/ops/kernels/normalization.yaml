@@ -34,6 +34,9 @@ batch_norm_stats: out0 = channel_stats(input); out1 = channel_stats(input); acln
 batch_norm_gather_stats_with_counts:
   out0 = channel_stats(input); out1 = channel_stats(input);
   aclnnBatchNormGatherStatsWithCounts(input, mean, invstd, running_mean, running_var, momentum, eps, counts, out0, out1)
+batch_norm_gather_stats:
+  return at::batch_norm_gather_stats_with_counts(input, mean, invstd, running_mean, running_var, momentum, eps,
+  at::full({mean.size(0)}, count, mean.options()))
 batch_norm_elemt: out = at::empty_like(input); aclnnBatchNormElemt(input, weight, bias, mean, invstd, eps, out)
 batch_norm_backward_reduce:
   out0 = channel_stats(input); out1 = channel_stats(input);

@@ -6,6 +6,7 @@
 #include "sim/aclnn/dtypes.h"
 #include "sim/aclnn/plain_aten.h"
 #include "sim/runtime/entry.h"
+#include "sim/runtime/spin_lock.h"
 
 namespace npusim {
 namespace {
@@ -13,7 +14,7 @@ namespace {
 constexpr size_t kPooledCalls = 64;
 
 struct Pool {
-  std::mutex mutex;
+  SpinLock mutex;
   std::vector<Call*> calls;
 };
 

@@ -1,5 +1,6 @@
 // Pointwise operators of two or three operands.
 #include "sim/ops/kernel.h"
+#include "sim/ops/small_loop.h"
 
 namespace npusim {
 namespace {
@@ -9,22 +10,38 @@ std::optional<std::string_view> rounding(int mode) {
   return mode == 0 ? std::nullopt : std::optional<std::string_view>(mode == 1 ? "trunc" : "floor");
 }
 
+void add(In a, In b, Value k, Out y) {
+  if (!k.equal(1) || !small_loop(y, std::plus(), a, b)) at::cpu::add_out(y, a, b, k);
+}
+
+void subtract(In a, In b, Value k, Out y) {
+  if (!k.equal(1) || !small_loop(y, std::minus(), a, b)) at::cpu::sub_out(y, a, b, k);
+}
+
+void multiply(In a, In b, Out y) {
+  if (!small_loop(y, std::multiplies(), a, b)) at::cpu::mul_out(y, a, b);
+}
+
+void divide(In a, In b, Out y) {
+  if (!small_loop(y, std::divides(), a, b)) at::cpu::div_out(y, a, b);
+}
+
 }  // namespace
 
 // clang-format off
-SIM_TWINS(aclnnAdd, aclnnInplaceAdd, pointwise, [](In a, In b, Value k, Out y) { at::cpu::add_out(y, a, b, k); });
+SIM_TWINS(aclnnAdd, aclnnInplaceAdd, pointwise, add);
 SIM_TWINS(aclnnAdds, aclnnInplaceAdds, pointwise, [](In a, Value b, Value k, Out y) {
   at::cpu::add_out(y, a, number(b), k);
 });
-SIM_TWINS(aclnnSub, aclnnInplaceSub, pointwise, [](In a, In b, Value k, Out y) { at::cpu::sub_out(y, a, b, k); });
+SIM_TWINS(aclnnSub, aclnnInplaceSub, pointwise, subtract);
 SIM_TWINS(aclnnSubs, aclnnInplaceSubs, pointwise, [](In a, Value b, Value k, Out y) {
   at::cpu::sub_out(y, a, number(b), k);
 });
 SIM_OP(aclnnRsub, pointwise, [](In a, In b, Value k, Out y) { at::cpu::sub_out(y, b, a, k); });
 SIM_OP(aclnnRsubs, pointwise, [](In a, Value b, Value k, Out y) { at::cpu::sub_out(y, number(b), a, k); });
-SIM_TWINS(aclnnMul, aclnnInplaceMul, pointwise, [](In a, In b, Out y) { at::cpu::mul_out(y, a, b); });
+SIM_TWINS(aclnnMul, aclnnInplaceMul, pointwise, multiply);
 SIM_TWINS(aclnnMuls, aclnnInplaceMuls, pointwise, [](In a, Value b, Out y) { at::cpu::mul_out(y, a, number(b)); });
-SIM_TWINS(aclnnDiv, aclnnInplaceDiv, pointwise, [](In a, In b, Out y) { at::cpu::div_out(y, a, b); });
+SIM_TWINS(aclnnDiv, aclnnInplaceDiv, pointwise, divide);
 SIM_TWINS(aclnnDivs, aclnnInplaceDivs, pointwise, [](In a, Value b, Out y) { at::cpu::div_out(y, a, number(b)); });
 SIM_TWINS(aclnnDivMod, aclnnInplaceDivMod, pointwise, [](In a, In b, int mode, Out y) {
   at::div_out(y, a, b, rounding(mode));

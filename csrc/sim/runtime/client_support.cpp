@@ -57,3 +57,12 @@ SIM_EXPORT aclError aclGetDeviceCapability(uint32_t, int, int64_t* value) {
 
 // The client's own log, which a toolkit writes to its log directory.
 SIM_EXPORT void aclAppLog(int, const char*, const char*, uint32_t, const char*, ...) {}
+
+// torch_npu reads a string from the start of `version`, and picks operators by it. Without one it sends some to the
+// legacy interface, and from 8.3 on it expects threads to have a device that they never set.
+SIM_EXPORT aclError aclsysGetCANNVersion(int, char* version) {
+  return entry(__func__, [&] {
+    SIM_CHECK_POINTER(version);
+    std::strcpy(version, "8.2.RC1");
+  });
+}

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "sim/runtime/entry.h"
+#include "sim/runtime/spin_lock.h"
 
 namespace npusim {
 
@@ -87,7 +88,7 @@ class HandleTable {
     return bits && index < slots_.size() && slots_[index]->handle == bits ? slots_[index].get() : nullptr;
   }
 
-  std::mutex mutex_;
+  SpinLock mutex_;
   std::vector<std::unique_ptr<Slot>> slots_;
   std::vector<uint32_t> free_;
 };

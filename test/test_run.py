@@ -1,0 +1,94 @@
+"""`npu-backend run`, and torch_npu on the simulator."""
+
+import os
+import signal
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+import pytest
+from helpers import both_clients, run, run_client, run_code, simulator_only
+
+from npu_tools import _locations
+
+pytestmark = simulator_only
+WHO = "import sys, torch; print(torch.npu.__name__, torch.npu.device_count(), (torch.ones(1).npu() + 1).item())"
+EXPECTED = {"npu_backend": "npu_backend.npu 3 2.0\n", "torch_npu": "torch_npu.npu 3 2.0\n"}
+IN_A_CHILD = f"import subprocess, sys; subprocess.run([sys.executable, '-c', {WHO!r}], check=True)"
+
+
+@both_clients
+def test_children_inherit_the_client(client):
+    assert run_client(client, "python", "-c", IN_A_CHILD, flags=["--devices", 3]).stdout == EXPECTED[client]
+
+
+def test_arguments_and_exit_status(tmp_path):
+    (tmp_path / "program.py").write_text("import sys; print(sys.argv[1:]); sys.exit(7)")
+    for start in (["program.py"], ["-m", "program"], ["--", "python", "program.py"]):
+        result = run("npu-backend", "run", *start, "--strict", "-m", "a b", "--", "-h", status=7, cwd=tmp_path)
+        assert result.stdout == "['--strict', '-m', 'a b', '--', '-h']\n"
+    assert "cannot run no-such" in run("npu-backend", "run", "no-such", status=127).stderr
+    assert "nothing to run" in run("npu-backend", "run", status=1).stderr
+    assert "from 1 to 64" in run("npu-backend", "run", "--devices", "0", "true", status=2).stderr
+
+
+def test_signals():
+    command = [sys.executable, "-m", "npu_tools", "run", "sh", "-c", "echo ready; exec sleep 60"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as program:
+        program.stdout.readline()
+        program.terminate()
+        assert program.wait(10) == -signal.SIGTERM
+
+
+def test_an_existing_sitecustomize_still_runs(tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("print('mine')")
+    assert run("npu-backend", "run", "python", "-c", "", PYTHONPATH=tmp_path).stdout.splitlines()[-1] == "mine"
+
+
+@both_clients
+def test_strict(client):
+    code = "print(torch.special.bessel_j0(torch.zeros(1).npu()).item())"
+    assert run_code(client, code, flags=[], NPU_BACKEND_FALLBACK=None).stdout == "1.0\n"
+    assert "bessel_j0" in run_code(client, code, status=1, NPU_BACKEND_FALLBACK=None).stderr
+
+
+@both_clients
+def test_float64_matmul_fails_as_on_a_card(client):
+    code = """
+        x = torch.ones(2, 2, dtype=torch.float64).npu()
+        with pytest.raises(RuntimeError, match="(?s)aclnnMm.*is float64.*accepted are float32, float16, bfloat16"):
+            torch.mm(x, x)
+        with pytest.raises(RuntimeError, match="(?s)aclnnGather.*is complex128"):
+            torch.ones(2, dtype=torch.complex128).npu().gather(0, torch.tensor([0]).npu())
+        assert (x + x).tolist() == [[2, 2], [2, 2]]
+    """
+    run_code(client, code)
+
+
+def test_what_is_not_simulated_is_named():
+    code = "torch.empty(8, device='npu')"
+    result = run_code("torch_npu", code, status=None, PYTORCH_NPU_ALLOC_CONF="expandable_segments:True")
+    assert result.returncode != 0 and "is not simulated; it is part of expandable segments" in result.stderr
+
+
+@both_clients
+def test_torch_npu_installed_in_the_ordinary_way(client, tmp_path):
+    """In this environment, plain `import torch` fails for want of a toolkit."""
+    run(sys.executable, "-m", "venv", "--without-pip", tmp_path)
+    packages = Path(sysconfig.get_path("purelib", vars={"base": tmp_path}))
+    (packages / "outer.pth").write_text(f"import site; site.addsitedir({sysconfig.get_path('purelib')!r})")
+    for entry in _locations.client().iterdir():
+        os.symlink(entry, packages / entry.name)
+    python = tmp_path / "bin/python"
+    assert "torch_npu" in run(python, "-c", "import torch", status=1).stderr
+    command = [python, "-m", "npu_tools", "run", "--client", client, "--devices", 3, python, "-c", IN_A_CHILD]
+    assert run(*command).stdout == EXPECTED[client]
+
+
+@pytest.mark.parametrize("command", [["install-client"], ["run", "--client", "torch_npu", "true"]])
+def test_a_cuda_build_of_torch_is_refused(command, tmp_path):
+    (tmp_path / "torch").mkdir()
+    (tmp_path / "torch/__init__.py").touch()
+    (tmp_path / "torch/version.py").write_text("__version__ = '2.13.0'\ncuda = '13.0'")
+    assert "pip install torch==2.13.0+cpu" in run("npu-backend", *command, status=1, PYTHONPATH=tmp_path).stderr
