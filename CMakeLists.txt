@@ -19,19 +19,22 @@ set(CMAKE_INSTALL_MESSAGE NEVER)
 
 find_program(CCACHE ccache)
 if(CCACHE)
-  set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}
+  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_DEPEND=1 CCACHE_INODECACHE=1
       CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime ${CCACHE})
 endif()
 
-add_compile_options(-O2 -Wall -Wextra $<$<BOOL:${NPU_WERROR}>:-Werror>)
+add_compile_options(-O2 $<$<CXX_COMPILER_ID:GNU>:-fno-canonical-system-headers> -Wall -Wextra $<$<BOOL:${NPU_WERROR}>:-Werror>)
 add_compile_definitions(NDEBUG)
 include_directories(csrc ${PROJECT_BINARY_DIR})
 # find_package(Torch) would demand a CUDA toolkit whenever torch is a CUDA build.
-include_directories(SYSTEM ${TORCH_DIR}/include ${TORCH_DIR}/include/torch/csrc/api/include)
+# Its headers are reached through a link, so that ccache sees the same commands in every checkout and environment.
+set(torch_headers ${PROJECT_BINARY_DIR}/torch_headers)
+file(CREATE_LINK ${TORCH_DIR}/include ${torch_headers} SYMBOLIC)
+include_directories(SYSTEM ${torch_headers} ${torch_headers}/torch/csrc/api/include)
 link_libraries(-L${TORCH_DIR}/lib c10 torch_cpu)
 
 add_library(precompiled OBJECT csrc/ascend/vendors.cpp)
-target_precompile_headers(precompiled PRIVATE csrc/precompiled.h)
+target_precompile_headers(precompiled PRIVATE <precompiled.h>)
 
 function(npu_library name)
   add_library(${name} SHARED ${ARGN})
@@ -57,9 +60,22 @@ add_custom_command(
 
 file(GLOB_RECURSE backend CONFIGURE_DEPENDS csrc/runtime/*.cpp csrc/ops/*.cpp csrc/distributed/*.cpp)
 npu_library(npu_backend ${backend} ${generated} csrc/ascend/loader.cpp)
+# This is glue around calls, where more optimisation buys nothing and costs a good part of the build.
+set_source_files_properties(${generated} csrc/ops/core/autocast.cpp PROPERTIES
+  COMPILE_OPTIONS "-O1;$<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>")
 target_link_libraries(npu_backend PRIVATE precompiled ${CMAKE_DL_LIBS})
 set_target_properties(npu_backend PROPERTIES INSTALL_RPATH "$ORIGIN/../../torch/lib")
 install(TARGETS npu_backend DESTINATION lib)
+
+# What extensions, operator packages and C++ programs build against.
+set(detail ascend/acl.h ascend/aclnn.h ops/launch.h runtime/lifetime.h runtime/stream.h)
+foreach(header ${detail})
+  cmake_path(GET header PARENT_PATH directory)
+  install(FILES csrc/${header} DESTINATION include/_detail/${directory})
+endforeach()
+install(DIRECTORY csrc/include/ DESTINATION include)
+configure_file(cmake/npu_backend-config.cmake.in npu_backend-config.cmake @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/npu_backend-config.cmake DESTINATION lib/cmake/npu_backend)
 
 # Its bindings.
 file(GLOB bindings CONFIGURE_DEPENDS csrc/python/*.cpp)
@@ -68,6 +84,9 @@ target_include_directories(_C SYSTEM PRIVATE ${PYTHON_INCLUDE_DIR})
 target_link_libraries(_C PRIVATE npu_backend torch_python)
 set_target_properties(_C PROPERTIES PREFIX "" SUFFIX ${PYTHON_MODULE_SUFFIX} INSTALL_RPATH "$ORIGIN/lib")
 install(TARGETS _C DESTINATION .)
+
+# The simulator includes the installed npusim_op.h, which finds the interface's declarations under _detail/.
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/csrc ${PROJECT_BINARY_DIR}/_detail SYMBOLIC)
 
 # The simulator, laid out as a toolkit. One library holds it all, and the toolkit's other names lead to that one.
 file(GLOB_RECURSE simulator CONFIGURE_DEPENDS csrc/sim/*.cpp)

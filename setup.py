@@ -69,5 +69,5 @@ class CMakeBuild(build_ext):
 setup(
     ext_modules=[Extension("npu_backend._C", sources=[])],
     cmdclass={"build_ext": CMakeBuild},
-    install_requires=[torch_requirement(), "numpy"],
+    install_requires=[torch_requirement(), "ninja", "numpy"],
 )

@@ -1,5 +1,7 @@
 """What must hold before the library is loaded, because loading it otherwise aborts or fails obscurely."""
 
+import contextlib
+import ctypes
 import json
 import os
 
@@ -18,6 +20,10 @@ def check() -> None:
             "Install that version, or rebuild npu_backend with `pip install --no-build-isolation`."
         )
 
+    # An extension that was imported first has loaded our own library.
+    with contextlib.suppress(OSError):
+        ctypes.CDLL(os.path.join(os.path.dirname(__file__), "lib/libnpu_backend.so"), mode=os.RTLD_NOLOAD)
+        return
     owner = torch._C._get_privateuse1_backend_name()
     if owner != "privateuseone" or torch._C._dispatch_has_backend_fallback(torch._C.DispatchKey.PrivateUse1):
         hint = " If that is torch_npu, start the program with `npu-backend run`." if owner == "npu" else ""

@@ -7,6 +7,7 @@ import sys
 
 from npu_tools import _client, _info, _run
 from npu_tools._errors import UserError
+from npu_tools._opp import cli as op_cli
 
 
 def device_count(text: str) -> int:
@@ -39,6 +40,8 @@ def _parser() -> argparse.ArgumentParser:
 
     install = commands.add_parser("install-client", help="fetch Huawei's torch_npu, for `run --client torch_npu`")
     install.set_defaults(action=lambda _: _client.install())
+
+    op_cli.add_commands(commands.add_parser("op", help="make, build and deploy custom operator packages"))
     return parser
 
 

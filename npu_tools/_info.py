@@ -7,6 +7,8 @@ import os
 import platform
 from collections.abc import Iterator
 
+from npu_tools._opp import listing
+
 
 def _version(distribution: str) -> str:
     try:
@@ -27,6 +29,7 @@ def _describe_backend() -> Iterator[tuple[str, str]]:
     for index in range(npu.device_count()):
         properties = npu.get_device_properties(index)
         yield f"npu:{index}", f"{properties.name}, {properties.total_memory / 2**30:.4g} GiB"
+    yield "packages", ", ".join(map(str, listing.searched())) or "none"
 
 
 def print_info() -> int:

@@ -5,7 +5,7 @@
 //   aclnnStatus aclnnX(void* workspace, uint64_t size, aclOpExecutor* executor, aclrtStream stream);
 #pragma once
 
-#include "ascend/acl.h"
+#include "acl.h"
 
 #pragma GCC visibility push(default)
 extern "C" {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cstdio>
 #include <cstdlib>
 #include <stdexcept>
 #include <string_view>
@@ -80,6 +81,17 @@ const Loaded& load() {
   return *loaded;
 }
 
+// A package that was built for a card needs parts of the toolkit that a simulator lacks. Binding at once finds that out
+// here, where a lazy binding would end the process at the first call.
+void* open_package(const fs::path& path) {
+  const bool simulated = find_runtime_symbol("npusimPlanCustom");
+  if (!simulated) return open_library(path, "an operator package");
+  void* handle = dlopen(path.c_str(), RTLD_NOW);
+  if (!handle)
+    std::fprintf(stderr, "npu_backend: skipping an operator package that the simulator cannot load: %s\n", dlerror());
+  return handle;
+}
+
 std::vector<void*> open_operator_libraries() {
   const Runtime& runtime = load().runtime;
   const fs::path lib64 = runtime.root / "lib64";
@@ -97,7 +109,7 @@ std::vector<void*> open_operator_libraries() {
   std::vector<void*> handles;
   for (const auto& path : built_in) handles.push_back(open_library(path, describe(runtime)));
   for (const auto& path : vendor_libraries()) {
-    handles.insert(handles.end() - built_in.size(), open_library(path, "the operator package " + path.string()));
+    if (void* handle = open_package(path)) handles.insert(handles.end() - built_in.size(), handle);
   }
   return handles;
 }
@@ -134,6 +146,14 @@ void* find_operator_symbol(const char* name) {
     if (symbol) inherited = symbol;
   }
   return inherited;
+}
+
+std::string explain_missing_operator(const std::string& name) {
+  const fs::path vendor = vendor_describing(name.substr(name.starts_with("aclnn") ? 5 : 0));
+  if (vendor.empty()) return "neither the runtime nor any operator package has " + name;
+  return "the package at " + vendor.string() + " has only device kernels for " + name +
+         ", and no aclnn library that can be loaded. Ascend C device kernels cannot run on the simulator: it needs a " +
+         "CPU reference kernel, as `npu-backend op new` makes";
 }
 
 void* require_symbol(const char* name) {

@@ -21,6 +21,9 @@ void* find_runtime_symbol(const char* name);
 void* find_operator_symbol(const char* name);
 void* require_symbol(const char* name);
 
+// Why find_operator_symbol() has nothing for an operator.
+std::string explain_missing_operator(const std::string& name);
+
 }  // namespace ascend
 #pragma GCC visibility pop
 

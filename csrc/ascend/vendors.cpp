@@ -77,4 +77,17 @@ std::vector<fs::path> vendor_libraries() {
   return libraries;
 }
 
+fs::path vendor_describing(const std::string& type) {
+  for (const auto& directory : vendor_directories()) {
+    std::error_code absent;
+    for (const auto& entry : fs::recursive_directory_iterator(directory / "op_impl", absent)) {
+      if (entry.path().extension() != ".json") continue;
+      std::ostringstream text;
+      text << std::ifstream(entry.path()).rdbuf();
+      if (text.str().find('"' + type + '"') != std::string::npos) return directory;
+    }
+  }
+  return {};
+}
+
 }  // namespace ascend

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <string>
 #include <vector>
 
 namespace ascend {
@@ -11,5 +12,8 @@ std::vector<std::filesystem::path> vendor_directories();
 
 // The operator libraries of those packages. One that another ordinary user owns is skipped, as torch_npu skips it.
 std::vector<std::filesystem::path> vendor_libraries();
+
+// The first package whose info files list an operator type, or an empty path.
+std::filesystem::path vendor_describing(const std::string& type);
 
 }  // namespace ascend

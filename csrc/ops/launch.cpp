@@ -60,7 +60,7 @@ Operator::Operator(const char* name)
       run(ascend::find_operator_symbol(name)) {}
 
 Launch::Launch(const Operator& op) : op_(op) {
-  if (!op.plan || !op.run) refuse(c10::str("neither the runtime nor any operator package has ", op.name));
+  if (!op.plan || !op.run) refuse(ascend::explain_missing_operator(op.name));
 }
 
 Launch::~Launch() {

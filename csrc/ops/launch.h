@@ -4,6 +4,8 @@
 //
 // Tensors, scalars, arrays and dtypes become descriptors. Anything else is passed as it is, so the C++ type of a number
 // must be the C parameter's. The operator runs on the current stream of its tensors' device.
+//
+// This header is installed for extensions, with those that it includes, hence the relative paths.
 #pragma once
 
 #include <ATen/core/List.h>
@@ -14,7 +16,7 @@
 #include <string>
 #include <vector>
 
-#include "ascend/aclnn.h"
+#include "../ascend/aclnn.h"
 
 #define NPU_LAUNCH(name, ...)                          \
   do {                                                 \
@@ -76,6 +78,10 @@ class Launch {
   aclFloatArray* convert(c10::ArrayRef<float> values);
   aclFloatArray* convert(c10::ArrayRef<double> values);
   aclBoolArray* convert(c10::ArrayRef<bool> values);
+  aclBoolArray* convert(const c10::List<bool>& values) { return convert(values.vec()); }
+  aclBoolArray* convert(const std::vector<bool>& values) {
+    return convert(c10::ArrayRef<bool>(c10::SmallVector<bool, 8>(values.begin(), values.end())));
+  }
   aclDataType convert(c10::ScalarType type);
   const char* convert(std::string_view text);
 

@@ -3,8 +3,8 @@
 
 #include <c10/core/Stream.h>
 
-#include "ascend/acl.h"
-#include "runtime/lifetime.h"
+#include "../ascend/acl.h"
+#include "lifetime.h"
 
 #pragma GCC visibility push(default)
 namespace npu {

@@ -59,6 +59,10 @@ SIM_OP(aclnnKlDiv, any_shape, [](In x, In target, int64_t reduction, bool log_ta
 SIM_OP(aclnnKlDivBackward, any_shape, [](In dy, In, In target, int64_t reduction, bool log_target, Out dx) {
   dx.copy_(-(log_target ? target.exp() : target) * dy / (reduction == at::Reduction::Mean ? dx.numel() : 1));
 });
+SIM_OP(aclnnKlDivTargetBackward, any_shape, [](In dy, In x, In target, int64_t reduction, bool log_target, Out dtarget) {
+  const at::Tensor slope = log_target ? target.exp() * (target - x + 1) : (target.log() - x + 1).masked_fill_(target == 0, 0);
+  store(dtarget, at::sum_to(slope * dy / (reduction == at::Reduction::Mean ? slope.numel() : 1), dtarget.sizes()));
+});
 SIM_OP(aclnnMultilabelMarginLoss, any_shape, [](In x, In target, int64_t reduction, Out y, Out is_target) {
   store({y, is_target}, at::multilabel_margin_loss_forward(wide(x), target.to(at::kLong), reduction));
 });

@@ -1,0 +1,155 @@
+// The simulator's side of npusim_op.h.
+#include <deque>
+#include <map>
+
+#include "include/npusim_op.h"
+#include "sim/aclnn/parameters.h"
+#include "sim/aclnn/phases.h"
+#include "sim/ops/kernel.h"
+
+namespace npusim {
+namespace {
+
+struct CustomOperator : Operator {
+  op::Callback check;
+  op::Callback compute;
+};
+
+aclDataType acl_dtype(c10::ScalarType type) {
+  for (const aclDataType dtype :
+       {ACL_FLOAT, ACL_FLOAT16, ACL_BF16, ACL_DOUBLE, ACL_BOOL, ACL_INT8, ACL_INT16, ACL_INT32, ACL_INT64, ACL_UINT8,
+        ACL_UINT16, ACL_UINT32, ACL_UINT64, ACL_COMPLEX64, ACL_COMPLEX128}) {
+    if (scalar_type(dtype) == type) return dtype;
+  }
+  return ACL_COMPLEX32;
+}
+
+// `buffers` is parallel to the call's tensors, or empty for the check.
+void invoke(op::Callback callback, const Call& call, const std::vector<at::Tensor>& buffers) {
+  std::deque<std::vector<op::Tensor>> tensors;
+  std::deque<std::vector<double>> reals;
+  std::vector<op::Value> values;
+  for (const Argument& argument : call.arguments()) {
+    auto& views = tensors.emplace_back();
+    auto& numbers = reals.emplace_back();
+    for (size_t i = argument.first; i < argument.first + argument.count; ++i) {
+      const at::Tensor& tensor = call.tensors()[i];
+      if (!tensor.defined()) continue;
+      views.push_back({buffers.empty() ? nullptr : buffers[i].mutable_data_ptr(), tensor.sizes().data(), tensor.dim(),
+                       tensor.numel(), acl_dtype(tensor.scalar_type())});
+    }
+    op::Value value{.tensor_data = views.data(),
+                    .tensor_count = views.size(),
+                    .int_data = nullptr,
+                    .int_count = 0,
+                    .real_data = nullptr,
+                    .real_count = 0,
+                    .text = "",
+                    .integer = 0,
+                    .real = 0};
+    if (argument.kind == Argument::Kind::kScalar) {
+      value.real = argument.scalar.toComplexDouble().real();
+      value.integer = argument.scalar.isIntegral(true) ? argument.scalar.toLong() : std::llround(value.real);
+    } else if (argument.kind == Argument::Kind::kInts) {
+      value.int_data = argument.ints.data();
+      value.int_count = argument.ints.size();
+    } else if (argument.kind == Argument::Kind::kScalars) {
+      for (const at::Scalar& number : argument.scalars) numbers.push_back(number.toDouble());
+      value.real_data = numbers.data();
+      value.real_count = numbers.size();
+    } else if (argument.kind == Argument::Kind::kText) {
+      value.text = argument.text.c_str();
+    }
+    values.push_back(value);
+  }
+  const char* problem = callback(values.data(), values.size());
+  TORCH_CHECK(!problem, problem);
+}
+
+void check(Call& call) {
+  invoke(static_cast<const CustomOperator&>(call.op()).check, call, {});
+}
+
+// Outputs always get a buffer of their own, so a kernel need not mind an output that is also an input.
+void compute(Call& call) {
+  std::vector<at::Tensor> buffers;
+  for (size_t i = 0; i < call.tensors().size(); ++i) {
+    const at::Tensor& tensor = call.tensors()[i];
+    const bool is_input = call.operands()[i].access == Access::kRead;
+    buffers.push_back(!tensor.defined() ? tensor
+                      : is_input        ? wide(tensor).contiguous()
+                                        : wide(tensor).clone(at::MemoryFormat::Contiguous));
+  }
+  invoke(static_cast<const CustomOperator&>(call.op()).compute, call, buffers);
+  for (size_t i = 0; i < buffers.size(); ++i) {
+    if (call.operands()[i].access != Access::kRead) store(call.tensors()[i], buffers[i]);
+  }
+}
+
+// An executor points at its operator, so each one lives for good.
+const Operator& operator_for(const char* name, op::Callback checker, op::Callback kernel) {
+  struct Registry {
+    std::mutex mutex;
+    std::map<std::tuple<std::string, op::Callback, op::Callback>, CustomOperator> operators;
+  };
+  auto& registry = global<Registry>();
+  std::lock_guard lock(registry.mutex);
+  const auto [entry, is_new] = registry.operators.try_emplace({name, checker, kernel});
+  if (is_new) entry->second = {{std::get<0>(entry->first).c_str(), check, compute, 0}, checker, kernel};
+  return entry->second;
+}
+
+template <class Role>
+void add_as(Call& call, const void* pointer) {
+  Parameter<Role>::add(call, static_cast<typename Parameter<Role>::C>(pointer));
+}
+
+void add(Call& call, const op::Argument& argument) {
+  using enum op::Argument::Kind;
+  const Access access = argument.use == op::Argument::kRead    ? Access::kRead
+                        : argument.use == op::Argument::kWrite ? Access::kWrite
+                                                               : Access::kUpdate;
+  switch (argument.kind) {
+    case kTensor:
+      return call.add(static_cast<const aclTensor*>(argument.pointer), access, /*optional=*/true);
+    case kTensors:
+      return call.add(static_cast<const aclTensorList*>(argument.pointer), access);
+    case kScalar:
+      return add_as<OptionalValue>(call, argument.pointer);
+    case kInts:
+      return add_as<Ints>(call, argument.pointer);
+    case kBools:
+      return add_as<Mask>(call, argument.pointer);
+    case kText:
+      return add_as<Text>(call, argument.pointer);
+    case kInteger:
+      return Parameter<int64_t>::add(call, argument.integer);
+    case kReal:
+      return Parameter<double>::add(call, argument.real);
+    case kFloats:
+      std::vector<at::Scalar>& numbers = call.add(Argument::Kind::kScalars).scalars;
+      numbers =
+          argument.pointer ? read(static_cast<const aclFloatArray*>(argument.pointer)) : std::vector<at::Scalar>();
+      return;
+  }
+  throw Error(ACLNN_ERR_PARAM_INVALID, "the package was built for a newer simulator");
+}
+
+}  // namespace
+
+SIM_EXPORT op::Plan npusimPlanCustom;
+SIM_EXPORT op::Launch npusimLaunchCustom;
+
+aclnnStatus npusimPlanCustom(const char* name, const op::Argument* arguments, uint64_t count, op::Callback checker,
+                             op::Callback kernel, uint64_t* size, aclOpExecutor** executor) {
+  return plan(operator_for(name, checker, kernel), size, executor, [&](Call& call) {
+    for (const op::Argument& argument : std::span(arguments, count)) add(call, argument);
+  });
+}
+
+aclnnStatus npusimLaunchCustom(const char* name, void* workspace, uint64_t size, aclOpExecutor* executor,
+                               aclrtStream stream) {
+  return launch(name, workspace, size, executor, stream);
+}
+
+}  // namespace npusim

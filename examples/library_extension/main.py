@@ -1,0 +1,15 @@
+"""Loads an operator that is registered with TORCH_LIBRARY, and checks it."""
+
+from pathlib import Path
+
+import torch
+
+from npu_backend import cpp_extension
+
+cpp_extension.load("scaled_product", str(Path(__file__).with_name("scaled_product.cpp")), is_python_module=False)
+
+a, b = (torch.randn(4, 5, device="npu", requires_grad=True) for _ in range(2))
+product = torch.ops.example.scaled_product(a, b, 3.0)
+torch.testing.assert_close(product, a * b * 3)
+torch.testing.assert_close(torch.autograd.grad(product.sum(), (a, b)), (b * 3, a * 3))
+print(torch.library.opcheck(torch.ops.example.scaled_product, (a, b, 3.0)))

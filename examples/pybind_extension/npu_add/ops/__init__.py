@@ -1,0 +1,3 @@
+from npu_add._C import add
+
+__all__ = ["add"]

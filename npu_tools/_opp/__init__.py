@@ -1,0 +1,1 @@
+"""Custom operator packages, in the vendor's OPP layout."""

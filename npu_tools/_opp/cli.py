@@ -1,0 +1,56 @@
+"""`npu-backend op ...`"""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+
+from npu_tools import _locations
+from npu_tools._opp import build, deploy, listing, scaffold
+from npu_tools._opp.unpack import DEFAULT_VENDOR, LIBRARY
+
+
+def _new(arguments: argparse.Namespace) -> None:
+    print(f"created {scaffold.create(arguments.name, arguments.source, arguments.vendor, arguments.output)}")
+
+
+def _deploy(arguments: argparse.Namespace) -> None:
+    target = deploy.deploy(arguments.package, _locations.opp(), arguments.vendor)
+    print(f"deployed to {target}")
+    if not (target / LIBRARY).exists():
+        print(f"It has no {LIBRARY}. Ascend C device kernels cannot run on the simulator.")
+
+
+def _list(_: argparse.Namespace) -> None:
+    print("\n".join(listing.describe()) or f"no operator packages in {_locations.opp() / 'vendors'}")
+
+
+def _remove(arguments: argparse.Namespace) -> None:
+    deploy.remove(arguments.vendor, _locations.opp())
+    print(f"removed {arguments.vendor}")
+
+
+def add_commands(parser: argparse.ArgumentParser) -> None:
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    new = commands.add_parser("new", help="make a project for an operator")
+    new.add_argument("name", metavar="NAME", help="the operator's type name, such as AddCustom")
+    new.add_argument("--from", dest="source", type=Path, metavar="JSON", help="operators, described as for msopgen")
+    new.add_argument("--vendor", default=DEFAULT_VENDOR, help="default: %(default)s")
+    new.add_argument("-o", "--output", type=Path, metavar="DIR", help="default: NAME")
+    new.set_defaults(action=_new)
+
+    compile_ = commands.add_parser("build", help="build a project into a .run package")
+    compile_.add_argument("project", type=Path, metavar="DIR")
+    compile_.set_defaults(action=lambda arguments: print(build.build(arguments.project)))
+
+    install = commands.add_parser("deploy", help="install a package, with the highest priority")
+    install.add_argument("package", type=Path, metavar="PACKAGE", help="a .run file, or a directory")
+    install.add_argument("--vendor", help=f"default: the package's own, or else {DEFAULT_VENDOR}")
+    install.set_defaults(action=_deploy)
+
+    commands.add_parser("list", help="show vendors and their operators, by priority").set_defaults(action=_list)
+
+    remove = commands.add_parser("remove", help="undo a deployment")
+    remove.add_argument("vendor", metavar="VENDOR")
+    remove.set_defaults(action=_remove)

@@ -1,0 +1,136 @@
+"""`npu-backend op new`: writes a project from templates/."""
+
+from __future__ import annotations
+
+import json
+import shutil
+import string
+from pathlib import Path
+
+from npu_tools._errors import UserError
+from npu_tools._opp import spec
+from npu_tools._opp.spec import ATTRIBUTE_TYPES, DTYPES, Operator, Parameter
+from npu_tools._opp.unpack import check_vendor_name
+
+_TEMPLATES = Path(__file__).with_name("templates")
+_FILES = {
+    "header.h": "op_api/aclnn_{}.h",
+    "entry.cpp": "op_api/aclnn_{}.cpp",
+    "kernel.cpp": "op_kernel/{}.cpp",
+    "adapter.cpp": "adapter/{}.cpp",
+    "test.py": "test/test_{}.py",
+}
+# For each param_type of an input: the C++ type, the schema's type, and the test's argument.
+_INPUTS = {
+    "required": ("const at::Tensor&", "Tensor", "{}"),
+    "optional": ("const std::optional<at::Tensor>&", "Tensor?", "{}"),
+    "dynamic": ("at::TensorList", "Tensor[]", "[{}]"),
+}
+
+
+def _c_parameters(op: Operator) -> str:
+    def tensor(parameter: Parameter) -> str:
+        return f"const {'aclTensorList' if parameter.kind == 'dynamic' else 'aclTensor'}* {parameter.name}"
+
+    attributes = [f"{ATTRIBUTE_TYPES[a.types[0]].c} {a.name}" for a in op.attributes]
+    return ",\n    ".join([*map(tensor, op.inputs), *attributes, *map(tensor, op.outputs)])
+
+
+def _schema(op: Operator) -> str:
+    arguments = [f"{_INPUTS[tensor.kind][1]} {tensor.name}" for tensor in op.inputs]
+    for i, attribute in enumerate(op.attributes):
+        has_default = all(later.kind == "optional" for later in op.attributes[i:])
+        text = json.dumps(attribute.default) if isinstance(attribute.default, str) else repr(attribute.default)
+        arguments.append(f"{ATTRIBUTE_TYPES[attribute.types[0]].schema} {attribute.name}" + (f"={text}" * has_default))
+    results = ", ".join("Tensor[]" if tensor.kind == "dynamic" else "Tensor" for tensor in op.outputs)
+    return f"{op.snake_name}({', '.join(arguments)}) -> ({results})"
+
+
+def _adapter(op: Operator) -> dict[str, str]:
+    parameters = [f"{_INPUTS[tensor.kind][0]} {tensor.name}" for tensor in op.inputs]
+    parameters += [f"{ATTRIBUTE_TYPES[a.types[0]].cpp} {a.name}" for a in op.attributes]
+    result_types = ["std::vector<at::Tensor>" if tensor.kind == "dynamic" else "at::Tensor" for tensor in op.outputs]
+    results = ", ".join(tensor.name for tensor in op.outputs)
+    first = {
+        "required": "{}",
+        "optional": "{}.value_or(at::Tensor())",
+        "dynamic": "{0}.empty() ? at::Tensor() : {0}[0]",
+    }
+    rows = [", ".join(f"at::k{_scalar_type(name)}" for name in row) for row in op.combinations]
+    return {
+        "cpp_parameters": ", ".join(parameters),
+        "cpp_result": result_types[0] if len(result_types) == 1 else f"std::tuple<{', '.join(result_types)}>",
+        "results": results if len(result_types) == 1 else f"{{{results}}}",
+        "first_tensors": ", ".join(first[tensor.kind].format(tensor.name) for tensor in op.inputs),
+        "scalar_types": "".join(f"    {{{row}}},\n" for row in rows),
+        "allocations": "".join(
+            f"  const {type_} {tensor.name}{{at::empty(model.sizes(), model.options().dtype(dtypes_[{i}]))}};\n"
+            for i, (tensor, type_) in enumerate(zip(op.outputs, result_types, strict=True), len(op.inputs))
+        ),
+        "names": ", ".join(parameter.name for parameter in op.inputs + op.attributes + op.outputs),
+        "schema": json.dumps(_schema(op)),
+        "dispatch_key": "PrivateUse1" if any(t.kind == "required" for t in op.inputs) else "CompositeExplicitAutograd",
+    }
+
+
+def _scalar_type(name: str) -> str:
+    torch_name = DTYPES[name][1]
+    special = {"float32": "Float", "float16": "Half", "bfloat16": "BFloat16", "float64": "Double", "bool": "Bool"}
+    special |= {"int8": "Char", "int16": "Short", "int32": "Int", "int64": "Long", "uint8": "Byte"}
+    return special.get(torch_name) or torch_name.replace("uint", "UInt")
+
+
+def _fields(op: Operator, vendor: str) -> dict[str, str]:
+    everything = op.inputs + op.attributes + op.outputs
+    tensors = op.inputs + op.outputs
+    test_arguments = [_INPUTS[tensor.kind][2].format(f"inputs[{i}].npu()") for i, tensor in enumerate(op.inputs)]
+    test_arguments += [repr(ATTRIBUTE_TYPES[a.types[0]].example) for a in op.attributes]
+    return _adapter(op) | {
+        "Name": op.name,
+        "name": op.snake_name,
+        "vendor": vendor,
+        "namespace": f"vendor_{vendor}".replace("-", "_") if not vendor.isidentifier() else vendor,
+        "c_parameters": _c_parameters(op),
+        "arguments": ", ".join(f"op::{'out' if p in op.outputs else 'in'}({p.name})" for p in everything),
+        "positions": ", ".join(f"kArg_{parameter.name}" for parameter in everything),
+        "inputs": ", ".join(f"kArg_{tensor.name}" for tensor in op.inputs),
+        "outputs": ", ".join(f"kArg_{tensor.name}" for tensor in op.outputs),
+        "tensors": ", ".join(f"kArg_{tensor.name}" for tensor in tensors),
+        "required": ", ".join(f"kArg_{tensor.name}" for tensor in tensors if tensor.kind == "required"),
+        "acl_dtypes": "".join(f"    {{{', '.join(DTYPES[name][0] for name in row)}}},\n" for row in op.combinations),
+        "accepted": "; ".join(", ".join(DTYPES[name][1] for name in row) for row in op.combinations),
+        "torch_dtypes": "".join(
+            f"    [{', '.join('torch.' + DTYPES[n][1] for n in row)}],\n" for row in op.combinations
+        ),
+        "input_count": str(len(op.inputs)),
+        "test_arguments": ", ".join(test_arguments),
+    }
+
+
+def _render(template: str, fields: dict[str, str]) -> str:
+    return string.Template((_TEMPLATES / f"{template}.in").read_text()).substitute(fields)
+
+
+def create(name: str, source: Path | None, vendor: str, directory: Path | None) -> Path:
+    """NAME picks an operator of the JSON. If it names none, it is only the project's name, and all are taken."""
+    check_vendor_name(vendor)
+    description = spec.read_json(source) if source else spec.default_description(name)
+    entries = description if isinstance(description, list) else [description]
+    entries = [e for e in entries if isinstance(e, dict) and str(e.get("op")).strip() == name] or entries
+    files = {"op.json": json.dumps({"format": 1, "vendor": vendor, "operators": entries}, indent=2) + "\n"}
+    for op in spec.parse(entries):
+        fields = _fields(op, vendor)
+        files |= {path.format(op.snake_name): _render(template, fields) for template, path in _FILES.items()}
+    files["README.md"] = _render("README.md", fields | {"project": name})
+
+    directory = directory or Path(name)
+    if directory.exists() and any(directory.iterdir()):
+        raise UserError(f"{directory} exists and is not empty")
+    try:
+        for path, text in files.items():
+            (directory / path).parent.mkdir(parents=True, exist_ok=True)
+            (directory / path).write_text(text)
+    except OSError:
+        shutil.rmtree(directory, ignore_errors=True)
+        raise
+    return directory

@@ -1,0 +1,141 @@
+"""Operator packages that really run: `op new`, `op build`, and the order in which clients look."""
+
+import json
+
+import pytest
+from helpers import both_clients, run, run_code, run_python, simulator_only
+
+pytestmark = simulator_only
+EVERYTHING = {
+    "op": "MixedBag",
+    "input_desc": [
+        {"name": "x", "type": ["fp16", "int64"], "format": ["ND"]},
+        {"name": "bias", "param_type": "optional", "type": ["float"]},
+        {"name": "rest", "param_type": "dynamic", "type": ["bf16", "uint8"]},
+    ],
+    "attr": [
+        {"name": "axis", "type": "int"},
+        {"name": "default", "param_type": "optional", "type": "float", "default_value": "0.5"},
+        {"name": "flag", "param_type": "optional", "type": "bool", "default_value": True},
+        {"name": "mode", "param_type": "optional", "type": "string", "default_value": "fast"},
+        *({"name": f"some_{kind}s", "type": f"list_{kind}"} for kind in ("int", "float", "bool")),
+        {"name": "pads", "param_type": "optional", "type": "list_int", "default_value": [1, 2]},
+    ],
+    "output_desc": [
+        {"name": "y", "type": ["fp32", "int32"]},
+        {"name": "z", "param_type": "dynamic", "type": ["double"]},
+    ],
+}
+# Stands in for aclnnAdd, and fills the result with one number.
+OVERRIDE = """
+#include <npusim_op.h>
+#include <algorithm>
+using namespace npusim::op;
+void check(Arguments) {}
+void compute(Arguments a) { a[3].tensor().visit([&](auto y) { std::ranges::fill(y, NUMBER * a[2].real); }); }
+NPUSIM_EXPORT int aclnnAddGetWorkspaceSize(aclTensor* a, aclTensor* b, aclScalar* k, aclTensor* y, uint64_t* n, aclOpExecutor** e) {
+  return plan<check, compute>("aclnnAdd", {in(a), in(b), in(k), out(y)}, n, e);
+}
+NPUSIM_EXPORT int aclnnAdd(void* w, uint64_t n, aclOpExecutor* e, void* s) { return launch("aclnnAdd", w, n, e, s); }
+"""
+ADD = "x = torch.ones(2).npu(); print(torch.add(x, x, alpha=2)[0].item(), (x * x)[0].item())"
+
+
+def op(*arguments, **options):
+    return run("npu-backend", "op", *arguments, CXXFLAGS="-Wextra -Werror", **options)
+
+
+def test_a_new_project_passes_its_own_test(tmp_path):
+    op("new", "AddCustom", cwd=tmp_path)
+    header = " ".join((tmp_path / "AddCustom/op_api/aclnn_add_custom.h").read_text().split())
+    assert "aclnnAddCustomGetWorkspaceSize( const aclTensor* x, const aclTensor* y, const aclTensor* out," in header
+    assert "Ran 1 test" in run("python", tmp_path / "AddCustom/test/test_add_custom.py").stderr
+    assert "not empty" in op("new", "AddCustom", cwd=tmp_path, status=1).stderr
+
+    # Where only device kernels are deployed, the same adapter says why it cannot run.
+    info = tmp_path / "card/op_impl/ai_core/tbe/config/ascend910b/aic-ascend910b-ops-info.json"
+    info.parent.mkdir(parents=True)
+    info.write_text('{"AddCustom": {}}')
+    code = f"""
+        torch.ops.load_library("{tmp_path}/AddCustom/build_out/adapter_add_custom/adapter_add_custom.so")
+        torch.ops.customize.add_custom(torch.ones(1).npu(), torch.ones(1).npu())
+    """
+    result = run_python(code, status=1, ASCEND_CUSTOM_OPP_PATH=tmp_path / "card")
+    assert "Ascend C device kernels cannot run on the simulator" in result.stderr
+
+
+def test_a_project_from_json_that_windows_saved(tmp_path):
+    text = json.dumps([EVERYTHING], indent=1).replace("\n", "\r\n")
+    (tmp_path / "ops.json").write_bytes(text.encode("utf-8-sig"))
+    op("new", "MixedBag", "--from", "ops.json", "--vendor", "my-lab", "-o", "project", cwd=tmp_path)
+    run("python", "-m", "pytest", "-p", "no:cacheprovider", "test", cwd=tmp_path / "project")
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"op": "no good"}, "bad operator name"),
+        ({"output_desc": []}, "needs an output_desc"),
+        ({"attr": [{"name": "x", "type": "int"}]}, "different name"),
+        ({"attr": [{"name": "a", "type": "list_list_int"}]}, "it accepts int, float"),
+        ({"attr": [{"name": "a", "type": "int", "param_type": "optional", "default_value": "x"}]}, "default_value"),
+        ({"output_desc": [{"name": "y", "type": ["fp32"] * 3}]}, "one length"),
+        ({"input_desc": "x"}, "must be a list"),
+    ],
+)
+def test_bad_descriptions(tmp_path, change, cause):
+    (tmp_path / "ops.json").write_text(json.dumps([EVERYTHING | change]))
+    assert cause in op("new", "Project", "--from", "ops.json", cwd=tmp_path, status=1).stderr
+    assert not (tmp_path / "Project").exists()
+
+
+@pytest.fixture(scope="module")
+def overrides(tmp_path_factory):
+    """For each of two vendors, a package that overrides aclnnAdd."""
+    packages = {}
+    for vendor, number in (("first", 10), ("second", 20)):
+        project = tmp_path_factory.mktemp(vendor)
+        op("new", "AddCustom", "--vendor", vendor, "-o", project)
+        (project / "op_kernel/override.cpp").write_text(OVERRIDE.replace("NUMBER", str(number)))
+        packages[vendor] = op("build", project).stdout.strip()
+    return packages
+
+
+@both_clients
+def test_lookup_order(client, overrides, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
+    for vendor in ("first", "second"):
+        op("deploy", overrides[vendor])
+    assert run_code(client, ADD).stdout == "40.0 1.0\n"
+    listing = op("list").stdout
+    assert (
+        listing.index("1. second") < listing.index("Add: library; overrides the built-in") < listing.index("2. first")
+    )
+    assert "AddCustom: library, cpu; shadowed by second" in listing
+
+    assert run(overrides["first"], "--quiet", f"--install-path={tmp_path}/by hand").stdout == "SUCCESS\n"
+    script = tmp_path / "by hand/vendors/first/bin/set_env.bash"
+    variable = run("bash", "-c", f"source '{script}'; printf %s \"$ASCEND_CUSTOM_OPP_PATH\"").stdout
+    assert run_code(client, ADD, ASCEND_CUSTOM_OPP_PATH=variable).stdout == "20.0 1.0\n"
+
+    op("remove", "second")
+    assert run_code(client, ADD).stdout == "20.0 1.0\n"
+
+
+def test_a_package_installs_itself_and_the_loader_reads_an_edited_config(overrides, tmp_path, monkeypatch):
+    monkeypatch.setenv("ASCEND_OPP_PATH", str(tmp_path))
+    for package in overrides.values():
+        assert run(package).stdout.endswith("SUCCESS\n")
+    (tmp_path / "vendors/config.ini").write_bytes(b"\xef\xbb\xbf load_priority = gone, first ,second # mine\r\n")
+    assert run_python(ADD).stdout == "20.0 1.0\n"
+    assert "vendors/first" in run("npu-backend", "info").stdout
+
+
+def test_a_library_that_needs_a_toolkit_is_skipped(tmp_path):
+    (tmp_path / "op_api/lib").mkdir(parents=True)
+    (tmp_path / "card.c").write_text(
+        "int NnopbaseRun(); int aclnnAdd() { return NnopbaseRun(); } int aclnnAddGetWorkspaceSize() { return NnopbaseRun(); }"
+    )
+    run("cc", "-shared", "-fPIC", tmp_path / "card.c", "-o", tmp_path / "op_api/lib/libcust_opapi.so")
+    result = run_python(ADD, ASCEND_CUSTOM_OPP_PATH=tmp_path)
+    assert result.stdout == "3.0 1.0\n" and "skipping an operator package" in result.stderr
