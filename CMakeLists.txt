@@ -41,7 +41,7 @@ function(npu_library name)
   target_precompile_headers(${name} REUSE_FROM precompiled)
   # A precompiled header serves only files with the same definitions.
   set_target_properties(${name} PROPERTIES DEFINE_SYMBOL "")
-  target_link_options(${name} PRIVATE -Wl,-z,defs)
+  target_link_options(${name} PRIVATE -Wl,-z,defs -Wl,-Bsymbolic-functions)
 endfunction()
 
 # The backend.

@@ -5,7 +5,7 @@ TORCH := torch==2.13.0+cpu
 BIN := .venv/bin
 CXX_FILES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.h')
 
-.PHONY: build demo conformance test bench lint format clean
+.PHONY: build demo conformance test bench docs lint format clean
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
@@ -41,6 +41,9 @@ test: .venv/.installed .venv/.dev-tools .venv/.client
 
 bench: .venv/.installed .venv/.dev-tools
 	$(BIN)/python -m benchmarks $(ARGS)
+
+docs: .venv/.build-tools
+	cd tools && ../$(BIN)/python -m opgen.listing ../csrc/ops ../docs/operators.md
 
 lint: .venv/.dev-tools
 	$(BIN)/ruff check .

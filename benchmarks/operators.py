@@ -19,6 +19,7 @@ def run() -> Iterator[Result]:
     )
     yield Result("16M-element `add_`", "CPU", 1.1, ratios(lambda: b.add_(b), lambda: big.add_(big), 5, rounds=15))
 
-    code = "import time; t = time.perf_counter; a = t(); import torch; b = t(); import npu_backend; print((t() - a) / (b - a))"
+    code = "from time import perf_counter as t\na = t(); import torch; b = t()\n"
+    code += "import npu_backend; print((t() - a) / (b - a))"
     starts = [float(subprocess.check_output([sys.executable, "-c", code])) for _ in range(5)]
     yield Result("`import torch, npu_backend`", "`import torch`", 1.1, starts)

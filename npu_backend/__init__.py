@@ -1,14 +1,16 @@
 """Importing this package makes "npu" a PyTorch device, and adds `torch.npu`."""
 
+import os
+
 import torch
 
 from npu_backend import _preflight
 
 _preflight.check()
 
-from npu_backend import _C, npu  # noqa: E402
+from npu_backend import _C, _vendor_autograd, npu  # noqa: E402, F401
 
-__all__ = ["fallback_counts", "reset_fallback_counts", "runtime"]
+__all__ = ["alias_torch_npu", "fallback_counts", "reset_fallback_counts", "runtime"]
 
 
 def runtime() -> str:
@@ -25,8 +27,20 @@ def reset_fallback_counts() -> None:
     _C.reset_fallback_counts()
 
 
+def alias_torch_npu() -> None:
+    """Makes `import torch_npu` give a stand-in that is built on this backend, in this process."""
+    from npu_tools import _alias
+
+    _alias.install()
+
+
 torch.utils.rename_privateuse1_backend("npu")
 torch._register_device_module("npu", npu)
 torch.utils.generate_methods_for_privateuse1_backend(for_storage=True, for_packed_sequence=True)
 npu._register_submodules()
 torch.distributed.Backend.register_backend("hccl", _C.create_hccl_backend, devices=["npu"])
+
+if os.environ.get("_NPU_BACKEND_CLIENT"):  # set by `npu-backend run`
+    from npu_tools import _summary
+
+    _summary.print_at_exit()

@@ -9,6 +9,7 @@ from datetime import timedelta
 import torch
 import torch.distributed as dist
 from torch._C import _distributed_c10d as c10d
+from torch.distributed.distributed_c10d import GroupName
 
 # c10d's registry holds groups weakly.
 _groups: dict[str, dist.ProcessGroup] = {}
@@ -48,6 +49,6 @@ def connect(request: str) -> str:
 
 
 def forget(name: str) -> str:
-    c10d._unregister_process_group(name)
+    c10d._unregister_process_group(GroupName(name))
     del _groups[name]
     return ""

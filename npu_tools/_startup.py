@@ -37,5 +37,7 @@ class _AfterTorch:
 
 def install() -> None:
     client = os.environ.get("_NPU_BACKEND_CLIENT")
+    if client == "npu_backend":
+        importlib.import_module("npu_tools._alias").install()
     if client:
         sys.meta_path.insert(0, _AfterTorch(client))

@@ -72,13 +72,16 @@ def test_ranks_that_disagree(two_ranks):
         cases = {
             r"0 called HcclAllReduce\(4 x float32, sum\); rank 1 called HcclAllReduce\(4 x int32, sum\)":
                 lambda group: dist.all_reduce(x.int() if rank else x, group=group),
-            r"1 called HcclAllReduce\(3 x.*0 called HcclAllReduce\(4 x": lambda group: dist.all_reduce(x[rank:], group=group),
-            r"root 0\); rank 1 called HcclBroadcast\(4 x float32, root 1\)": lambda group: dist.broadcast(x, rank, group),
+            r"1 called HcclAllReduce\(3 x.*0 called HcclAllReduce\(4 x":
+                lambda group: dist.all_reduce(x[rank:], group=group),
+            r"root 0\); rank 1 called HcclBroadcast\(4 x float32, root 1\)":
+                lambda group: dist.broadcast(x, rank, group),
             "0 called HcclAllReduce.*1 called HcclBroadcast":
                 lambda group: dist.broadcast(x, 0, group) if rank else dist.all_reduce(x, group=group),
             "rank 0 sends 2 elements to rank 1, which expects 1":
                 lambda group: dist.all_to_all_single(x, x.clone(), [1, 3] if rank else [2, 2], [2, 2], group),
-            r"(?=.*HcclSend\(4 x)(?=.*HcclRecv\(2 x)": lambda group: dist.recv(x[:2], 0, group) if rank else dist.send(x, 1, group),
+            r"(?=.*HcclSend\(4 x)(?=.*HcclRecv\(2 x)":
+                lambda group: dist.recv(x[:2], 0, group) if rank else dist.send(x, 1, group),
         }
         for message, call in cases.items():
             with pytest.raises(RuntimeError, match=message):

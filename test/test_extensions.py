@@ -48,7 +48,8 @@ void add(const Tensor& a, const Tensor& b, Tensor out) { EXEC_NPU_CMD(aclnnAdd, 
 void unknown(const Tensor& a) { EXEC_NPU_CMD(aclnnNoSuchOperator, a); }
 int64_t stream(const Tensor&) { return reinterpret_cast<int64_t>(c10_npu::getCurrentNPUStream().stream()); }
 
-void every_type(const Tensor& x, c10::SymIntArrayRef dims, const std::optional<at::Scalar>& absent, at::TensorList list) {
+void every_type(const Tensor& x, c10::SymIntArrayRef dims, const std::optional<at::Scalar>& absent,
+                at::TensorList list) {
   const std::vector<Tensor> outs{at::empty_like(x)};
   const std::vector<at::Scalar> numbers{0.5};
   const std::optional<Tensor> none;

@@ -33,7 +33,8 @@ OVERRIDE = """
 using namespace npusim::op;
 void check(Arguments) {}
 void compute(Arguments a) { a[3].tensor().visit([&](auto y) { std::ranges::fill(y, NUMBER * a[2].real); }); }
-NPUSIM_EXPORT int aclnnAddGetWorkspaceSize(aclTensor* a, aclTensor* b, aclScalar* k, aclTensor* y, uint64_t* n, aclOpExecutor** e) {
+NPUSIM_EXPORT int aclnnAddGetWorkspaceSize(aclTensor* a, aclTensor* b, aclScalar* k, aclTensor* y,
+                                           uint64_t* n, aclOpExecutor** e) {
   return plan<check, compute>("aclnnAdd", {in(a), in(b), in(k), out(y)}, n, e);
 }
 NPUSIM_EXPORT int aclnnAdd(void* w, uint64_t n, aclOpExecutor* e, void* s) { return launch("aclnnAdd", w, n, e, s); }
@@ -134,7 +135,8 @@ def test_a_package_installs_itself_and_the_loader_reads_an_edited_config(overrid
 def test_a_library_that_needs_a_toolkit_is_skipped(tmp_path):
     (tmp_path / "op_api/lib").mkdir(parents=True)
     (tmp_path / "card.c").write_text(
-        "int NnopbaseRun(); int aclnnAdd() { return NnopbaseRun(); } int aclnnAddGetWorkspaceSize() { return NnopbaseRun(); }"
+        "int NnopbaseRun(); int aclnnAdd() { return NnopbaseRun(); }"
+        "int aclnnAddGetWorkspaceSize() { return NnopbaseRun(); }"
     )
     run("cc", "-shared", "-fPIC", tmp_path / "card.c", "-o", tmp_path / "op_api/lib/libcust_opapi.so")
     result = run_python(ADD, ASCEND_CUSTOM_OPP_PATH=tmp_path)

@@ -8,6 +8,7 @@
 #include "ascend/loader.h"
 #include "distributed/backend.h"
 #include "ops/core/fallback.h"
+#include "ops/core/fallback_observer.h"
 #include "runtime/allocator.h"
 #include "runtime/device.h"
 #include "runtime/event.h"
@@ -35,6 +36,16 @@ void raise_pending_signals() {
   python_error error;
   error.persist();
   throw error;
+}
+
+void observe_fallbacks(const py::object& observer) {
+  static py::object& current = *new py::object();
+  current = observer;
+  const auto notify = [](const std::string& op) {
+    const py::gil_scoped_acquire gil;
+    if (!current.is_none()) current(op);
+  };
+  npu::set_fallback_observer(observer.is_none() ? nullptr : +notify);
 }
 
 py::list describe_segments() {
@@ -101,5 +112,6 @@ PYBIND11_MODULE(_C, module) {
   module.def("create_hccl_backend", npu::create_hccl_backend);
 
   define(module, "fallback_counts", [] { return npu::fallback_counts(); });
+  define(module, "observe_fallbacks", observe_fallbacks);
   define(module, "reset_fallback_counts", [] { npu::reset_fallback_counts(); });
 }

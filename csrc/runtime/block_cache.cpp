@@ -25,14 +25,14 @@ size_t segment_size(size_t block_size) {
 }
 
 // Adjusts a count and its bytes, in the total and in the block's pool.
-void adjust(StatArray& stat, bool small, int64_t change) {
+C10_ALWAYS_INLINE void adjust(StatArray& stat, bool small, int64_t change) {
   for (StatType type : {StatType::AGGREGATE, small ? StatType::SMALL_POOL : StatType::LARGE_POOL}) {
     Stat& entry = stat[static_cast<size_t>(type)];
     change >= 0 ? entry.increase(change) : entry.decrease(-change);
   }
 }
 
-void adjust(StatArray& count, StatArray& bytes, bool small, int sign, size_t size) {
+C10_ALWAYS_INLINE void adjust(StatArray& count, StatArray& bytes, bool small, int sign, size_t size) {
   adjust(count, small, sign);
   adjust(bytes, small, sign * static_cast<int64_t>(size));
 }

@@ -12,19 +12,16 @@ namespace {
 
 class PinnedCache final : public at::CachingHostAllocatorImpl<c10::Stream, Event> {
  public:
-  bool contains(const void* pointer) {
+  // The start of the block that holds this address, or null.
+  void* block_of(const void* pointer) {
     std::lock_guard lock(mutex_);
     const auto found = begin_by_end_.upper_bound(static_cast<const char*>(pointer));
-    return found != begin_by_end_.end() && found->second <= pointer;
+    return found != begin_by_end_.end() && found->second <= pointer ? found->second : nullptr;
   }
 
   // A view into the middle of a block, such as a slice of a storage, protects the whole block.
   bool record_event(void* pointer, void* context, c10::Stream stream) override {
-    if (std::lock_guard lock(mutex_); true) {
-      const auto found = begin_by_end_.upper_bound(static_cast<const char*>(pointer));
-      if (found != begin_by_end_.end() && found->second <= pointer) pointer = found->second;
-    }
-    return CachingHostAllocatorImpl::record_event(pointer, context, stream);
+    return CachingHostAllocatorImpl::record_event(block_of(pointer), context, stream);
   }
 
  private:
@@ -86,7 +83,7 @@ at::HostAllocator& pinned_allocator() {
 }
 
 bool is_pinned(const void* pointer) {
-  return is_running() && instance().impl_->contains(pointer);
+  return is_running() && instance().impl_->block_of(pointer);
 }
 
 }  // namespace npu

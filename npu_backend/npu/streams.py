@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 __all__ = ["Event", "Stream", "StreamContext", "current_stream", "default_stream", "set_stream", "stream"]
 
-_DEVICE_TYPE = int(torch._C._autograd.DeviceType.PrivateUse1)
+_DEVICE_TYPE = torch._C._autograd.DeviceType.PrivateUse1.value
 
 
 class Event(torch.Event):

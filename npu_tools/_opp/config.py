@@ -1,4 +1,4 @@
-"""`vendors/config.ini`, whose `load_priority` line lists vendors, highest first. csrc/ascend/vendors.cpp reads it too."""
+"""`vendors/config.ini`, whose `load_priority` line lists vendors. csrc/ascend/vendors.cpp reads it too."""
 
 from __future__ import annotations
 

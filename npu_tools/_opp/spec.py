@@ -27,7 +27,7 @@ class AttributeType:
     c: str
     cpp: str
     schema: str
-    example: object
+    example: Any
 
 
 ATTRIBUTE_TYPES = {

@@ -63,7 +63,7 @@ class Case:
             return False
         expected, is_random = reference
         actual = self.run("npu")
-        if self.op.name not in known.MAY_RETURN_HOST_TENSORS and not all(t.is_npu for t in tensors_in(actual)):
+        if not all(t.is_npu for t in tensors_in(actual)):
             raise Mismatch("a result is not on the device")
         if is_random or self.op.name in known.UNINITIALIZED:
             expect_same_kind(actual, expected)

@@ -11,7 +11,6 @@ NOT_FOR_THIS_DEVICE = {
     "jiterator_unary",
 }
 UNINITIALIZED = {"empty", "empty_like", "empty_permuted", "empty_strided", "new_empty", "new_empty_strided"}
-MAY_RETURN_HOST_TENSORS = set()
 
 _NORMS = {"native_batch_norm", "_native_batch_norm_legit", "_batch_norm_with_update", "native_layer_norm"}
 _FACTORIZATIONS = (
@@ -48,8 +47,55 @@ def comparable(op, result, sample):
     return result
 
 
-# For each client, (check, entry) to the reason why it does not match the CPU. "*" stands for every check.
-DIFFERENCES = {"npu_backend": {}, "torch_npu": {}}
+def _differences(*groups):
+    return {
+        (check, entry): why for why, checks, entries in groups for check in checks.split() for entry in entries.split()
+    }
+
+
+_SPARSE = ("sparse layouts are not supported", "*", "sparse.mm.reduce sparse.sampled_addmm")
+
+# For each client: why entries do not match the CPU, in which checks ("*" is all), and the entries.
+DIFFERENCES = {
+    "npu_backend": _differences(
+        _SPARSE,
+        ("sparse layouts are not supported", "*", "to_sparse"),
+        ("the scan rounds in another order, which a sample around 1e4 magnifies", "gradients", "logcumsumexp"),
+    ),
+    "torch_npu": _differences(
+        _SPARSE,
+        (
+            "it refuses the channels-last memory format",
+            "*",
+            "bfloat16 bool byte cdouble cfloat chalf char float half int long short to "
+            "nn.functional.max_unpool2d nn.functional.max_unpool2d.grad",
+        ),
+        ("it turns float64 into float32", "*", "double float_power"),
+        (
+            "a sample asks for float64 or complex, which a card refuses",
+            "*",
+            "log_softmax.with_dtype rand_like randn_like",
+        ),
+        (
+            "before toolkit 9.0, it sends norms of unusual orders to a legacy operator",
+            "*",
+            "cdist dist linalg.norm linalg.norm.subgradients_at_zero linalg.vector_norm masked.norm masked.normalize "
+            "nn.functional.normalize nn.functional.pairwise_distance norm renorm",
+        ),
+        ("its gradient fails on empty matrices", "gradients", "__rmatmul__ matmul linalg.pinv.singular"),
+        ("its dropout masks are bits, not bools", "*", "native_dropout_backward"),
+        ("the statistics of an empty input have another shape", "float32", "native_layer_norm"),
+        (
+            "its pooling indices are int32, or an opaque mask",
+            "float32",
+            "nn.functional.adaptive_max_pool3d nn.functional.max_pool1d nn.functional.max_pool2d "
+            "nn.functional.max_pool3d",
+        ),
+        ("it gives the target no gradient", "gradients", "nn.functional.binary_cross_entropy_with_logits"),
+        ("it ignores `approximate`, unless TORCH_NPU_USE_COMPATIBLE_IMPL=1", "*", "nn.functional.gelu"),
+        ("aclStft is not simulated", "*", "stft"),
+    ),
+}
 
 
 def reason(client, check, entry):

@@ -112,8 +112,9 @@ struct Kernel_{_identifier(row.op)} final : Structured<{base}, {len(outputs)}> {
 def _through_meta(row: Row, f: NativeFunction) -> str:
     written = _written(f)
     results = written or [f"kernel.take({i})" for i in range(len(f.func.returns))]
+    given = ", ".join(f"&{name}" for name in written)
     return (
-        f"Kernel_{_identifier(row.op)} kernel(Form::{_FORMS[f.func.kind()]}, {{{', '.join('&' + w for w in written)}}});"
+        f"Kernel_{_identifier(row.op)} kernel(Form::{_FORMS[f.func.kind()]}, {{{given}}});"
         f" kernel.run({', '.join(_inputs(f))}); {_return(f, results)}"
     )
 

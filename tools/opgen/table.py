@@ -6,12 +6,13 @@ import collections
 import dataclasses
 import enum
 import functools
+import re
 from pathlib import Path
 
 import torchgen
 import yaml
 from torchgen.gen import ParsedYaml, parse_native_yaml
-from torchgen.model import DispatchKey, NativeFunction, SchemaKind
+from torchgen.model import DispatchKey, FunctionSchema, NativeFunction, SchemaKind
 
 
 class TableError(Exception):
@@ -72,7 +73,7 @@ def has_cpu_kernel(f: NativeFunction) -> bool:
 
 
 @functools.cache
-def _relatives() -> dict[object, list[NativeFunction]]:
+def _relatives() -> dict[FunctionSchema, list[NativeFunction]]:
     groups = collections.defaultdict(list)
     for f in native_functions().values():
         groups[f.func.signature()].append(f)
@@ -98,10 +99,11 @@ def read_table(directory: Path) -> dict[str, list[Row]]:
     seen: set[str] = set()
     for path in sorted(directory.glob("*.yaml")):
         text = path.read_text()
-        for key, _ in yaml.compose(text, yaml.SafeLoader).value:
-            if key.value in seen:
-                raise TableError(f"{path}: {key.value} has two rows")
-            seen.add(key.value)
+        # YAML would silently keep the last of two rows for one op.
+        for name in re.findall(r"^([\w.]+):", text, re.MULTILINE):
+            if name in seen:
+                raise TableError(f"{path}: {name} has two rows")
+            seen.add(name)
         table[path.stem] = [_read_row(path, name, value) for name, value in yaml.safe_load(text).items()]
     return table
 

@@ -9,7 +9,7 @@
 #include <torch/library.h>
 
 #include "runtime/allocator.h"
-#include "runtime/lifetime.h"
+#include "runtime/device.h"
 #include "runtime/storage.h"
 
 namespace npu {
@@ -98,7 +98,8 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
 at::Tensor new_tensor(c10::IntArrayRef sizes, c10::IntArrayRef strides, const at::TensorOptions& options) {
   TORCH_CHECK(options.device().is_privateuseone(), "Expected all tensors to be on the same device, but found at least ",
               "two devices, npu and ", options.device(), "!");
-  const c10::DeviceGuard guard(options.device());
+  std::optional<c10::DeviceGuard> guard;
+  if (options.device().index() != current_device()) guard.emplace(options.device());
   const at::ScalarType dtype = options.dtype().toScalarType();
   if (!strides.empty()) return at::detail::empty_strided_generic(sizes, strides, &allocator(), kKeys, dtype);
   return at::detail::empty_generic(sizes, &allocator(), kKeys, dtype, options.memory_format_opt());

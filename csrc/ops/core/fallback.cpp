@@ -7,6 +7,7 @@
 #include <torch/library.h>
 
 #include "ops/core/devices.h"
+#include "ops/core/fallback_observer.h"
 #include "runtime/generator.h"
 #include "runtime/lifetime.h"
 
@@ -21,6 +22,8 @@ struct Counts {
   std::map<std::string, int64_t> calls;
   std::set<std::string> warned;
 };
+
+std::atomic<void (*)(const std::string&)> g_observer{nullptr};
 
 Counts& counts() {
   static auto& instance = *new Counts();
@@ -131,10 +134,15 @@ void note_fallback(const std::string& op, std::string_view reason) {
                               " cannot run on npu, and NPU_BACKEND_FALLBACK=error ",
                               "forbids the CPU fallback: ", reason);
   std::unique_lock lock(counts().mutex);
-  ++counts().calls[op];
+  const bool first = ++counts().calls[op] == 1;
   const bool warn = policy == FallbackPolicy::kWarn && counts().warned.insert(op).second;
   lock.unlock();
+  if (const auto observer = g_observer.load(); observer && first) observer(op);
   if (warn) TORCH_WARN(op, " falls back to the CPU: ", reason, ". NPU_BACKEND_FALLBACK=allow silences this warning.");
+}
+
+void set_fallback_observer(void (*observer)(const std::string&)) {
+  g_observer = observer;
 }
 
 std::map<std::string, int64_t> fallback_counts() {

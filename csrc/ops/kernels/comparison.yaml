@@ -17,7 +17,7 @@ logical_or: pointwise_bool(self, other); aclnnLogicalOr(self, other, out)
 logical_xor: pointwise_bool(self, other); aclnnLogicalXor(self, other, out)
 
 equal: return self.sizes() == other.sizes() && self.eq(other).all().item<bool>()
-isin.Scalar_Tensor: aclnnIsInScalarTensor(element, test_elements, assume_unique, invert, out)
+isin.Scalar_Tensor: return test_elements.eq(element).any().ne(invert)
 isin.Tensor_Scalar: aclnnIsInTensorScalar(elements, test_element, assume_unique, invert, out)
 isin.Tensor_Tensor: manual
 _assert_async: TORCH_CHECK(self.is_nonzero(), "Expected Tensor with single nonzero value, but got zero")

@@ -10,8 +10,8 @@ Tensor all_finite(const Tensor& matrices) {
 }
 
 Tensor with_batch(const Tensor& matrices, c10::IntArrayRef batch) {
-  c10::DimVector sizes(batch);
-  sizes.append({matrices.size(-2), matrices.size(-1)});
+  std::vector<int64_t> sizes = batch.vec();
+  sizes.insert(sizes.end(), {matrices.size(-2), matrices.size(-1)});
   return matrices.expand(sizes);
 }
 

@@ -57,8 +57,10 @@ void wrap(at::Tensor& tensor, const TensorDescriptor& view, c10::ScalarType type
   storage.set_data_ptr_noswap(c10::DataPtr(span.bytes, c10::kCPU));
   storage.set_nbytes(span.size);
   if (impl.dtype() != dtype) impl.set_storage_and_dtype(impl.storage(), dtype);
-  const c10::IntArrayRef sizes = view.sizes, strides = view.strides;
-  if (impl.sizes() != sizes || impl.strides() != strides) impl.set_sizes_and_strides(sizes, strides, 0);
+  const auto same = [](c10::IntArrayRef a, c10::IntArrayRef b) { return std::ranges::equal(a, b); };
+  if (!same(impl.sizes(), view.sizes) || !same(impl.strides(), view.strides)) {
+    impl.set_sizes_and_strides(c10::IntArrayRef(view.sizes), c10::IntArrayRef(view.strides), 0);
+  }
 }
 
 }  // namespace
@@ -149,7 +151,6 @@ void Call::add_first_as_output() {
 
 void Call::validate() {
   check_dtypes(*this);
-  const PlainAten plain;
   op_->rule(*this);
 }
 

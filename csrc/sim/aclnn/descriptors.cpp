@@ -165,12 +165,13 @@ aclTensor* aclCreateTensor(const int64_t* sizes, uint64_t rank, aclDataType dtyp
   return create<aclTensor>(__func__, [&](TensorDescriptor& slot) {
     SIM_CHECK(rank <= kMaxRank && storage_rank <= kMaxRank, ACLNN_ERR_PARAM_INVALID, "a rank is over ", kMaxRank);
     SIM_CHECK((sizes || rank == 0) && (storage_sizes || storage_rank == 0), ACLNN_ERR_PARAM_INVALID, "sizes are null");
-    slot.sizes.assign(sizes, sizes + rank);
-    if (strides) {
-      slot.strides.assign(strides, strides + rank);
-    } else {
-      slot.strides = c10::contiguous_strides(slot.sizes);
+    slot.sizes.clear();
+    slot.strides.clear();
+    for (uint64_t d = 0; d < rank; ++d) {
+      slot.sizes.push_back(sizes[d]);
+      if (strides) slot.strides.push_back(strides[d]);
     }
+    if (!strides) slot.strides = c10::contiguous_strides(slot.sizes);
     slot.storage_numel = 1;
     for (uint64_t i = 0; i < storage_rank; ++i) {
       SIM_CHECK(!c10::mul_overflows(slot.storage_numel, storage_sizes[i], &slot.storage_numel), ACLNN_ERR_PARAM_INVALID,

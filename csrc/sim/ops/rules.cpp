@@ -51,8 +51,9 @@ void reduces(Call& call) {
   const at::Tensor& self = call.tensor(0);
   const auto arguments = call.arguments();
   const auto list = std::ranges::find(arguments, Argument::Kind::kInts, &Argument::kind);
-  const auto dims = list != arguments.end() ? list->ints : c10::DimVector{arguments[1].scalar.toLong()};
-  const auto reduced = at::dim_list_to_bitset(c10::IntArrayRef(dims), self.dim());
+  const int64_t only = list == arguments.end() ? arguments[1].scalar.toLong() : 0;
+  const Ints dims = list == arguments.end() ? Ints(only) : Ints(list->ints);
+  const auto reduced = at::dim_list_to_bitset(dims, self.dim());
   int64_t numel = 1;
   for (int64_t d = 0; d < self.dim(); ++d) numel *= dims.empty() || reduced[d] ? 1 : self.size(d);
   expect_outputs_of(call, numel);

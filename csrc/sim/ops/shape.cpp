@@ -19,7 +19,9 @@ void cat_rule(Ins xs, int64_t dim, In y) {
 
 void stack_rule(Ins xs, int64_t dim, In y) {
   TORCH_CHECK(y.size(dim) == std::ssize(xs), "the output has the wrong shape, ", y.sizes());
-  for (In x : xs) expect_shape(x, y.select(dim, 0).sizes());
+  c10::DimVector part(y.sizes());
+  part.erase(part.begin() + at::maybe_wrap_dim(dim, y.dim()));
+  for (In x : xs) expect_shape(x, part);
 }
 
 }  // namespace

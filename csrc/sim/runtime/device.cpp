@@ -206,3 +206,12 @@ aclError aclrtGetCurrentContext(aclrtContext* context) {
     *context = t_binding.context;
   });
 }
+
+SIM_EXPORT aclError aclrtGetPrimaryCtxState(int32_t device, uint32_t*, int32_t* active) {
+  return entry(__func__, [&] {
+    SIM_CHECK_POINTER(active);
+    auto& machine = global<Machine>();
+    std::lock_guard lock(machine.mutex);
+    *active = device >= 0 && device < kMaxDevices && machine.default_contexts[device];
+  });
+}

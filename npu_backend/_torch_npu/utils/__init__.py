@@ -1,0 +1,6 @@
+from npu_tools._alias import missing_names
+
+from . import collect_env
+
+__all__ = ["collect_env"]
+__getattr__ = missing_names(__name__)

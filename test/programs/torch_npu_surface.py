@@ -1,0 +1,45 @@
+"""Prints, as JSON, the names, signatures and schemas of whatever `import torch_npu` gives.
+
+Run under the real package, its "names" are the content of npu_tools/torch_npu_names.json.
+"""
+
+import importlib
+import inspect
+import json
+import pkgutil
+
+import torch
+import torch_npu
+
+MODULES = ["", ".npu", ".optim", ".testing", ".testing.common_utils", ".testing.testcase", ".utils"]
+MODULES += [".utils.collect_env", ".utils.cpp_extension"]
+CALLABLES = """npu.set_compile_mode npu.is_jit_compile_false npu.amp.autocast optim.NpuFusedAdamW
+testing.testcase.run_tests testing.testcase.TestCase.assertRtolEqual testing.common_utils.create_common_tensor
+testing.common_utils.get_npu_device testing.common_utils.set_npu_device testing.common_utils.SupportedDevices
+utils.collect_env.get_cann_version utils.cpp_extension.NpuExtension"""
+
+
+def public_names(module):
+    def is_own(value):
+        origin = value.__name__ if inspect.ismodule(value) else getattr(value, "__module__", None) or "torch_npu"
+        return origin.startswith(("torch_npu", "torch._ops"))
+
+    names = {name for name, value in vars(module).items() if is_own(value)}
+    names |= {found.name for found in pkgutil.iter_modules(getattr(module, "__path__", []))}
+    return " ".join(sorted(name for name in names if not name.startswith("_")))
+
+
+def signature(path):
+    target = torch_npu
+    for name in path.split("."):
+        target = getattr(target, name)
+    return [[p.name, p.kind.name, repr(p.default)] for p in inspect.signature(target).parameters.values()]
+
+
+modules = [importlib.import_module("torch_npu" + suffix) for suffix in MODULES]
+surface = {
+    "names": {"torch_npu" + suffix: public_names(module) for suffix, module in zip(MODULES, modules, strict=True)},
+    "signatures": {path: signature(path) for path in CALLABLES.split()},
+    "schemas": [str(schema) for schema in torch._C._jit_get_all_schemas() if schema.name.startswith("npu::")],
+}
+print(json.dumps(surface))

@@ -1,0 +1,176 @@
+"""Ascend programs and libraries, unchanged: the torch_npu alias, the pytest plugin, and Hugging Face."""
+
+import json
+import shutil
+import textwrap
+
+import huggingface_hub
+import pytest
+from helpers import ROOT, both_clients, run, run_client, run_code, run_python, simulator_only
+
+from npu_tools import _alias
+
+pytestmark = simulator_only
+PROGRAMS = ROOT / "test/programs"
+
+
+def test_the_alias_is_off_until_asked():
+    run_python("""
+        import importlib.util
+        assert importlib.util.find_spec("torch_npu") is None
+        npu_backend.alias_torch_npu()
+        import torch_npu.npu.amp
+        assert torch_npu.npu is torch.npu and torch_npu.npu.amp is torch.npu.amp
+        torch.npu.set_compile_mode(jit_compile=False)
+        torch.npu.config.allow_internal_format = False
+        with pytest.warns(match="not simulated"):
+            torch.npu.set_compile_mode(jit_compile=True)
+
+        weight = torch.ones(2, device="npu", requires_grad=True)
+        weight.sum().backward()
+        torch_npu.optim.NpuFusedAdamW([weight], lr=0.5, weight_decay=0).step()
+        assert weight.tolist() == pytest.approx([0.5, 0.5], abs=1e-5)
+
+        assert not hasattr(torch_npu, "npu_format_cast")
+        with pytest.raises(AttributeError, match="^module 'torch_npu' has no attribute 'nonsense'$"):
+            torch_npu.nonsense
+        for use in ("torch_npu.npu_format_cast", "torch.npu.set_option", "from torch_npu import npu_format_cast",
+                    "from torch_npu.contrib import transfer_to_npu"):
+            with pytest.raises((AttributeError, ImportError), match="--client torch_npu"):
+                exec(use)
+    """)
+
+
+@both_clients
+@pytest.mark.parametrize("order", ["torch_npu, torch", "torch, torch_npu"])
+def test_import_order(client, order):
+    assert run_client(client, "python", "-c", f"import {order}; print(torch.ones(1).npu().item())").stdout == "1.0\n"
+
+
+def test_the_alias_matches_the_wheel():
+    ours, theirs = (
+        json.loads(run_client(client, PROGRAMS / "torch_npu_surface.py").stdout.splitlines()[-1])
+        for client in ("npu_backend", "torch_npu")
+    )
+    assert ours["signatures"] == theirs["signatures"]
+    assert len(ours["schemas"]) > 11 and set(ours["schemas"]) - set(theirs["schemas"]) == set()
+    assert _alias._real_names() == theirs["names"]
+
+
+@both_clients
+def test_assert_rtol_equal(client):
+    code = """
+        from torch_npu.testing.testcase import TestCase
+        same, x = TestCase().assertRtolEqual, torch.tensor([0, 1000, float("nan")])
+        same(x.npu(), (x * 1.00001).numpy())
+        for wrong in (x * 1.01, x.nan_to_num(), x[:2]):
+            with pytest.raises(AssertionError):
+                same(x.npu(), wrong)
+    """
+    run_code(client, code)
+
+
+@both_clients
+def test_float64_repeat_interleave_is_refused_or_right(client):
+    code = """
+        x = torch.ones(1, 2, dtype=torch.float64).npu()
+        try:
+            assert x.repeat_interleave(2, dim=1).tolist() == [[1] * 4]
+            print("right")
+        except RuntimeError as error:
+            print("refused" if "is float64" in str(error) and "accepted are float32" in str(error) else error)
+    """
+    # ATen makes it of a view and a copy, where torch_npu calls the operator that a card refuses.
+    assert run_code(client, code).stdout == ("refused\n" if client == "torch_npu" else "right\n")
+
+
+@both_clients
+def test_trainer_device_map_and_lora(client, tmp_path):
+    run_client(
+        client, PROGRAMS / "hugging_face.py", tmp_path, "trainer", "loading", "lora", flags=["--strict", "--devices", 2]
+    )
+
+
+@both_clients
+def test_accelerate_launch(client, tmp_path):
+    launch = ["accelerate", "launch", "--multi_gpu", "--num_processes", 2, "--main_process_port", 29611 + len(client)]
+    run_client(client, *launch, PROGRAMS / "hugging_face.py", tmp_path, "launched")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["rank0", "rank1"]
+
+
+@both_clients
+def test_a_pretrained_model_generates_the_same_text(client, tmp_path):
+    try:
+        huggingface_hub.hf_hub_download("distilbert/distilgpt2", "config.json")
+    except OSError as error:
+        pytest.skip(f"the model cannot be downloaded: {error}")
+    run_client(client, PROGRAMS / "hugging_face.py", tmp_path, "pretrained")
+
+
+def test_an_extension_that_names_only_torch_npu(tmp_path):
+    project = shutil.copytree(
+        ROOT / "examples/pybind_extension", tmp_path / "p", ignore=shutil.ignore_patterns("build")
+    )
+    (project / "npu_add/__init__.py").write_text("import torch_npu\nfrom npu_add import ops\n")
+    (project / "setup.py").write_text(
+        (project / "setup.py")
+        .read_text()
+        .replace(
+            "from npu_backend.cpp_extension import BuildExtension, NpuExtension",
+            "from torch.utils.cpp_extension import BuildExtension\n"
+            "from torch_npu.utils.cpp_extension import NpuExtension",
+        )
+    )
+    (project / "test/test_add.py").write_text(
+        textwrap.dedent("""
+            import numpy, npu_add
+            from torch_npu.testing.common_utils import create_common_tensor
+            from torch_npu.testing.testcase import TestCase, run_tests
+
+            class TestAdd(TestCase):
+                def test_add(self):
+                    x, on_npu = create_common_tensor([numpy.float16, 2, [8, 2048]], -1, 1)
+                    self.assertRtolEqual(npu_add.ops.add(on_npu, on_npu), x + x)
+
+            run_tests()
+        """)
+    )
+    assert "Ran 1 test" in run_client("npu_backend", project / "build_and_run.sh").stderr
+
+
+SUITE = """
+import torch, torch_npu
+
+def test_native(npu_device):
+    assert torch.npu.device_count() == 3 and (torch.ones(1, device=npu_device) + 1).item() == 2
+
+def test_zeta(npu_device):
+    for _ in range(2):
+        torch.special.zeta(torch.ones(1, device=npu_device), 2)
+"""
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+def test_the_pytest_plugin(tmp_path, workers):
+    (tmp_path / "conftest.py").write_text("import torch_npu")
+    (tmp_path / "test_it.py").write_text(SUITE)
+    command = ["pytest", "-n", workers, "--npu", "--npu-devices", 3]
+    output = run(*command, cwd=tmp_path, NPU_BACKEND_FALLBACK=None).stdout
+    assert "aten::special_zeta.out 2 first in test_it.py::test_zeta" in " ".join(output.split())
+    assert (
+        "1 failed, 1 passed" in run(*command, "--npu-strict", cwd=tmp_path, status=1, NPU_BACKEND_FALLBACK=None).stdout
+    )
+
+
+def test_the_plugin_is_inert_unless_asked(tmp_path):
+    tests = "import sys\ndef test_quiet(): assert 'torch' not in sys.modules\ndef test_device(npu_device): assert False"
+    (tmp_path / "test_it.py").write_text(tests)
+    output = run("pytest", cwd=tmp_path).stdout
+    assert "1 passed, 1 skipped" in output and "fell back" not in output
+
+
+def test_run_ends_with_the_ops_that_fell_back(tmp_path):
+    program = tmp_path / "program.py"
+    program.write_text("import torch\nx = torch.ones(1).npu().requires_grad_()\ny = x.lgamma()\ny.backward()")
+    summary = " ".join(run("npu-backend", "run", program, NPU_BACKEND_FALLBACK="allow").stderr.split())
+    assert f"aten::lgamma.out 1 first in {program}:3" in summary and f"digamma.out 1 first in {program}:4" in summary

@@ -1,0 +1,81 @@
+"""Each way of installing gives a package that works outside the checkout."""
+
+import os
+import shutil
+import sys
+import sysconfig
+import zipfile
+from pathlib import Path
+
+import pytest
+import torch
+from helpers import ROOT, run, simulator_only
+
+pytestmark = [
+    simulator_only,
+    pytest.mark.skipif(not (ROOT / ".git").exists(), reason="needs a git checkout"),
+    pytest.mark.skipif(not shutil.which("ccache"), reason="builds the project three times, which needs ccache"),
+]
+PROGRAM = """
+import sys, torch, npu_backend
+x = torch.randn(8, 2048, dtype=torch.float16).to("npu")
+torch.testing.assert_close(torch.add(x, x, alpha=2).cpu(), x.cpu() * 3)
+assert npu_backend.__file__.startswith(sys.prefix) and npu_backend.runtime() == "sim"
+"""
+BUILDING = {"timeout": 1500}
+
+
+def make_venv(directory, share_dependencies):
+    """Sharing saves installing torch again. The checkout's own package stays out: its .pth file is not read."""
+    run(sys.executable, "-m", "venv", directory)
+    if share_dependencies:
+        packages = Path(sysconfig.get_path("purelib", vars={"base": directory}))
+        (packages / "shared.pth").write_text(sysconfig.get_path("purelib"))
+    return directory / "bin"
+
+
+def check(bin_directory):
+    outside = {"cwd": bin_directory, "PATH": os.pathsep.join([str(bin_directory), os.defpath])}
+    run(bin_directory / "python", "-c", PROGRAM, **outside)
+    run(bin_directory / "npu-backend", "run", "python", "-c", "import torch_npu.testing.testcase", **outside)
+    run(bin_directory / "npu-backend", "op", "new", "AddCustom", **outside)
+    run(bin_directory / "npu-backend", "op", "build", "AddCustom", **outside)
+
+
+@pytest.fixture
+def repository(tmp_path):
+    """The working tree, committed to a repository of its own."""
+    for name in run("git", "ls-files", "--cached", "--others", "--exclude-standard", cwd=ROOT).stdout.splitlines():
+        if (ROOT / name).exists():
+            (tmp_path / "source" / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, tmp_path / "source" / name)
+    for command in (["init"], ["add", "."], ["-c", "user.name=test", "-c", "user.email=", "commit", "-m", "test"]):
+        run("git", *command, cwd=tmp_path / "source")
+    return tmp_path / "source"
+
+
+def test_sdist_and_its_wheel(repository, tmp_path):
+    run(sys.executable, "-m", "build", "--no-isolation", "--sdist", "--outdir", tmp_path, repository)
+    (sdist,) = tmp_path.glob("*.tar.gz")
+    from_sdist = make_venv(tmp_path / "from_sdist", share_dependencies=True)
+    run(from_sdist / "pip", "install", "--no-build-isolation", "--no-deps", "--ignore-installed", sdist, **BUILDING)
+    check(from_sdist)
+
+    run(sys.executable, "-m", "build", "--no-isolation", "--wheel", "--outdir", tmp_path, repository, **BUILDING)
+    (wheel,) = tmp_path.glob("*.whl")
+    with zipfile.ZipFile(wheel) as archive:
+        metadata = archive.read(next(name for name in archive.namelist() if name.endswith("METADATA"))).decode()
+    assert "Requires-Dist: torch=={}.{}.*".format(*torch.__version__.split(".")) in metadata
+    from_wheel = make_venv(tmp_path / "from_wheel", share_dependencies=True)
+    run(from_wheel / "pip", "install", "--no-deps", "--ignore-installed", wheel)
+    check(from_wheel)
+
+
+def test_git_url_with_an_isolated_build(repository, tmp_path):
+    bin_directory = make_venv(tmp_path / "venv", share_dependencies=False)
+    # Where pip's own sources lack the CPU build, it would fetch gigabytes of CUDA instead.
+    cpu_build = f"torch=={torch.__version__}"
+    if run(bin_directory / "pip", "install", "--no-compile", cpu_build, status=None, **BUILDING).returncode != 0:
+        pytest.skip(f"pip's configured sources do not have {cpu_build}")
+    run(bin_directory / "pip", "install", "--no-compile", f"git+file://{repository}", **BUILDING)
+    check(bin_directory)

@@ -1,0 +1,55 @@
+"""Prints the part of docs/operators.md that lists the operators, or with a second argument rewrites it in that file."""
+
+from __future__ import annotations
+
+import re
+import sys
+import textwrap
+from pathlib import Path
+
+from opgen.table import Row, has_cpu_kernel, native_functions, read_table, registered_forms
+
+_BEGIN, _END = "<!-- generated: make docs -->\n", "<!-- end of generated -->\n"
+# Ops of other layouts and backends, and the CPU's own steps, which no npu tensor reaches.
+_ELSEWHERE = re.compile(r"sparse|nested|mkldnn|slow_conv|fbgemm|_test_|_foobar|for_cpu|_convert_indices|jagged|_quant_")
+
+
+def _code_of(row: Row, kernels: Path, family: str) -> str:
+    if not row.is_manual:
+        return " ".join(row.branches.values())
+    source = (kernels / f"{family}.cpp").read_text()
+    body = re.search(rf"^(?:\S[^\n;]*[ &]|){row.function}\(.*?^}}", source, re.MULTILINE | re.DOTALL)
+    assert body is not None, f"{family}.cpp does not define {row.function}"
+    # Distributions and attention launch through helpers beside them.
+    return "aclnn" if re.search(r"templates::|\.(forward|backward)\(", body[0]) else body[0]
+
+
+def _names(names: set[str]) -> str:
+    return ", ".join(f"`{name}`" for name in sorted(names, key=lambda name: name.lstrip("_")))
+
+
+def listing(ops: Path) -> str:
+    table = read_table(ops / "kernels")
+    all_rows = {row.name for rows in table.values() for row in rows}
+    lines = ["| Family | Native | Composed |", "|---|---|---|"]
+    served = set(re.findall(r'impl\("([\w.]+)"', "".join(path.read_text() for path in ops.glob("core/*.cpp"))))
+    for family, rows in table.items():
+        native = {row.op.root_name for row in rows if "aclnn" in _code_of(row, ops / "kernels", family)}
+        lines.append(f"| {family} | {_names(native)} | {_names({row.op.root_name for row in rows} - native)} |")
+        served |= {str(f.func.name) for row in rows for f in registered_forms(row, all_rows)}
+    missing = {
+        f.root_name
+        for name, f in native_functions().items()
+        if has_cpu_kernel(f) and not f.has_composite_kernel and name not in served and not _ELSEWHERE.search(name)
+    }
+    fallback = textwrap.fill(f"On the fallback, in at least one overload: {_names(missing)}.", 120)
+    return "\n".join([*lines, "", fallback, ""])
+
+
+if __name__ == "__main__":
+    text = listing(Path(sys.argv[1]))
+    if len(sys.argv) == 2:
+        print(text, end="")
+    else:
+        page = Path(sys.argv[2]).read_text()
+        Path(sys.argv[2]).write_text(page[: page.index(_BEGIN)] + _BEGIN + text + page[page.index(_END) :])
