@@ -35,7 +35,9 @@ def variables(client: str, devices: int | None, strict: bool) -> dict[str, str]:
         result |= {
             "ASCEND_HOME_PATH": str(_locations.simulator()),
             "LD_LIBRARY_PATH": _prepend("LD_LIBRARY_PATH", [str(_locations.simulator() / "lib64")]),
-            "ACL_OP_INIT_MODE": "2",  # legacy operators, which are not simulated, then raise
+            "ACL_OP_INIT_MODE": os.environ.get(
+                "ACL_OP_INIT_MODE", "1"
+            ),  # start the legacy interface only if it is used
         }
     return result | {"ASCEND_OPP_PATH": str(_locations.opp()), "PYTHONPATH": _prepend("PYTHONPATH", path)}
 

@@ -70,6 +70,9 @@ def test_what_is_not_simulated_is_named():
     code = "torch.empty(8, device='npu')"
     result = run_code("torch_npu", code, status=None, PYTORCH_NPU_ALLOC_CONF="expandable_segments:True")
     assert result.returncode != 0 and "is not simulated; it is part of expandable segments" in result.stderr
+    code = "torch.npu.set_compile_mode(jit_compile=True); print((torch.ones(2).npu() * torch.ones(2).npu()).cpu())"
+    result = run_code("torch_npu", code, status=None)
+    assert result.returncode != 0 and result.stdout == "" and "legacy operator Mul is not simulated" in result.stderr
 
 
 @both_clients

@@ -79,9 +79,10 @@ DIFFERENCES = {
         (
             "before toolkit 9.0, it sends norms of unusual orders to a legacy operator",
             "*",
-            "cdist dist linalg.norm linalg.norm.subgradients_at_zero linalg.vector_norm masked.norm masked.normalize "
+            "dist linalg.norm linalg.norm.subgradients_at_zero linalg.vector_norm masked.norm masked.normalize "
             "nn.functional.normalize nn.functional.pairwise_distance norm renorm",
         ),
+        ("on Atlas A2, this gradient is a legacy operator", "gradients", "cdist"),
         ("its gradient fails on empty matrices", "gradients", "__rmatmul__ matmul linalg.pinv.singular"),
         ("its dropout masks are bits, not bools", "*", "native_dropout_backward"),
         ("the statistics of an empty input have another shape", "float32", "native_layer_norm"),

@@ -54,11 +54,19 @@ def layers():
     check(with_gradients(lambda x: F.gelu(x, approximate="tanh")), x)
     check(with_gradients(lambda x: F.max_pool2d(x, 3, 2, 1)), x)
     check(with_gradients(lambda x: F.interpolate(x, (5, 3), mode="bicubic", antialias=True)), x)
-    check(with_gradients(lambda a, b: torch.cdist(a, b, p=1)), x[0], x[1])
+    check(with_gradients(lambda a, b: torch.cdist(a, b, p=3)), x[0], x[1])
     check(lambda grad: torch.ops.aten.unfold_backward(grad, [2, 3, 8], 2, 4, 2), x[..., :3, :4])
     check(lambda x: (torch.inverse(x[0] + 9 * torch.eye(8).to(x.device)), torch.view_as_real(torch.fft.rfft(x))), x)
-    cell = lambda x, h, c, w, u, b: torch.cat(torch.lstm_cell(x, (h, c), w, u, b, b))  # noqa: E731
-    check(with_gradients(cell), *torch.randn(3, 2, 4), *torch.randn(2, 16, 4), torch.randn(16))
+
+    def fused_cell(gates, c, bias):
+        return torch.cat(torch.ops.aten._thnn_fused_lstm_cell(gates, gates * 2, c, bias, bias)[:2])
+
+    def plain_cell(gates, c, bias):
+        i, f, g, o = (gates * 3 + bias * 2).chunk(4, 1)
+        c = f.sigmoid() * c + i.sigmoid() * g.tanh()
+        return torch.cat([o.sigmoid() * c.tanh(), c])
+
+    check(with_gradients(fused_cell), torch.randn(2, 16), torch.randn(2, 4), torch.randn(16), reference=with_gradients(plain_cell))
 
 
 def sync_batch_norm():

@@ -9,7 +9,6 @@ namespace {
 constexpr const char* kProfiler = "the vendor's profiler and dumps";
 constexpr const char* kKernels = "launching device kernels";
 constexpr const char* kVirtualMemory = "expandable segments and memory shared between processes";
-constexpr const char* kLegacy = "legacy operators, which jit_compile=True and private formats use";
 
 // The status is not "feature unsupported", which torch_npu only logs before it carries on with unwritten results. The
 // message is also printed, for callers that look at no status.
@@ -63,30 +62,5 @@ SIM_ABSENT(aclrtMemSetPidToShareableHandle, kVirtualMemory)
 SIM_ABSENT(aclrtReleaseMemAddress, kVirtualMemory)
 SIM_ABSENT(aclrtReserveMemAddress, kVirtualMemory)
 SIM_ABSENT(aclrtUnmapMem, kVirtualMemory)
-
-SIM_ABSENT(aclopCompileAndExecute, kLegacy)
-SIM_ABSENT(aclGetTensorDescDimV2, kLegacy)
-SIM_ABSENT(aclSetTensorDescName, kLegacy)
-SIM_ABSENT(aclSetTensorFormat, kLegacy)
-SIM_ABSENT(aclSetTensorPlaceMent, kLegacy)
-SIM_ABSENT(aclSetTensorShape, kLegacy)
-SIM_ABSENT(aclopSetAttrBool, kLegacy)
-SIM_ABSENT(aclopSetAttrDataType, kLegacy)
-SIM_ABSENT(aclopSetAttrFloat, kLegacy)
-SIM_ABSENT(aclopSetAttrInt, kLegacy)
-SIM_ABSENT(aclopSetAttrListBool, kLegacy)
-SIM_ABSENT(aclopSetAttrListFloat, kLegacy)
-SIM_ABSENT(aclopSetAttrListInt, kLegacy)
-SIM_ABSENT(aclopSetAttrListListInt, kLegacy)
-SIM_ABSENT(aclopSetAttrString, kLegacy)
-SIM_ABSENT(aclDestroyDataBuffer, kLegacy)
-SIM_ABSENT_VALUE(aclCreateDataBuffer, kLegacy)
-SIM_ABSENT_VALUE(aclCreateTensorDesc, kLegacy)
-SIM_ABSENT_VALUE(aclDestroyTensorDesc, kLegacy)
-SIM_ABSENT_VALUE(aclGetTensorDescFormat, kLegacy)
-SIM_ABSENT_VALUE(aclGetTensorDescNumDims, kLegacy)
-SIM_ABSENT_VALUE(aclGetTensorDescType, kLegacy)
-SIM_ABSENT_VALUE(aclopCreateAttr, kLegacy)
-SIM_ABSENT_VALUE(aclopDestroyAttr, kLegacy)
 
 }  // namespace npusim
