@@ -123,6 +123,7 @@ def test_refusals_change_nothing(opp, tmp_path, monkeypatch, cause, members):
     [
         (b"\xef\xbb\xbfload_priority=a,b\r\nx=1\r\n", b"load_priority=c,a,b\nx=1\r\n"),
         (b"#load_priority=z\n\t load_priority = a , b, ; why\n", b"#load_priority=z\n; why\nload_priority=c,a,b\n"),
+        (b'x=1\rLOAD_PRIORITY="a,b"\r', b"x=1\nload_priority=c,a,b\n"),
         (b"[caf\xe9]\nload_priority=a,b", b"[caf\xe9]\nload_priority=c,a,b\n"),
     ],
 )

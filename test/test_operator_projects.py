@@ -127,7 +127,7 @@ def test_a_package_installs_itself_and_the_loader_reads_an_edited_config(overrid
     monkeypatch.setenv("ASCEND_OPP_PATH", str(tmp_path))
     for package in overrides.values():
         assert run(package).stdout.endswith("SUCCESS\n")
-    (tmp_path / "vendors/config.ini").write_bytes(b"\xef\xbb\xbf load_priority = gone, first ,second # mine\r\n")
+    (tmp_path / "vendors/config.ini").write_bytes(b"\xef\xbb\xbf Load_Priority = 'gone, first ,second' # mine\r\n")
     assert run_python(ADD).stdout == "20.0 1.0\n"
     assert "vendors/first" in run("npu-backend", "info").stdout
 

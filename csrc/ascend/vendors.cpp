@@ -1,8 +1,10 @@
 #include "ascend/vendors.h"
 
+#include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <fstream>
 #include <sstream>
@@ -13,8 +15,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
+// Of blanks and quotes.
 std::string trim(const std::string& text) {
-  constexpr const char* kBlank = " \t\r";
+  constexpr const char* kBlank = " \t\r\"'";
   const size_t first = text.find_first_not_of(kBlank);
   return first == std::string::npos ? "" : text.substr(first, text.find_last_not_of(kBlank) - first + 1);
 }
@@ -43,11 +46,13 @@ fs::path opp_directory() {
 
 std::vector<std::string> load_priority(const fs::path& config) {
   std::ifstream file(config);
-  for (std::string line; std::getline(file, line);) {
+  std::string text(std::istreambuf_iterator<char>(file), {});
+  std::ranges::replace(text, '\r', '\n');
+  for (std::string line : split(text, '\n')) {
     if (line.starts_with("\xEF\xBB\xBF")) line.erase(0, 3);
     line = line.substr(0, line.find_first_of("#;"));
     const size_t equals = line.find('=');
-    if (equals != std::string::npos && trim(line.substr(0, equals)) == "load_priority") {
+    if (equals != std::string::npos && strcasecmp(trim(line.substr(0, equals)).c_str(), "load_priority") == 0) {
       return split(line.substr(equals + 1), ',');
     }
   }

@@ -8,20 +8,21 @@ from pathlib import Path
 
 from npu_tools._errors import UserError
 
-_PRIORITY = re.compile(rb"^[ \t]*load_priority[ \t]*=([^#;\r\n]*)([#;][^\r\n]*)?\r*$", re.MULTILINE)
+_PRIORITY = re.compile(rb"^[ \t]*load_priority[ \t]*=([^#;\r\n]*)([#;][^\r\n]*)?\r*$", re.MULTILINE | re.IGNORECASE)
 
 
 def _read(path: Path) -> bytes:
     content = path.read_bytes() if path.exists() else b""
     if b"\0" in content:
         raise UserError(f"{path} is not UTF-8 or ASCII text; save it as UTF-8")
+    content = content if b"\n" in content else content.replace(b"\r", b"\n")
     return content.removeprefix(codecs.BOM_UTF8)
 
 
 def priority(path: Path) -> list[str]:
     line = _PRIORITY.search(_read(path))
     names = line[1].decode(errors="surrogateescape").split(",") if line else []
-    return list(dict.fromkeys(filter(None, map(str.strip, names))))
+    return list(dict.fromkeys(filter(None, (name.strip(" \t\"'") for name in names))))
 
 
 def with_priority(path: Path, vendors: list[str]) -> bytes:

@@ -89,7 +89,7 @@ def read_json(path: Path) -> Any:
 def _parameter(item: Any, is_tensor: bool, where: str) -> Parameter:
     if not isinstance(item, dict):
         raise UserError(f"{where}: each item must be an object")
-    name, kind = str(item.get("name", "")).strip(), str(item.get("param_type", "required")).strip().lower()
+    name, kind = str(item.get("name") or "").strip(), str(item.get("param_type", "required")).strip().lower()
     if not re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII):
         raise UserError(f"{where}: '{name}' is not an identifier")
     kinds = ["required", "optional", "dynamic"] if is_tensor else ["required", "optional"]
@@ -122,7 +122,7 @@ def _default(item: dict[str, Any], type_: str, where: str) -> Any:
 def parse(description: Any) -> list[Operator]:
     operators = []
     for entry in description if isinstance(description, list) else [description]:
-        name = str(entry.get("op", "")).strip() if isinstance(entry, dict) else ""
+        name = str(entry.get("op") or "").strip() if isinstance(entry, dict) else ""
         if not re.fullmatch(r"[A-Z][A-Za-z0-9]*", name):
             raise UserError(f"'{name}' is a bad operator name: use letters and digits, from a capital, as in AddCustom")
         groups = []

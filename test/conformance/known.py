@@ -11,6 +11,8 @@ NOT_FOR_THIS_DEVICE = {
     "jiterator_unary",
 }
 UNINITIALIZED = {"empty", "empty_like", "empty_permuted", "empty_strided", "new_empty", "new_empty_strided"}
+# The CPU's own kernels crash on these made-up empty inputs, so there is nothing to compare with.
+CPU_CRASHES_ON_EMPTY = {"_segment_reduce", "lu_unpack"}
 
 _NORMS = {"native_batch_norm", "_native_batch_norm_legit", "_batch_norm_with_update", "native_layer_norm"}
 _FACTORIZATIONS = (
@@ -61,6 +63,22 @@ DIFFERENCES = {
         _SPARSE,
         ("sparse layouts are not supported", "*", "to_sparse"),
         ("the scan rounds in another order, which a sample around 1e4 magnifies", "gradients", "logcumsumexp"),
+        ("as with CUDA, the statistics saved in evaluation are not empty", "out", "native_batch_norm"),
+        ("the CPU's kernel returns an empty input's own shape", "empty", "nn.functional.pixel_unshuffle"),
+        ("ATen's form for other devices raises IndexError, not RuntimeError", "errors", "narrow_copy"),
+        (
+            "the CPU's fused kernel gives zeros for a query that is NaN, and ours gives NaN",
+            "nan_and_inf",
+            "nn.functional.scaled_dot_product_attention",
+        ),
+        ("the CPU's maximum passes over NaN, and ours propagates it", "nan_and_inf", "nn.functional.embedding_bag"),
+        (
+            "in another order of operations, some results that are not finite are NaN in place of infinity, or back",
+            "nan_and_inf",
+            "fft.fft fft.ifft fft.ihfft fft.rfft "
+            "fft.fft2 fft.fftn fft.hfft fft.hfft2 fft.hfftn fft.ifft2 fft.ifftn fft.ihfft2 fft.ihfftn fft.irfft "
+            "fft.irfft2 fft.irfftn fft.rfft2 fft.rfftn std_mean var_mean",
+        ),
     ),
     "torch_npu": _differences(
         _SPARSE,

@@ -66,7 +66,13 @@ def layers():
         c = f.sigmoid() * c + i.sigmoid() * g.tanh()
         return torch.cat([o.sigmoid() * c.tanh(), c])
 
-    check(with_gradients(fused_cell), torch.randn(2, 16), torch.randn(2, 4), torch.randn(16), reference=with_gradients(plain_cell))
+    check(
+        with_gradients(fused_cell),
+        torch.randn(2, 16),
+        torch.randn(2, 4),
+        torch.randn(16),
+        reference=with_gradients(plain_cell),
+    )
 
 
 def sync_batch_norm():

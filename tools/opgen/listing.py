@@ -12,6 +12,7 @@ from opgen.table import Row, has_cpu_kernel, native_functions, read_table, regis
 _BEGIN, _END = "<!-- generated: make docs -->\n", "<!-- end of generated -->\n"
 # Ops of other layouts and backends, and the CPU's own steps, which no npu tensor reaches.
 _ELSEWHERE = re.compile(r"sparse|nested|mkldnn|slow_conv|fbgemm|_test_|_foobar|for_cpu|_convert_indices|jagged|_quant_")
+_PASSED_ON = {"mode.values"}
 
 
 def _code_of(row: Row, kernels: Path, family: str) -> str:
@@ -33,7 +34,9 @@ def listing(ops: Path) -> str:
     all_rows = {row.name for rows in table.values() for row in rows}
     lines = ["| Family | Native | Composed |", "|---|---|---|"]
     served = set(re.findall(r'impl\("([\w.]+)"', "".join(path.read_text() for path in ops.glob("core/*.cpp"))))
-    for family, rows in table.items():
+    for family, every_row in table.items():
+        # An out= form that only calls an op that falls back is no better than that op.
+        rows = [row for row in every_row if row.name not in _PASSED_ON]
         native = {row.op.root_name for row in rows if "aclnn" in _code_of(row, ops / "kernels", family)}
         lines.append(f"| {family} | {_names(native)} | {_names({row.op.root_name for row in rows} - native)} |")
         served |= {str(f.func.name) for row in rows for f in registered_forms(row, all_rows)}

@@ -32,7 +32,9 @@ Tensor transform(Tensor x, c10::IntArrayRef dims, bool forward) {
 Tensor normalized(const Tensor& result, c10::IntArrayRef signal, c10::IntArrayRef dims, int64_t normalization) {
   double size = 1;
   for (const int64_t dim : dims) size *= static_cast<double>(signal[dim]);
-  return result / std::pow(size, static_cast<double>(normalization) / 2);
+  const double divisor = std::pow(size, static_cast<double>(normalization) / 2);
+  // Complex division would turn an infinity in one part into NaN in the other.
+  return result.is_complex() ? at::view_as_complex(at::view_as_real(result) / divisor) : result / divisor;
 }
 
 }  // namespace

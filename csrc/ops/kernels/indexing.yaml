@@ -4,6 +4,8 @@ gather:
   else: aclnnGather(self, dim, index, out)
 index.Tensor: manual
 index_select: manual
+index_select.out: expect_no_overlap(out, {self, index}); write_output(Form::kOut, out, self.index_select(dim, index))
+take.out: expect_no_overlap(out, {self, index}); write_output(Form::kOut, out, self.take(index))
 take: expect_long(index); out = shaped(index.sizes(), self); aclnnTake(self, index, out)
 
 _index_put_impl_: manual

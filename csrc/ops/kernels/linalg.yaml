@@ -8,7 +8,9 @@ _linalg_svd:
   else: aclnnSvd(A, full_matrices, false, out1, out0, out2)
 triangular_solve: aclnnTriangularSolve(self, A, upper, transpose, unitriangular, out0, out1)
 linalg_solve_triangular: manual
-cholesky: return at::linalg_cholesky(self, upper)
+cholesky:
+  self.numel() == 0: return like(self)
+  else: return at::linalg_cholesky(self, upper)
 _cholesky_solve_helper: manual
 cholesky_inverse:
   at::native::squareCheckInputs(self, "cholesky_inverse");

@@ -8,6 +8,7 @@ addbmm:
   TORCH_CHECK(batch1.dim() == 3 && batch2.dim() == 3, "batch1 and batch2 must be 3D tensors");
   expect_same_dtype(self, {batch1, batch2}); out = shaped({batch1.size(1), batch2.size(2)}, self);
   aclnnAddbmm(self, batch1, batch2, beta, alpha, out, kKeepDtype)
+addbmm_: const Tensor sum = at::addbmm(self, batch1, batch2, beta, alpha); self.resize_as_(sum).copy_(sum)
 dot:
   TORCH_CHECK(self.dim() == 1 && tensor.dim() == 1, "1D tensors expected, but got ", self.dim(), "D and ", tensor.dim(), "D tensors");
   expect_same_dtype(self, {tensor}); out = shaped({}, self); aclnnDot(self, tensor, out)

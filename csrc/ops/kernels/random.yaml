@@ -33,6 +33,6 @@ log_normal_:
   TORCH_CHECK(std > 0, "log_normal_ expects std > 0.0, but found std=", std); self.normal_(mean, std, generator).exp_()
 
 native_dropout: manual
-native_dropout_backward: return (grad_output * mask).mul_(scale)
+native_dropout_backward: return grad_output * mask * scale
 rrelu_with_noise: manual
 rrelu_with_noise_: self.copy_(at::rrelu_with_noise(self, noise, lower, upper, training, generator))

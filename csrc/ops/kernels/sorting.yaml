@@ -3,6 +3,9 @@ sort.stable: aclnnSort(self, stable.value_or(false), dim, descending, out0, out1
 topk: aclnnTopk(self, k, dim, largest, sorted, out0, out1)
 kthvalue:
   out0 = reduced(self, dim, keepdim); out1 = like(out0, at::kLong); aclnnKthvalue(self, k, dim, keepdim, out0, out1)
+kthvalue.values: expect_no_overlap(values, {self}); write_outputs(values, indices, self.kthvalue(k, dim, keepdim))
+# ATen's own out= form refuses devices that it does not know. This one passes the op on to the fallback.
+mode.values: write_outputs(values, indices, self.mode(dim, keepdim))
 median: out = shaped({}, self); aclnnMedian(self, out)
 median.dim: out0 = reduced(self, dim, keepdim); out1 = like(out0, at::kLong); aclnnMedianDim(self, dim, keepdim, out0, out1)
 nanmedian: out = shaped({}, self); aclnnNanMedian(self, out)
@@ -21,6 +24,7 @@ histc: out = shaped({bins}, self); aclnnHistc(self, bins, min, max, out)
 nonzero: out = shaped({self.numel(), self.dim()}, self, at::kLong); aclnnNonzero(self, Resizable{out})
 nonzero_static: manual
 masked_select: manual
+masked_select.out: expect_no_overlap(out, {self, mask}); write_output(Form::kOut, out, self.masked_select(mask))
 _unique: auto all = at::_unique2(self, sorted, return_inverse); return {std::get<0>(all), std::get<1>(all)}
 _unique2: manual
 unique_dim: manual

@@ -21,8 +21,8 @@ void store_unique(const std::tuple<at::Tensor, at::Tensor, at::Tensor>& results,
 }  // namespace
 
 // clang-format off
-SIM_OP(aclnnSort, same_shape, [](In x, bool, int64_t dim, bool descending, Out y, Out index) {
-  store({y, index}, at::sort(x, /*stable=*/true, dim, descending));
+SIM_OP(aclnnSort, same_shape, [](In x, bool stable, int64_t dim, bool descending, Out y, Out index) {
+  store({y, index}, at::sort(x, std::optional(stable), dim, descending));
 });
 SIM_OP(aclnnTopk, dry_run, [](In x, int64_t k, int64_t dim, bool largest, bool sorted, Out y, Out index) {
   SIM_ATEN(topk_out, y, index, x, k, dim, largest, sorted);
