@@ -1,5 +1,6 @@
 """Importing this package makes "npu" a PyTorch device, and adds `torch.npu`."""
 
+import atexit
 import os
 
 import torch
@@ -8,7 +9,7 @@ from npu_backend import _preflight
 
 _preflight.check()
 
-from npu_backend import _C, _vendor_autograd, npu  # noqa: E402, F401
+from npu_backend import _C, _exit, _vendor_autograd, npu  # noqa: E402, F401
 
 __all__ = ["alias_torch_npu", "fallback_counts", "reset_fallback_counts", "runtime"]
 
@@ -39,6 +40,7 @@ torch._register_device_module("npu", npu)
 torch.utils.generate_methods_for_privateuse1_backend(for_storage=True, for_packed_sequence=True)
 npu._register_submodules()
 torch.distributed.Backend.register_backend("hccl", _C.create_hccl_backend, devices=["npu"])
+atexit.register(_exit.let_autograd_finish)
 
 if os.environ.get("_NPU_BACKEND_CLIENT"):  # set by `npu-backend run`
     from npu_tools import _summary

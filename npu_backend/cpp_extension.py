@@ -50,9 +50,9 @@ def _for_jit(options: dict[str, Any]) -> dict[str, Any]:
     return _extended(options, extra_include_paths=include_paths(), extra_ldflags=linking)
 
 
-def NpuExtension(name: str, sources: Sequence[str], *args: Any, **options: Any) -> setuptools.Extension:
+def NpuExtension(name: str, sources: Sequence[str], *args: Any, **kwargs: Any) -> setuptools.Extension:
     """An extension for `setup.py`, to be built by `BuildExtension`."""
-    options = _extended(options, include_dirs=include_paths(), library_dirs=library_paths(), libraries=["npu_backend"])
+    options = _extended(kwargs, include_dirs=include_paths(), library_dirs=library_paths(), libraries=["npu_backend"])
     return _torch.CppExtension(name, list(sources), *args, **options)
 
 

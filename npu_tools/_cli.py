@@ -17,10 +17,17 @@ def device_count(text: str) -> int:
 
 
 def _run_program(arguments: argparse.Namespace) -> None:
-    command = arguments.command[1:] if arguments.command[:1] == ["--"] else arguments.command
-    if arguments.module is not None:
-        command = ["-m", *arguments.module, *command]
-    _run.run(command, _run.variables(arguments.client, arguments.devices, arguments.strict))
+    _run.run(arguments.program, _run.variables(arguments.client, arguments.devices, arguments.strict))
+
+
+def _split_off_program(words: list[str]) -> tuple[list[str], list[str]]:
+    """Our words, and those of the program that `run` starts. argparse would take liberties with the latter."""
+    if words[:1] != ["run"]:
+        return words, []
+    end = 1
+    while end < len(words) and words[end].startswith("-") and words[end] not in ("--", "-m", "-c"):
+        end += 2 if words[end] in ("--client", "--devices") else 1
+    return words[:end], words[end + (words[end : end + 1] == ["--"]) :]
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -34,8 +41,7 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument("--client", choices=_run.CLIENTS, default="npu_backend", help="the backend (default: %(default)s)")
     run.add_argument("--devices", type=device_count, metavar="N", help="how many devices to simulate (default: 8)")
     run.add_argument("--strict", action="store_true", help="make falling back to the CPU an error")
-    run.add_argument("-m", dest="module", nargs=argparse.REMAINDER, help="a Python module, and its arguments")
-    run.add_argument("command", nargs=argparse.REMAINDER, metavar="PROGRAM ...", help="a .py file, or any command")
+    run.usage = "%(prog)s [options] (FILE.py | -m MODULE | COMMAND) [ARGUMENT ...]"
     run.set_defaults(action=_run_program)
 
     install = commands.add_parser("install-client", help="fetch Huawei's torch_npu, for `run --client torch_npu`")
@@ -46,7 +52,8 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main() -> None:
-    arguments = _parser().parse_args()
+    words, program = _split_off_program(sys.argv[1:])
+    arguments = _parser().parse_args(words, argparse.Namespace(program=program))
     try:
         sys.exit(arguments.action(arguments))
     except (UserError, OSError) as error:

@@ -6,7 +6,7 @@ import textwrap
 
 import huggingface_hub
 import pytest
-from helpers import ROOT, both_clients, run, run_client, run_code, run_python, simulator_only
+from helpers import QUICK_COMPILE, ROOT, both_clients, run, run_client, run_code, run_python, simulator_only
 
 from npu_tools import _alias
 
@@ -62,7 +62,7 @@ def test_assert_rtol_equal(client):
     code = """
         from torch_npu.testing.testcase import TestCase
         same, x = TestCase().assertRtolEqual, torch.tensor([0, 1000, float("nan")])
-        same(x.npu(), (x * 1.00001).numpy())
+        same(x.npu(), x * 1.00001)
         for wrong in (x * 1.01, x.nan_to_num(), x[:2]):
             with pytest.raises(AssertionError):
                 same(x.npu(), wrong)
@@ -135,7 +135,7 @@ def test_an_extension_that_names_only_torch_npu(tmp_path):
             run_tests()
         """)
     )
-    assert "Ran 1 test" in run_client("npu_backend", project / "build_and_run.sh").stderr
+    assert "Ran 1 test" in run_client("npu_backend", project / "build_and_run.sh", **QUICK_COMPILE).stderr
 
 
 SUITE = """

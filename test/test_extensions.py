@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 import torch
-from helpers import ROOT, assert_matches, operators_in, run, simulator_only, two_devices
+from helpers import QUICK_COMPILE, ROOT, assert_matches, operators_in, run, simulator_only, two_devices
 
 from npu_backend import cpp_extension
 from npu_tools import sim
@@ -20,7 +20,7 @@ def example(tmp_path, monkeypatch):
 
 
 def test_pybind_wheel(example):
-    assert "Ran 3 tests" in run(example("pybind_extension") / "build_and_run.sh").stderr
+    assert "Ran 3 tests" in run(example("pybind_extension") / "build_and_run.sh", **QUICK_COMPILE).stderr
 
 
 def test_torch_library(example):

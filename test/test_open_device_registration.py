@@ -185,12 +185,14 @@ class TestEvent(TestCase):
     def test_before_the_first_record(self):
         event = torch.npu.Event()
         self.assertEqual((event.event_id, event.device.index), (0, None))
+        self.assertIsInstance(event, torch.npu.Event)
         self.assertTrue(event.query())
+        torch.accelerator.current_stream().wait_event(event)
         event.synchronize()
         event.wait()
 
     def test_ids_and_time(self):
-        start, end = torch.npu.Event(enable_timing=True), torch.Event("npu", enable_timing=True)
+        start, end = torch.npu.Event(enable_timing=True), torch.npu.Event(enable_timing=True)
         start.record()
         start.synchronize()
         time.sleep(0.01)

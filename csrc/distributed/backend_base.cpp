@@ -15,6 +15,12 @@ namespace npu {
 BackendBase::BackendBase(c10::intrusive_ptr<c10d::Store> store, int rank, int size, std::chrono::milliseconds timeout)
     : c10d::Backend(rank, size), store_(std::move(store)), options_(c10::make_intrusive<Options>("hccl", timeout)) {}
 
+BackendBase::~BackendBase() {
+  for (const auto& [peer, communicator] : communicators_) {
+    if (communicator) Communicator::drop_if_settled(communicator);
+  }
+}
+
 // Were a second device allowed, this rank would wait to set up a communicator that its peers have no reason to join.
 std::shared_ptr<Communicator> BackendBase::communicator(int peer, c10::Device device) {
   std::lock_guard lock(mutex_);
@@ -25,8 +31,10 @@ std::shared_ptr<Communicator> BackendBase::communicator(int peer, c10::Device de
   if (slot) return slot;
   const bool all = peer == kEveryone;
   const std::string key = all ? "hccl" : c10::str("hccl/", std::min(rank_, peer), "-", std::max(rank_, peer));
-  return slot = std::make_shared<Communicator>(*store_, key, all ? rank_ : rank_ > peer, all ? size_ : 2,
-                                               device.index(), options_->timeout);
+  slot = std::make_shared<Communicator>(*store_, key, all ? rank_ : rank_ > peer, all ? size_ : 2, device.index(),
+                                        options_->timeout);
+  Communicator::keep_until_exit(slot);
+  return slot;
 }
 
 void BackendBase::eagerConnectSingleDevice(at::Device device) {

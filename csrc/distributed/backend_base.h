@@ -16,6 +16,7 @@ class BackendBase : public c10d::Backend {
   using WorkPtr = c10::intrusive_ptr<c10d::Work>;
 
   BackendBase(c10::intrusive_ptr<c10d::Store> store, int rank, int size, std::chrono::milliseconds timeout);
+  ~BackendBase() override;
 
   const std::string getBackendName() const override { return "hccl"; }
   c10::intrusive_ptr<Options> getBackendOptions() override { return options_; }

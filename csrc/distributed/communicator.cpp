@@ -14,7 +14,7 @@ namespace {
 
 struct Open {
   std::mutex mutex;
-  std::set<Communicator*> communicators;
+  std::set<std::shared_ptr<Communicator>> communicators;
 };
 
 Open& open() {
@@ -28,7 +28,7 @@ void close_all_at_exit(int exit_status, void*) {
   if (!is_running()) return;
   std::lock_guard lock(open().mutex);
   bool failed = false;
-  for (Communicator* communicator : open().communicators) {
+  for (const auto& communicator : open().communicators) {
     try {
       communicator->close(/*wait=*/exit_status == 0 && !failed);
     } catch (const c10::Error& error) {
@@ -50,7 +50,7 @@ HcclRootInfo share_root_info(c10d::Store& store, const std::string& key, int ran
   }
   try {
     store.wait({key}, timeout);
-  } catch (const c10::DistError& error) {
+  } catch (const c10::Error& error) {
     TORCH_CHECK(false, "the first rank did not arrive: ", error.what_without_backtrace());
   }
   const std::vector<uint8_t> bytes = store.get(key);
@@ -77,22 +77,25 @@ Communicator::Communicator(c10d::Store& store, const std::string& key, int rank,
   release.release();
   // A later group of the same name must not find this one's address.
   if (rank == 0) store.deleteKey(key);
-
-  [[maybe_unused]] static const int registered = on_exit(close_all_at_exit, nullptr);
-  std::lock_guard lock(open().mutex);
-  open().communicators.insert(this);
 }
 
-Communicator::~Communicator() {
-  if (is_in_bad_fork()) return;
-  try {
-    if (is_running()) close(/*wait=*/true);
-  } catch (const std::exception& error) {
-    TORCH_WARN("a collective failed: ", error.what());
-  }
-  release_stream(stream_);
+void Communicator::keep_until_exit(std::shared_ptr<Communicator> communicator) {
+  [[maybe_unused]] static const int registered = on_exit(close_all_at_exit, nullptr);
   std::lock_guard lock(open().mutex);
-  open().communicators.erase(this);
+  open().communicators.insert(std::move(communicator));
+}
+
+// This may run while Python is finalising, before anyone knows the exit status, so it must not wait.
+void Communicator::drop_if_settled(const std::shared_ptr<Communicator>& communicator) noexcept {
+  try {
+    if (!is_running() || !query(communicator->stream_) || !communicator->failure().empty()) return;
+    communicator->close(/*wait=*/false);
+    release_stream(communicator->stream_);
+    std::lock_guard lock(open().mutex);
+    open().communicators.erase(communicator);
+  } catch (const c10::Error& error) {
+    TORCH_WARN(error.what_without_backtrace());
+  }
 }
 
 HcclComm Communicator::handle() const {

@@ -15,7 +15,10 @@ class Communicator {
   Communicator(c10d::Store& store, const std::string& key, int rank, int size, c10::DeviceIndex device,
                std::chrono::milliseconds timeout);
   Communicator(const Communicator&) = delete;
-  ~Communicator();
+
+  // A communicator outlives its group if it has unfinished work, or a failure, for the process's exit to deal with.
+  static void keep_until_exit(std::shared_ptr<Communicator> communicator);
+  static void drop_if_settled(const std::shared_ptr<Communicator>& communicator) noexcept;
 
   // Throws once the communicator is closed.
   HcclComm handle() const;

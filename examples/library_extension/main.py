@@ -12,4 +12,10 @@ a, b = (torch.randn(4, 5, device="npu", requires_grad=True) for _ in range(2))
 product = torch.ops.example.scaled_product(a, b, 3.0)
 torch.testing.assert_close(product, a * b * 3)
 torch.testing.assert_close(torch.autograd.grad(product.sum(), (a, b)), (b * 3, a * 3))
-print(torch.library.opcheck(torch.ops.example.scaled_product, (a, b, 3.0)))
+
+# PyTorch can check the registration of autograd only on devices that it knows, so that one test uses the CPU.
+op = torch.ops.example.scaled_product
+print(
+    torch.library.opcheck(op, (a, b, 3.0), test_utils=["test_schema", "test_faketensor", "test_aot_dispatch_dynamic"])
+)
+print(torch.library.opcheck(op, (a.cpu(), b.cpu(), 3.0), test_utils="test_autograd_registration"))

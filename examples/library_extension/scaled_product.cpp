@@ -22,6 +22,10 @@ at::Tensor kernel(const at::Tensor& a, const at::Tensor& b, double scale) {
   return result;
 }
 
+at::Tensor reference(const at::Tensor& a, const at::Tensor& b, double scale) {
+  return a * b * scale;
+}
+
 at::Tensor dispatch(const at::Tensor& a, const at::Tensor& b, double scale) {
   static const auto op =
       c10::Dispatcher::singleton().findSchemaOrThrow("example::scaled_product", "").typed<decltype(dispatch)>();
@@ -52,6 +56,7 @@ at::Tensor with_autograd(const at::Tensor& a, const at::Tensor& b, double scale)
 TORCH_LIBRARY(example, library) {
   library.def("scaled_product(Tensor a, Tensor b, float scale) -> Tensor");
   library.impl("scaled_product", c10::DispatchKey::PrivateUse1, &kernel);
+  library.impl("scaled_product", c10::DispatchKey::CPU, &reference);
   library.impl("scaled_product", c10::DispatchKey::Meta, &meta);
   library.impl("scaled_product", c10::DispatchKey::Autograd, &with_autograd);
 }

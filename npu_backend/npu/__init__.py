@@ -53,6 +53,8 @@ _is_in_bad_fork = _C.is_in_bad_fork
 
 
 def __getattr__(name: str) -> Any:
+    if name == "_initialized":  # without it, activation checkpointing does not save the generators
+        return is_initialized()
     if name == "default_generators":
         return tuple(_C.default_generator(index) for index in range(device_count()))
     raise AttributeError(f"module 'torch.npu' has no attribute '{name}'")

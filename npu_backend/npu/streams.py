@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch.types import Device
@@ -18,13 +18,24 @@ __all__ = ["Event", "Stream", "StreamContext", "current_stream", "default_stream
 _DEVICE_TYPE = torch._C._autograd.DeviceType.PrivateUse1.value
 
 
-class Event(torch.Event):
-    """A marker in a stream, to wait for or to time."""
+class _EventType(type):
+    def __instancecheck__(cls, instance: object) -> bool:
+        if cls is not Event:
+            return super().__instancecheck__(instance)
+        return isinstance(instance, torch.Event) and instance.device.type == "npu"
+
+
+class Event(torch.Event, metaclass=_EventType):
+    """A marker in a stream, to wait for or to time.
+
+    What this makes is a plain `torch.Event` on npu, since the methods of events and streams accept no subclass.
+    """
 
     def __new__(cls, enable_timing: bool = False, blocking: bool = False, interprocess: bool = False) -> Self:
         if interprocess:
             raise NotImplementedError("npu events cannot be shared between processes")
-        return super().__new__(cls, "npu", enable_timing=enable_timing, blocking=blocking)
+        kind: Any = torch.Event if cls is Event else cls
+        return torch.Event.__new__(kind, "npu", enable_timing=enable_timing, blocking=blocking)
 
 
 class Stream(torch.Stream):
@@ -47,18 +58,6 @@ class Stream(torch.Stream):
     @staticmethod
     def priority_range() -> tuple[int, int]:
         return (0, 0)
-
-    # torch.Stream's own methods accept no subclass of torch.Event.
-    def record_event(self, event: torch.Event | None = None) -> torch.Event:
-        event = Event() if event is None else event
-        event.record(self)
-        return event
-
-    def wait_event(self, event: torch.Event) -> None:
-        event.wait(self)
-
-    def wait_stream(self, other: torch.Stream) -> None:
-        self.wait_event(other.record_event())
 
     def __repr__(self) -> str:
         return f"<torch.npu.Stream device={self.device} stream_id={self.stream_id}>"

@@ -23,6 +23,8 @@ TOKENS = torch.randint(64, (16, 10), generator=torch.Generator().manual_seed(1))
 def trainer(directory):
     def train(precision, **resume):
         options = {"max_steps": 8, "save_steps": 4, "logging_steps": 1, "learning_rate": 1e-2, "disable_tqdm": True}
+        if precision == "fp16":  # torch_npu's own scaler cannot drive the fused optimizer that is the default
+            options["optim"] = "adamw_torch"
         arguments = transformers.TrainingArguments(f"{directory}/{precision}", **options, **{precision: True})
         run = transformers.Trainer(llama(), arguments, train_dataset=[{"input_ids": t, "labels": t} for t in TOKENS])
         run.train(**resume)
