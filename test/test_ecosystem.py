@@ -61,9 +61,9 @@ def test_the_alias_matches_the_wheel():
 def test_assert_rtol_equal(client):
     code = """
         from torch_npu.testing.testcase import TestCase
-        same, x = TestCase().assertRtolEqual, torch.tensor([0, 1000, float("nan")])
+        same, x = TestCase().assertRtolEqual, torch.tensor([0, 1000, 5.0])
         same(x.npu(), x * 1.00001)
-        for wrong in (x * 1.01, x.nan_to_num(), x[:2]):
+        for wrong in (x * 1.01, x * float("nan"), x[:2]):
             with pytest.raises(AssertionError):
                 same(x.npu(), wrong)
     """

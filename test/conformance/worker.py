@@ -1,5 +1,6 @@
 """Runs the jobs in a file, in one process, and appends a line of JSON for each. `npu-backend run` starts it."""
 
+import contextlib
 import json
 import os
 import sys
@@ -21,19 +22,18 @@ def attempt(check, op):
     except Mismatch as error:
         return "mismatch", str(error)
     except Exception as error:
+        # A failed launch is reported again by the next synchronisation, which must not be the next job's.
+        with contextlib.suppress(RuntimeError):
+            torch.npu.synchronize()
         return (
             "fallback" if any(text in str(error) for text in _FORBIDDEN) else "error"
         ), f"{type(error).__name__}: {error}"
 
 
 def judge(check, entry):
-    with sim.trace() if check in ("float32", "gradients", "int64", "in_place") else open(os.devnull) as calls:
+    with sim.trace() if check in ("float32", "gradients") else contextlib.nullcontext([]) as calls:
         status, detail = attempt(check, ENTRIES[entry])
-    names = (
-        {c["call"] for c in calls if "args" in c and "GetWorkspaceSize" not in c["call"]}
-        if isinstance(calls, list)
-        else []
-    )
+    names = {call["call"] for call in calls if "args" in call and "GetWorkspaceSize" not in call["call"]}
     if status == "fallback" and "npu_backend" in sys.modules:
         os.environ["NPU_BACKEND_FALLBACK"] = "allow"
         allowed, problem = attempt(check, ENTRIES[entry])

@@ -26,7 +26,7 @@ def _code_of(row: Row, kernels: Path, family: str) -> str:
 
 
 def _names(names: set[str]) -> str:
-    return ", ".join(f"`{name}`" for name in sorted(names, key=lambda name: name.lstrip("_")))
+    return ", ".join(f"`{name}`" for name in sorted(names, key=lambda name: (name.lstrip("_"), name)))
 
 
 def listing(ops: Path) -> str:

@@ -11,6 +11,15 @@ at::Tensor per_channel(In weight, In x) {
   return weight.reshape(shape);
 }
 
+// Given contiguous input, ATen's kernels write as if the output were contiguous too.
+void gelu(In x, Text approximate, Out y) {
+  contiguously(y, [&](Out out) { at::gelu_out(out, x, approximate); });
+}
+
+void gelu_backward(In dy, In x, Text approximate, Out dx) {
+  contiguously(dx, [&](Out out) { at::gelu_backward_out(out, dy, x, approximate); });
+}
+
 }  // namespace
 
 // clang-format off
@@ -22,11 +31,11 @@ SIM_OP(aclnnEluBackward, pointwise,
        [](In dy, Value alpha, Value scale, Value input_scale, bool is_result, In x, Out dx) {
   at::elu_backward_out(dx, dy, alpha, scale, input_scale, is_result, x);
 });
-SIM_OP(aclnnGelu, pointwise, [](In x, Out y) { at::gelu_out(y, x); });
-SIM_OP(aclnnGeluBackward, pointwise, [](In dy, In x, Out dx) { at::gelu_backward_out(dx, dy, x); });
-SIM_OP(aclnnGeluV2, pointwise, [](In x, int64_t tanh, Out y) { at::gelu_out(y, x, tanh ? "tanh" : "none"); });
+SIM_OP(aclnnGelu, pointwise, [](In x, Out y) { gelu(x, "none", y); });
+SIM_OP(aclnnGeluBackward, pointwise, [](In dy, In x, Out dx) { gelu_backward(dy, x, "none", dx); });
+SIM_OP(aclnnGeluV2, pointwise, [](In x, int64_t tanh, Out y) { gelu(x, tanh ? "tanh" : "none", y); });
 SIM_OP(aclnnGeluBackwardV2, pointwise, [](In dy, In x, Text approximate, Out dx) {
-  at::gelu_backward_out(dx, dy, x, approximate);
+  gelu_backward(dy, x, approximate, dx);
 });
 SIM_OP(aclnnGlu, any_shape, [](In x, int64_t dim, Out y) { at::glu_out(y, x, dim); });
 SIM_OP(aclnnGluBackward, any_shape, [](In dy, In x, int64_t dim, Out dx) { at::glu_backward_out(dx, dy, x, dim); });
