@@ -44,8 +44,8 @@ class CMakeBuild(build_ext):
             "PYTHON_MODULE_SUFFIX": sysconfig.get_config_var("EXT_SUFFIX"),
             "NPU_WERROR": os.environ.get("NPU_BACKEND_WERROR", "0"),
         }
-        # Without an activated environment, the cmake and ninja that pip installed are not on PATH.
-        environment = {**os.environ, "PATH": os.pathsep.join([os.environ["PATH"], sysconfig.get_path("scripts")])}
+        # The cmake and ninja that pip installed come first, whether or not their environment is activated.
+        environment = {**os.environ, "PATH": os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])}
         jobs = os.environ.get("MAX_JOBS") or str(len(os.sched_getaffinity(0)))
         for arguments in (
             [
