@@ -14,7 +14,7 @@ from helpers import ROOT, run, simulator_only
 pytestmark = [
     simulator_only,
     pytest.mark.skipif(not (ROOT / ".git").exists(), reason="needs a git checkout"),
-    pytest.mark.skipif(not shutil.which("ccache"), reason="builds the project three times, which needs ccache"),
+    pytest.mark.skipif(not shutil.which("ccache"), reason="builds the project twice, which needs ccache"),
 ]
 PROGRAM = """
 import sys, torch, npu_backend
@@ -27,7 +27,7 @@ BUILDING = {"timeout": 1500}
 
 def make_venv(directory, share_dependencies):
     """Sharing saves installing torch again. The checkout's own package stays out: its .pth file is not read."""
-    run(sys.executable, "-m", "venv", directory)
+    run(sys.executable, "-m", "venv", *["--without-pip"] * share_dependencies, directory)
     if share_dependencies:
         packages = Path(sysconfig.get_path("purelib", vars={"base": directory}))
         (packages / "shared.pth").write_text(sysconfig.get_path("purelib"))
@@ -37,7 +37,7 @@ def make_venv(directory, share_dependencies):
 def check(bin_directory):
     outside = {"cwd": bin_directory, "PATH": os.pathsep.join([str(bin_directory), os.defpath])}
     run(bin_directory / "python", "-c", PROGRAM, **outside)
-    run(bin_directory / "npu-backend", "run", "python", "-c", "import torch_npu.testing.testcase", **outside)
+    run(bin_directory / "npu-backend", "run", "python", "-c", "import torch_npu.utils.collect_env", **outside)
     run(bin_directory / "npu-backend", "op", "new", "AddCustom", **outside)
     run(bin_directory / "npu-backend", "op", "build", "AddCustom", **outside)
 
@@ -58,17 +58,15 @@ def test_sdist_and_its_wheel(repository, tmp_path):
     run(sys.executable, "-m", "build", "--no-isolation", "--sdist", "--outdir", tmp_path, repository)
     (sdist,) = tmp_path.glob("*.tar.gz")
     from_sdist = make_venv(tmp_path / "from_sdist", share_dependencies=True)
-    run(from_sdist / "pip", "install", "--no-build-isolation", "--no-deps", "--ignore-installed", sdist, **BUILDING)
-    check(from_sdist)
-
-    run(sys.executable, "-m", "build", "--no-isolation", "--wheel", "--outdir", tmp_path, repository, **BUILDING)
+    # These are the two steps by which pip installs an sdist.
+    pip = ["-m", "pip", "--quiet"]
+    run(from_sdist / "python", *pip, "wheel", "--no-build-isolation", "--no-deps", "-w", tmp_path, sdist, **BUILDING)
     (wheel,) = tmp_path.glob("*.whl")
     with zipfile.ZipFile(wheel) as archive:
         metadata = archive.read(next(name for name in archive.namelist() if name.endswith("METADATA"))).decode()
     assert "Requires-Dist: torch=={}.{}.*".format(*torch.__version__.split(".")) in metadata
-    from_wheel = make_venv(tmp_path / "from_wheel", share_dependencies=True)
-    run(from_wheel / "pip", "install", "--no-deps", "--ignore-installed", wheel)
-    check(from_wheel)
+    run(from_sdist / "python", *pip, "install", "--no-deps", "--ignore-installed", wheel)
+    check(from_sdist)
 
 
 def test_git_url_with_an_isolated_build(repository, tmp_path):
