@@ -58,11 +58,13 @@ add_custom_command(
   WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tools
   COMMENT "Generating kernels from the operator table")
 
-file(GLOB_RECURSE backend CONFIGURE_DEPENDS csrc/runtime/*.cpp csrc/ops/*.cpp csrc/distributed/*.cpp)
+file(GLOB_RECURSE backend CONFIGURE_DEPENDS csrc/runtime/*.cpp csrc/ops/*.cpp csrc/distributed/*.cpp
+     csrc/profiler/*.cpp)
 npu_library(npu_backend ${backend} ${generated} csrc/ascend/loader.cpp)
 # This is glue around calls, where more optimisation buys nothing and costs a good part of the build.
 set_source_files_properties(${generated} csrc/ops/core/autocast.cpp PROPERTIES
   COMPILE_OPTIONS "-O1;$<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>")
+set_source_files_properties(csrc/profiler/kineto.cpp PROPERTIES COMPILE_OPTIONS "-isystem;${torch_headers}/kineto")
 target_link_libraries(npu_backend PRIVATE precompiled ${CMAKE_DL_LIBS})
 set_target_properties(npu_backend PROPERTIES INSTALL_RPATH "$ORIGIN/../../torch/lib")
 install(TARGETS npu_backend DESTINATION lib)
@@ -91,6 +93,10 @@ file(CREATE_LINK ${PROJECT_SOURCE_DIR}/csrc ${PROJECT_BINARY_DIR}/_detail SYMBOL
 # The simulator, laid out as a toolkit. One library holds it all, and the toolkit's other names lead to that one.
 file(GLOB_RECURSE simulator CONFIGURE_DEPENDS csrc/sim/*.cpp)
 npu_library(ascendcl ${simulator})
+# Checked mode reads Python's frames. It uses the headers for their layouts, and links nothing.
+set(python_headers ${PROJECT_BINARY_DIR}/python_headers)
+file(CREATE_LINK ${PYTHON_INCLUDE_DIR} ${python_headers} SYMBOLIC)
+set_source_files_properties(csrc/sim/check/python.cpp PROPERTIES COMPILE_OPTIONS "-isystem;${python_headers}")
 set_target_properties(ascendcl PROPERTIES INSTALL_RPATH "$ORIGIN/../../../torch/lib")
 install(TARGETS ascendcl DESTINATION _sim/lib64)
 

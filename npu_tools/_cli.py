@@ -17,7 +17,7 @@ def device_count(text: str) -> int:
 
 
 def _run_program(arguments: argparse.Namespace) -> None:
-    _run.run(arguments.program, _run.variables(arguments.client, arguments.devices, arguments.strict))
+    _run.run(arguments.program, _run.variables(arguments.client, arguments.devices, arguments.strict, arguments.check))
 
 
 def _split_off_program(words: list[str]) -> tuple[list[str], list[str]]:
@@ -40,6 +40,7 @@ def _parser() -> argparse.ArgumentParser:
     run = commands.add_parser("run", help="run a program, and its children, on the simulator", allow_abbrev=False)
     run.add_argument("--client", choices=_run.CLIENTS, default="npu_backend", help="the backend (default: %(default)s)")
     run.add_argument("--devices", type=device_count, metavar="N", help="how many devices to simulate (default: 8)")
+    run.add_argument("--check", action="store_true", help="find races, unfinished copies and uninitialized reads")
     run.add_argument("--strict", action="store_true", help="make falling back to the CPU an error")
     run.usage = "%(prog)s [options] (FILE.py | -m MODULE | COMMAND) [ARGUMENT ...]"
     run.set_defaults(action=_run_program)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from npu_tools import _cli, _run, _summary
+from npu_tools import _cli, _run, _summary, sim
 
 if TYPE_CHECKING:
     import torch
@@ -20,10 +20,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--npu", action="store_true", help="turn on the simulated device, and `import torch_npu`")
     group.addoption("--npu-devices", type=_cli.device_count, metavar="N", help="how many devices (implies --npu)")
     group.addoption("--npu-strict", action="store_true", help="make falling back to the CPU an error (implies --npu)")
+    group.addoption("--npu-check", action="store_true", help="turn on checked mode (implies --npu)")
 
 
 def _is_on(options: Any) -> bool:
-    return bool(options.npu or options.npu_devices or options.npu_strict)
+    return bool(options.npu or options.npu_devices or options.npu_strict or options.npu_check)
 
 
 class _Fallbacks:
@@ -63,7 +64,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
         return
     # Under `npu-backend run --client torch_npu`, that client stays.
     client = os.environ.get("_NPU_BACKEND_CLIENT", "npu_backend")
-    variables = _run.variables(client, options.npu_devices, options.npu_strict)
+    variables = _run.variables(client, options.npu_devices, options.npu_strict, options.npu_check)
     # The last variable is for child processes. Set any sooner, it would make this one print a second summary at exit.
     os.environ.update({name: value for name, value in variables.items() if name != "_NPU_BACKEND_CLIENT"})
     if client == "npu_backend":
@@ -72,6 +73,12 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
         npu_backend.alias_torch_npu()
         early_config.pluginmanager.register(_Fallbacks(), "npu-fallbacks")
     os.environ.update(variables)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    # Capture is off at this point. A report from a dying process would be lost in it.
+    if _is_on(config.option):
+        sim._call("npusimSetLastWordsFile", os.dup(2))
 
 
 @pytest.fixture

@@ -19,7 +19,7 @@ def _prepend(name: str, entries: list[str]) -> str:
     return os.pathsep.join(dict.fromkeys(filter(None, [*entries, *os.environ.get(name, "").split(os.pathsep)])))
 
 
-def variables(client: str, devices: int | None, strict: bool) -> dict[str, str]:
+def variables(client: str, devices: int | None, strict: bool, check: bool) -> dict[str, str]:
     """The variables with which a process, and its children, run on the simulator."""
     path = [str(Path(__file__).with_name("_site"))]
     # Autoload would start whichever backend is installed, so it is off, and _site starts the chosen one.
@@ -28,6 +28,9 @@ def variables(client: str, devices: int | None, strict: bool) -> dict[str, str]:
         result["NPU_SIM_DEVICES"] = str(devices)
     if strict:
         result |= {"NPU_BACKEND_FALLBACK": "error", "TORCH_NPU_FALLBACK_CPU_DISABLE": "1"}
+    # torch_npu's queue would launch operators on a thread of its own, which has no line of the user's.
+    if check or os.environ.get("NPU_SIM_CHECK") == "1":
+        result |= {"NPU_SIM_CHECK": "1", "TASK_QUEUE_ENABLE": "0"}
     if client == "torch_npu":
         _client.check_torch()
         path += _client.path_entries()
@@ -35,9 +38,8 @@ def variables(client: str, devices: int | None, strict: bool) -> dict[str, str]:
         result |= {
             "ASCEND_HOME_PATH": str(_locations.simulator()),
             "LD_LIBRARY_PATH": _prepend("LD_LIBRARY_PATH", [str(_locations.simulator() / "lib64")]),
-            "ACL_OP_INIT_MODE": os.environ.get(
-                "ACL_OP_INIT_MODE", "1"
-            ),  # start the legacy interface only if it is used
+            # Starts the legacy interface only if it is used.
+            "ACL_OP_INIT_MODE": os.environ.get("ACL_OP_INIT_MODE", "1"),
         }
     return result | {"ASCEND_OPP_PATH": str(_locations.opp()), "PYTHONPATH": _prepend("PYTHONPATH", path)}
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import dataclasses
 import functools
 import json
 import os
@@ -13,7 +14,7 @@ from typing import Any
 
 from npu_tools import _locations
 
-__all__ = ["trace"]
+__all__ = ["Fault", "delay_collective", "fail_allocation", "fail_collective", "fail_operator", "lose_device", "trace"]
 
 
 @functools.cache
@@ -48,3 +49,59 @@ def trace() -> Iterator[list[dict[str, Any]]]:
         finally:
             _call("npusimStopTrace", token)
             calls.extend(map(json.loads, file))
+
+
+@dataclasses.dataclass
+class Fault:
+    """What the context managers below give. After the block, `strikes` says how often the fault struck.
+
+    Each fault strikes on the `nth` occasion within its block, and on all later ones unless `times` limits it.
+    """
+
+    strikes: int = 0
+
+
+@contextlib.contextmanager
+def _inject(kind: str, nth: int, times: int | None) -> Iterator[Fault]:
+    fault, token, strikes = Fault(), ctypes.c_int(), ctypes.c_uint64()
+    text = f"{kind}@{nth}" + ("" if times is None else f"*{times}")
+    try:
+        _call("npusimAddFault", text.encode(), ctypes.byref(token))
+    except RuntimeError as error:
+        if "npusimAddFault" not in str(error):
+            raise
+        raise ValueError(str(error).removeprefix("npusimAddFault: ")) from None
+    try:
+        yield fault
+    finally:
+        _call("npusimRemoveFault", token, ctypes.byref(strikes))
+        fault.strikes = strikes.value
+
+
+def fail_allocation(nth: int = 1, times: int | None = None) -> contextlib.AbstractContextManager[Fault]:
+    """Fails `aclrtMalloc` as if the device were full. A caching allocator calls that only when it needs a segment."""
+    return _inject("allocation", nth, times)
+
+
+def fail_operator(
+    name: str, nth: int = 1, times: int | None = None, *, asynchronous: bool = False
+) -> contextlib.AbstractContextManager[Fault]:
+    """Fails the launch of an operator, such as "aclnnAdd". If `asynchronous`, only a synchronisation reports it."""
+    return _inject(f"{'kernel' if asynchronous else 'operator'}={name}", nth, times)
+
+
+def fail_collective(nth: int = 1, times: int | None = None) -> contextlib.AbstractContextManager[Fault]:
+    """Fails a collective of this rank, which breaks its communicator on all ranks."""
+    return _inject("collective", nth, times)
+
+
+def delay_collective(
+    seconds: float, nth: int = 1, times: int | None = None
+) -> contextlib.AbstractContextManager[Fault]:
+    """Holds a collective back on its stream. The host goes on."""
+    return _inject(f"delay={seconds}", nth, times)
+
+
+def lose_device(index: int = 0, nth: int = 1) -> contextlib.AbstractContextManager[Fault]:
+    """Fails every allocation, launch, copy and wait on a device. It comes back after the block, with its memory."""
+    return _inject(f"device={index}", nth, None)

@@ -50,21 +50,39 @@ def two_ranks(tmp_path):
 @both_clients
 @pytest.mark.parametrize("ranks", [2, 4])
 def test_collectives(client, ranks):
-    assert torchrun(client, ranks, PROGRAMS / "collectives.py").count("passed") == ranks
+    assert torchrun(client, ranks, PROGRAMS / "collectives.py", NPU_SIM_CHECK=int(ranks == 2)).count("passed") == ranks
 
 
 @both_clients
 def test_ddp(client):
-    assert torchrun(client, 2, PROGRAMS / "data_parallel.py").count("passed") == 2
+    assert torchrun(client, 2, PROGRAMS / "data_parallel.py", NPU_SIM_CHECK=1).count("passed") == 2
 
 
 def test_sharding_and_checkpoints(tmp_path):
-    assert torchrun("npu_backend", 2, PROGRAMS / "sharded.py", "save", tmp_path).count("passed") == 2
+    assert torchrun("npu_backend", 2, PROGRAMS / "sharded.py", "save", tmp_path, NPU_SIM_CHECK=1).count("passed") == 2
     assert torchrun("npu_backend", 1, PROGRAMS / "sharded.py", "load", tmp_path).count("passed") == 1
 
 
 def test_the_example_learns():
     assert float(re.search(r"accuracy: ([\d.]+)", torchrun("npu_backend", 2, ROOT / "examples/train_ddp.py"))[1]) > 90
+
+
+def test_injected_faults(two_ranks):
+    code = """
+    from npu_tools import sim
+    with sim.delay_collective(0.5 * rank):
+        work = dist.all_reduce(x, async_op=True)
+    assert not work.is_completed()
+    work.wait()
+    assert x.tolist() == [2] * 4
+    spare = dist.new_group()
+    with sim.fail_collective(nth=1 if rank else 2):
+        with pytest.raises(dist.DistBackendError, match="injected fault" if rank else "it failed on rank 1"):
+            dist.barrier()
+    dist.all_reduce(x, group=spare)
+    assert x.tolist() == [4] * 4
+    """
+    two_ranks(code)
 
 
 def test_ranks_that_disagree(two_ranks):

@@ -18,7 +18,7 @@ def test_losses_follow_the_cpu(name, optimizer, autocast):
 
 @simulator_only
 def test_training_through_torch_npu():
-    run_client("torch_npu", ROOT / "test/programs/models.py", "gpt2", "llama", "resnet")
+    run_client("torch_npu", ROOT / "test/programs/models.py", "gpt2", "llama", "resnet", NPU_SIM_CHECK=1)
 
 
 def test_training_with_dropout_is_repeatable():
@@ -73,5 +73,5 @@ def test_optimizers(kind, options, mode):
 
 
 def test_the_amp_example_learns():
-    output = run("python", ROOT / "examples/train_digits.py").stdout
+    output = run("python", ROOT / "examples/train_digits.py", NPU_SIM_CHECK=1).stdout
     assert float(re.search(r"accuracy: ([\d.]+)%", output)[1]) >= 95

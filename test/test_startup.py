@@ -86,6 +86,8 @@ def test_a_toolkit_that_lacks_an_operator(toolkit):
         ("NPU_BACKEND_FALLBACK", "never", "warn, error or allow"),
         ("NPU_SIM_DEVICES", "0", "from 1 to 64"),
         ("NPU_SIM_MEMORY", "99999999999999G", "as in 512M"),
+        ("NPU_SIM_CHECK", "yes", "0 or 1"),
+        ("NPU_SIM_FAULT", "allocation@x", "accepts allocation"),
         ("NPU_SIM_TRACE", "/nowhere/trace", "can be written"),
         ("ASCEND_RT_VISIBLE_DEVICES", "0,9", "from 0 to 7"),
         ("ASCEND_LAUNCH_BLOCKING", "yes", "0 or 1"),

@@ -2,8 +2,14 @@
 
 #include <ATen/ATen.h>
 
+#include "profiler/activity.h"
 #include "runtime/error.h"
 #include "runtime/stream.h"
+
+// Calls HCCL on the current stream, which is the last argument of each collective.
+#define NPU_COLLECTIVE(name, ...)                                                          \
+  (::npu::profiler::Timed(::npu::profiler::Kind::kKernel, #name, ::npu::current_stream()), \
+   NPU_CALL(name, __VA_ARGS__, ::npu::native_handle(::npu::current_stream())))
 
 namespace npu::hccl {
 namespace {
@@ -68,10 +74,6 @@ class Packed {
   at::Tensor dense_;
 };
 
-aclrtStream stream() {
-  return native_handle(current_stream());
-}
-
 HcclReduceOp hccl_op(const Op& op, const at::Tensor& tensor) {
   if (op.op_ == Op::PRODUCT) return HCCL_REDUCE_PROD;
   if (op.op_ == Op::MIN) return HCCL_REDUCE_MIN;
@@ -121,39 +123,38 @@ void check_reducible(const at::Tensor& tensor, const Op& op) {
 void all_reduce(Group group, const at::Tensor& tensor, const Op& op) {
   if (op.op_ == Op::PREMUL_SUM) tensor.copy_(premultiplied(tensor, op));
   const Packed buffer(tensor, Packed::kRead, reduced_as(tensor));
-  NPU_CALL(HcclAllReduce, buffer.data, buffer.data, buffer.count, buffer.dtype, hccl_op(op, tensor), group.comm,
-           stream());
+  NPU_COLLECTIVE(HcclAllReduce, buffer.data, buffer.data, buffer.count, buffer.dtype, hccl_op(op, tensor), group.comm);
   finish_reduction(buffer, op, group.size);
 }
 
 void reduce(Group group, const at::Tensor& tensor, const Op& op, int root) {
   const Packed in(premultiplied(tensor, op), Packed::kRead, reduced_as(tensor));
   const Packed out(tensor, Packed::kWritten, reduced_as(tensor));
-  NPU_CALL(HcclReduce, in.data, out.data, in.count, in.dtype, hccl_op(op, tensor), root, group.comm, stream());
+  NPU_COLLECTIVE(HcclReduce, in.data, out.data, in.count, in.dtype, hccl_op(op, tensor), root, group.comm);
   if (group.rank == root) finish_reduction(out, op, group.size);
 }
 
 void reduce_scatter(Group group, const at::Tensor& out, const at::Tensor& in, const Op& op) {
   const Packed send(premultiplied(in, op), Packed::kRead, reduced_as(in)), recv(out, Packed::kWritten, reduced_as(in));
-  NPU_CALL(HcclReduceScatter, send.data, recv.data, recv.count, recv.dtype, hccl_op(op, in), group.comm, stream());
+  NPU_COLLECTIVE(HcclReduceScatter, send.data, recv.data, recv.count, recv.dtype, hccl_op(op, in), group.comm);
   finish_reduction(recv, op, group.size);
 }
 
 void broadcast(Group group, const at::Tensor& tensor, int root) {
   const Packed buffer(tensor, group.rank == root ? Packed::kRead : Packed::kWritten);
-  NPU_CALL(HcclBroadcast, buffer.data, buffer.count, buffer.dtype, root, group.comm, stream());
+  NPU_COLLECTIVE(HcclBroadcast, buffer.data, buffer.count, buffer.dtype, root, group.comm);
   if (group.rank != root) buffer.write_back();
 }
 
 void all_gather(Group group, const at::Tensor& out, const at::Tensor& in) {
   const Packed send(in, Packed::kRead), recv(out, Packed::kWritten);
-  NPU_CALL(HcclAllGather, send.data, recv.data, send.count, send.dtype, group.comm, stream());
+  NPU_COLLECTIVE(HcclAllGather, send.data, recv.data, send.count, send.dtype, group.comm);
   recv.write_back();
 }
 
 void scatter(Group group, const at::Tensor& out, const at::Tensor& in, int root) {
   const Packed recv(out, Packed::kWritten), send(group.rank == root ? in : recv.tensor(), Packed::kRead);
-  NPU_CALL(HcclScatter, send.data, recv.data, recv.count, recv.dtype, root, group.comm, stream());
+  NPU_COLLECTIVE(HcclScatter, send.data, recv.data, recv.count, recv.dtype, root, group.comm);
   recv.write_back();
 }
 
@@ -161,15 +162,15 @@ void all_to_all(Group group, const at::Tensor& out, const at::Tensor& in, c10::I
                 c10::IntArrayRef in_counts) {
   const Packed send(in, Packed::kRead), recv(out, Packed::kWritten);
   const Layout from(in_counts, send), to(out_counts, recv);
-  NPU_CALL(HcclAlltoAllV, send.data, from.counts.data(), from.starts.data(), send.dtype, recv.data, to.counts.data(),
-           to.starts.data(), recv.dtype, group.comm, stream());
+  NPU_COLLECTIVE(HcclAlltoAllV, send.data, from.counts.data(), from.starts.data(), send.dtype, recv.data,
+                 to.counts.data(), to.starts.data(), recv.dtype, group.comm);
   recv.write_back();
 }
 
 void transfer(Group group, const Transfer& one) {
   const Packed buffer(one.tensor, one.sends ? Packed::kRead : Packed::kWritten);
-  if (one.sends) return NPU_CALL(HcclSend, buffer.data, buffer.count, buffer.dtype, one.peer, group.comm, stream());
-  NPU_CALL(HcclRecv, buffer.data, buffer.count, buffer.dtype, one.peer, group.comm, stream());
+  if (one.sends) return NPU_COLLECTIVE(HcclSend, buffer.data, buffer.count, buffer.dtype, one.peer, group.comm);
+  NPU_COLLECTIVE(HcclRecv, buffer.data, buffer.count, buffer.dtype, one.peer, group.comm);
   buffer.write_back();
 }
 
@@ -181,7 +182,7 @@ void transfer_batch(Group group, const std::vector<Transfer>& batch) {
     items.push_back(
         {one.sends ? HCCL_SEND : HCCL_RECV, buffer.data, buffer.count, buffer.dtype, static_cast<uint32_t>(one.peer)});
   }
-  NPU_CALL(HcclBatchSendRecv, items.data(), static_cast<uint32_t>(items.size()), group.comm, stream());
+  NPU_COLLECTIVE(HcclBatchSendRecv, items.data(), static_cast<uint32_t>(items.size()), group.comm);
   for (size_t i = 0; i < batch.size(); ++i) {
     if (!batch[i].sends) buffers[i].write_back();
   }

@@ -7,6 +7,7 @@
 
 #include "runtime/device.h"
 #include "runtime/error.h"
+#include "runtime/simulator_hooks.h"
 #include "runtime/stream.h"
 
 namespace npu {
@@ -68,9 +69,7 @@ Communicator::Communicator(c10d::Store& store, const std::string& key, int rank,
   bind(device);
   const HcclRootInfo info = share_root_info(store, key, rank, timeout);
   // On a card, only HCCL_EXEC_TIMEOUT and HCCL_CONNECT_TIMEOUT apply.
-  if (void* hook = ascend::find_runtime_symbol("npusimSetNextCommTimeout")) {
-    reinterpret_cast<void (*)(int64_t)>(hook)(timeout.count());
-  }
+  if (const auto hook = simulator_hooks().set_next_communicator_timeout) hook(timeout.count());
   HcclComm handle = nullptr;
   NPU_CALL(HcclCommInitRootInfo, size, &info, rank, &handle);
   handle_ = handle;

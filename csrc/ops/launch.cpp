@@ -3,6 +3,7 @@
 #include <c10/util/env.h>
 
 #include "ops/core/devices.h"
+#include "profiler/activity.h"
 #include "runtime/allocator.h"
 #include "runtime/device.h"
 #include "runtime/dtype.h"
@@ -182,7 +183,10 @@ void Launch::finish(aclnnStatus planned) {
   // The workspace goes back to the cache at once: see Note [Blocks belong to a stream].
   const c10::DataPtr workspace = workspace_size ? allocate(workspace_size, stream) : c10::DataPtr();
   const aclrtStream handle = native_handle(stream);
-  const aclnnStatus status = reinterpret_cast<Run>(op_.run)(workspace.get(), workspace_size, executor, handle);
+  const aclnnStatus status = [&] {
+    const profiler::Timed timed(profiler::Kind::kKernel, op_.name, stream);
+    return reinterpret_cast<Run>(op_.run)(workspace.get(), workspace_size, executor, handle);
+  }();
   if (status != ACL_SUCCESS) {
     std::string message = describe_failure(op_.name, status);
     // The stream repeats the failure at its next synchronisation. Take it now, so that the error is raised once.

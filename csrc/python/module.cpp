@@ -1,32 +1,16 @@
 // npu_backend._C. The public, documented forms of these functions are in npu_backend/npu/.
 #include <pybind11/chrono.h>
-#include <torch/csrc/Exceptions.h>
-#include <torch/csrc/utils/pybind.h>
-
-#include <thread>
 
 #include "ascend/loader.h"
 #include "distributed/backend.h"
 #include "ops/core/fallback.h"
 #include "ops/core/fallback_observer.h"
-#include "runtime/allocator.h"
+#include "python/bindings.h"
 #include "runtime/device.h"
-#include "runtime/event.h"
 #include "runtime/generator.h"
 #include "runtime/stream.h"
 
 namespace {
-
-// Turns c10's errors and warnings into Python's.
-template <class Function>
-void define(py::module& module, const char* name, Function function) {
-  module.def(name, torch::wrap_pybind_function(std::move(function)));
-}
-
-template <class Function>
-void define_blocking(py::module& module, const char* name, Function function) {
-  module.def(name, torch::wrap_pybind_function_no_gil(std::move(function)));
-}
 
 // Python handles signals only on its main thread, and other threads must not ask for the lock while it exits.
 void raise_pending_signals() {
@@ -36,6 +20,14 @@ void raise_pending_signals() {
   python_error error;
   error.persist();
   throw error;
+}
+
+// See npu_backend/_exit.py.
+void park_killed_threads() {
+  static const std::terminate_handler previous = std::set_terminate([] {
+    while (getpid() != gettid() && !Py_IsInitialized() && !std::current_exception()) pause();
+    previous();
+  });
 }
 
 void observe_fallbacks(const py::object& observer) {
@@ -48,32 +40,11 @@ void observe_fallbacks(const py::object& observer) {
   npu::set_fallback_observer(observer.is_none() ? nullptr : +notify);
 }
 
-py::list describe_segments() {
-  using namespace py::literals;
-  py::list segments;
-  for (const auto& segment : npu::memory_segments()) {
-    py::list blocks;
-    size_t address = segment.address;
-    for (const auto& block : segment.blocks) {
-      const char* state = block.allocated ? "active_allocated" : block.active ? "active_pending_free" : "inactive";
-      blocks.append(py::dict("address"_a = address, "size"_a = block.size, "requested_size"_a = block.requested_size,
-                             "state"_a = state, "frames"_a = py::list()));
-      address += block.size;
-    }
-    segments.append(py::dict("device"_a = +segment.device, "address"_a = segment.address,
-                             "total_size"_a = segment.total_size, "allocated_size"_a = segment.allocated_size,
-                             "active_size"_a = segment.active_size, "requested_size"_a = segment.requested_size,
-                             "stream"_a = reinterpret_cast<size_t>(segment.stream),
-                             "segment_type"_a = segment.is_large ? "large" : "small",
-                             "segment_pool_id"_a = py::make_tuple(0, 0), "blocks"_a = blocks));
-  }
-  return segments;
-}
-
 }  // namespace
 
 PYBIND11_MODULE(_C, module) {
   using c10::DeviceIndex;
+  using namespace npu::python;
   npu::set_interrupt_check(raise_pending_signals);
 
   define(module, "runtime", [] {
@@ -85,6 +56,7 @@ PYBIND11_MODULE(_C, module) {
     npu::start();
   });
   define(module, "is_running", [] { return npu::is_running(); });
+  define(module, "park_killed_threads", park_killed_threads);
   define(module, "is_in_bad_fork", [] { return npu::is_in_bad_fork(); });
 
   define(module, "device_count", [] { return +npu::device_count(); });
@@ -101,10 +73,7 @@ PYBIND11_MODULE(_C, module) {
   define(module, "native_handle",
          [](c10::Stream stream) { return reinterpret_cast<uintptr_t>(npu::native_handle(stream)); });
 
-  define(module, "memory_segments", describe_segments);
-  define(module, "memory_fraction", [](DeviceIndex device) { return npu::memory_fraction(device); });
-  define(module, "set_memory_fraction",
-         [](double fraction, DeviceIndex device) { npu::set_memory_fraction(fraction, device); });
+  define_memory(module);
 
   define(module, "default_generator", [](DeviceIndex device) { return npu::default_generator(device); });
   define(module, "seed_all_devices", [](uint64_t seed) { npu::seed_all_devices(seed); });

@@ -3,6 +3,7 @@
 #include "runtime/block_cache.h"
 #include "runtime/device.h"
 #include "runtime/error.h"
+#include "runtime/simulator_hooks.h"
 #include "runtime/stream.h"
 
 namespace npu {
@@ -73,6 +74,7 @@ c10::DeviceAllocator& allocator() {
 
 c10::DataPtr allocate(size_t bytes, c10::Stream stream) {
   void* pointer = bytes ? cache_of(stream.device_index()).allocate(bytes, stream) : nullptr;
+  if (const auto hook = simulator_hooks().recycle_block) hook(pointer, bytes, native_handle(stream));
   return {pointer, pointer, kDeleters[stream.device_index()], stream.device()};
 }
 

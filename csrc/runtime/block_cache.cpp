@@ -53,10 +53,11 @@ void for_each_stat(BlockCache::Stats& stats, Reset reset) {
 }  // namespace
 
 void* BlockCache::allocate(size_t bytes, c10::Stream stream) {
+  const auto context = memory_history::enabled() ? memory_history::gather(memory_history::Detail::STATE) : nullptr;
   std::lock_guard lock(mutex_);
-  if (bytes >= size_t{1} << 60) throw_out_of_memory(bytes);
+  if (bytes >= size_t{1} << 60) throw_out_of_memory(bytes, stream.id(), context);
   const size_t size = round_up(bytes + kPadding, kMinBlockSize);
-  const Block wanted{.size = size, .stream = stream.id(), .small = size <= kSmallSize};
+  const Block wanted{.size = size, .stream = stream.id(), .small = size <= kSmallSize, .context = context};
 
   collect_finished_blocks();
   Block* block = take_cached(wanted);
@@ -67,12 +68,14 @@ void* BlockCache::allocate(size_t bytes, c10::Stream stream) {
     block = take_cached(wanted);
     if (!block) block = take_new_segment(wanted, segment_size(size));
     if (!block) block = take_new_segment(wanted, size);
-    if (!block) throw_out_of_memory(bytes);
+    if (!block) throw_out_of_memory(bytes, stream.id(), context);
   }
   split(block, size);
 
   block->allocated = true;
   block->requested = bytes;
+  block->context = context;
+  remember("alloc", *block, bytes, context);
   allocated_.emplace(block->address, block);
   adjust(stats_.allocation, stats_.allocated_bytes, block->small, +1, block->size);
   adjust(stats_.active, stats_.active_bytes, block->small, +1, block->size);
@@ -82,11 +85,13 @@ void* BlockCache::allocate(size_t bytes, c10::Stream stream) {
 }
 
 void BlockCache::free(void* pointer) noexcept {
+  const auto context = memory_history::enabled() ? memory_history::gather(memory_history::Detail::ALL) : nullptr;
   std::lock_guard lock(mutex_);
   const auto found = allocated_.find(pointer);
   Block* block = found->second;
   allocated_.erase(found);
   block->allocated = false;
+  remember("free_requested", *block, block->requested, context ? context : block->context);
   adjust(stats_.allocation, stats_.allocated_bytes, block->small, -1, block->size);
   report_to_profiler(*block, -static_cast<int64_t>(block->size));
 
@@ -136,6 +141,7 @@ BlockCache::Block* BlockCache::take_new_segment(const Block& wanted, size_t size
   segments_.emplace(block->address, block);
   adjust(stats_.segment, stats_.reserved_bytes, block->small, +1, size);
   ++stats_.num_device_alloc;
+  remember("segment_alloc", *block, size, wanted.context);
   return block;
 }
 
@@ -152,6 +158,7 @@ void BlockCache::split(Block* block, size_t size) {
 }
 
 void BlockCache::retire(Block* block) {
+  remember("free_completed", *block, block->requested, std::exchange(block->context, nullptr));
   adjust(stats_.active, stats_.active_bytes, block->small, -1, block->size);
   adjust(stats_.requested_bytes, block->small, -static_cast<int64_t>(std::exchange(block->requested, 0)));
   const auto absorb_next = [](Block* first) {
@@ -185,8 +192,9 @@ void BlockCache::remove_from_pool(Block* block) {
 void BlockCache::collect_finished_blocks() {
   for (auto stream = waiting_.begin(); stream != waiting_.end();) {
     auto& events = stream->second;
-    while (!events.empty() && events.front().first.query()) {
+    while (!events.empty()) {
       Block* block = events.front().second;
+      if (!events.front().first.query_for_block(block->address, block->size)) break;
       events.pop_front();
       if (--block->unfinished_events == 0) retire(block);
     }
@@ -215,16 +223,18 @@ void BlockCache::release_unused_segments() {
     remove_from_pool(block);
     adjust(stats_.segment, stats_.reserved_bytes, block->small, -1, block->size);
     ++stats_.num_device_free;
+    remember("segment_free", *block, block->size, nullptr);
     segment = segments_.erase(segment);
     delete block;
   }
 }
 
-void BlockCache::throw_out_of_memory(size_t bytes) {
+void BlockCache::throw_out_of_memory(size_t bytes, c10::StreamId stream, const memory_history::Context& context) {
   ++stats_.num_ooms;
   const MemoryInfo info = memory_info(device_);
   const int64_t allocated = total(stats_.allocated_bytes);
   const int64_t reserved = total(stats_.reserved_bytes);
+  memory_history::record(device_, "oom", reinterpret_cast<void*>(info.free), bytes, stream, context);
   c10::reportOutOfMemoryToProfiler(bytes, allocated, reserved, c10::Device(kNPU, device_));
   C10_THROW_ERROR(OutOfMemoryError,
                   c10::str("NPU out of memory. Tried to allocate ", format_size(bytes), ". NPU ", +device_,
@@ -232,6 +242,11 @@ void BlockCache::throw_out_of_memory(size_t bytes) {
                            " is free. ", limit_ == SIZE_MAX ? "" : format_size(limit_) + " is allowed. ",
                            format_size(allocated), " is allocated by PyTorch, and ", format_size(reserved - allocated),
                            " is reserved by PyTorch but unallocated."));
+}
+
+void BlockCache::remember(const char* action, const Block& block, size_t size,
+                          const memory_history::Context& context) const {
+  if (memory_history::enabled()) memory_history::record(device_, action, block.address, size, block.stream, context);
 }
 
 void BlockCache::report_to_profiler(const Block& block, int64_t change) const {
@@ -286,6 +301,7 @@ std::vector<BlockCache::Segment> BlockCache::segments() {
       info.requested_size = block->requested;
       info.allocated = block->allocated;
       info.active = !block->is_free();
+      info.context_when_allocated = block->context;
       segment.total_size += info.size;
       segment.requested_size += info.requested_size;
       segment.allocated_size += info.allocated ? info.size : 0;

@@ -14,6 +14,7 @@
 #include <set>
 
 #include "runtime/event.h"
+#include "runtime/memory_history.h"
 
 namespace npu {
 
@@ -52,6 +53,7 @@ class BlockCache {
     Block* previous = nullptr;  // neighbours in the segment
     Block* next = nullptr;
     std::vector<c10::Stream> other_streams = {};
+    memory_history::Context context = {};
 
     bool is_free() const { return !allocated && unfinished_events == 0; }
     bool is_split() const { return previous || next; }
@@ -71,7 +73,8 @@ class BlockCache {
   void remove_from_pool(Block* block);
   void collect_finished_blocks();
   void release_unused_segments();
-  [[noreturn]] void throw_out_of_memory(size_t bytes);
+  [[noreturn]] void throw_out_of_memory(size_t bytes, c10::StreamId stream, const memory_history::Context& context);
+  void remember(const char* action, const Block& block, size_t size, const memory_history::Context& context) const;
   void report_to_profiler(const Block& block, int64_t change) const;
 
   const c10::DeviceIndex device_;

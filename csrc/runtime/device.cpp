@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "runtime/error.h"
+#include "runtime/simulator_hooks.h"
 #include "runtime/stream.h"
 
 namespace npu {
@@ -58,8 +59,7 @@ void synchronize_device(c10::DeviceIndex device) {
 }
 
 std::string device_name() {
-  start();
-  const auto simulated = reinterpret_cast<const char* (*)()>(ascend::find_runtime_symbol("npusimGetDeviceName"));
+  const auto simulated = simulator_hooks().device_name;
   const char* name = simulated ? simulated() : ASCEND_FUNCTION(aclrtGetSocName)();
   return name ? name : "unknown";
 }

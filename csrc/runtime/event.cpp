@@ -4,6 +4,7 @@
 
 #include "runtime/device.h"
 #include "runtime/error.h"
+#include "runtime/simulator_hooks.h"
 #include "runtime/stream.h"
 
 namespace npu {
@@ -58,6 +59,14 @@ bool Event::query() const {
   return status == ACL_EVENT_RECORDED_STATUS_COMPLETE;
 }
 
+bool Event::query_for_block(const void* block, size_t size) const {
+  const auto hook = simulator_hooks().query_event_for_block;
+  if (!hook || !recorded_) return query();
+  aclrtEventRecordedStatus status = ACL_EVENT_RECORDED_STATUS_NOT_READY;
+  check(hook(handle_, &status, block, size), "npusimQueryEventForBlock");
+  return status == ACL_EVENT_RECORDED_STATUS_COMPLETE;
+}
+
 // The interface has no timed wait for an event, so this polls in order to stay interruptible. A pause is a small
 // fraction of the time waited so far.
 void Event::synchronize() const {
@@ -74,6 +83,10 @@ void Event::synchronize() const {
 float Event::milliseconds_until(const Event& end) const {
   synchronize();
   end.synchronize();
+  return milliseconds_between(end);
+}
+
+float Event::milliseconds_between(const Event& end) const {
   float milliseconds = 0;
   NPU_CALL(aclrtEventElapsedTime, &milliseconds, handle_, end.handle_);
   return milliseconds;

@@ -24,7 +24,13 @@ class Event {
 
   bool query() const;
   void synchronize() const;
+
+  // The same as query(), for a caller that will only reuse this memory. Checked mode then lets it hide no other race.
+  bool query_for_block(const void* block, size_t size) const;
+
+  // The first waits for both events, and the second needs them to be complete.
   float milliseconds_until(const Event& end) const;
+  float milliseconds_between(const Event& end) const;
 
  private:
   c10::DeviceIndex device_;

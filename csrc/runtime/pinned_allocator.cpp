@@ -10,8 +10,23 @@
 namespace npu {
 namespace {
 
-class PinnedCache final : public at::CachingHostAllocatorImpl<c10::Stream, Event> {
+using Block = at::HostBlock<c10::Stream>;
+
+struct BlockEvent {
+  Event event;
+  const Block* block;
+};
+
+// ATen records a block's events while it frees the block, but does not say which block they are for.
+thread_local const Block* t_being_freed = nullptr;
+
+class PinnedCache final : public at::CachingHostAllocatorImpl<c10::Stream, BlockEvent> {
  public:
+  void free(void* context) override {
+    t_being_freed = static_cast<const Block*>(context);
+    CachingHostAllocatorImpl::free(context);
+  }
+
   // The start of the block that holds this address, or null.
   void* block_of(const void* pointer) {
     std::lock_guard lock(mutex_);
@@ -32,18 +47,18 @@ class PinnedCache final : public at::CachingHostAllocatorImpl<c10::Stream, Event
     begin_by_end_.emplace(static_cast<char*>(*pointer) + size, *pointer);
   }
 
-  void free_block(at::HostBlock<c10::Stream>* block) override {
+  void free_block(Block* block) override {
     bind(current_device());
     std::lock_guard lock(mutex_);
     begin_by_end_.erase(static_cast<char*>(block->ptr_) + block->size_);
     NPU_CALL(aclrtFreeHost, block->ptr_);
   }
 
-  void record_stream(std::optional<std::vector<Event>>& events, c10::Stream stream) override {
-    events->push_back(Event::recorded_on(stream));
+  void record_stream(std::optional<std::vector<BlockEvent>>& events, c10::Stream stream) override {
+    events->push_back({Event::recorded_on(stream), t_being_freed});
   }
 
-  bool query_event(Event& event) override { return event.query(); }
+  bool query_event(BlockEvent& e) override { return e.event.query_for_block(e.block->ptr_, e.block->size_); }
   bool pinned_use_background_threads() override { return false; }
 
   std::mutex mutex_;

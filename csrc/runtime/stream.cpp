@@ -7,6 +7,7 @@
 
 #include "runtime/device.h"
 #include "runtime/error.h"
+#include "runtime/simulator_hooks.h"
 
 namespace npu {
 namespace {
@@ -87,6 +88,9 @@ aclrtStream native_handle(c10::Stream stream) {
     aclrtStream handle = nullptr;
     NPU_CALL(aclrtCreateStreamWithConfig, &handle, 0, ACL_STREAM_FAST_LAUNCH | ACL_STREAM_FAST_SYNC);
     NPU_CALL_OR_WARN(aclrtSetStreamFailureMode, handle, ACL_STOP_ON_FAILURE);
+    if (const auto hook = simulator_hooks().name_stream) {
+      hook(handle, c10::str("npu:", +device, " stream ", stream.id()).c_str());
+    }
     slot = handle;
   }
   return slot;

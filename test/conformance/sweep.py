@@ -14,7 +14,8 @@ ACCEPTED = ("pass", "no samples", "fallback")
 
 
 def _run_share(client, jobs, variables):
-    command = [sys.executable, "-m", "npu_tools", "run", "--strict", "--client", client, "-m", "conformance.worker"]
+    command = [sys.executable, "-m", "npu_tools", "run", "--strict", "--client", client]
+    command += ["--check"] * (client == "npu_backend") + ["-m", "conformance.worker"]
     # torch_npu's queue would blame a failure on whichever op comes next.
     environment = {**os.environ, "OMP_NUM_THREADS": "1", "TASK_QUEUE_ENABLE": "0", **variables}
     results = []

@@ -13,6 +13,7 @@
 
 #include "ops/core/fallback.h"
 #include "ops/launch.h"
+#include "profiler/activity.h"
 #include "runtime/allocator.h"
 #include "runtime/device.h"
 #include "runtime/dtype.h"
@@ -56,13 +57,16 @@ void copy_raw_with_host(const at::Tensor& dst, const at::Tensor& src, bool non_b
   const at::Tensor& host = src.is_cpu() ? src : dst;
   const c10::Stream stream = current_stream((src.is_cpu() ? dst : src).device().index());
   const aclrtMemcpyKind kind = src.is_cpu() ? ACL_MEMCPY_HOST_TO_DEVICE : ACL_MEMCPY_DEVICE_TO_HOST;
-  if (non_blocking && is_pinned(host.const_data_ptr())) {
+  const bool asynchronous = non_blocking && is_pinned(host.const_data_ptr());
+  if (!asynchronous) synchronize(stream);
+  const profiler::Timed timed(profiler::Kind::kCopy, src.is_cpu() ? "Memcpy HtoD" : "Memcpy DtoH", stream,
+                              src.nbytes());
+  if (asynchronous) {
     NPU_CALL(aclrtMemcpyAsync, dst.mutable_data_ptr(), dst.nbytes(), src.const_data_ptr(), src.nbytes(), kind,
              native_handle(stream));
     const c10::DataPtr& memory = host.storage().data_ptr();
     pinned_allocator().record_event(memory.get(), memory.get_context(), stream);
   } else {
-    synchronize(stream);
     NPU_CALL(aclrtMemcpy, dst.mutable_data_ptr(), dst.nbytes(), src.const_data_ptr(), src.nbytes(), kind);
   }
 }
@@ -74,8 +78,11 @@ void copy_raw_between_devices(const at::Tensor& dst, const at::Tensor& src) {
   enable_peer_access(from.device_index(), to.device_index());
   enable_peer_access(to.device_index(), from.device_index());
   wait_for_stream(from, to);
-  NPU_CALL(aclrtMemcpyAsync, dst.mutable_data_ptr(), dst.nbytes(), src.const_data_ptr(), src.nbytes(),
-           ACL_MEMCPY_DEVICE_TO_DEVICE, native_handle(from));
+  {
+    const profiler::Timed timed(profiler::Kind::kCopy, "Memcpy PtoP", from, src.nbytes());
+    NPU_CALL(aclrtMemcpyAsync, dst.mutable_data_ptr(), dst.nbytes(), src.const_data_ptr(), src.nbytes(),
+             ACL_MEMCPY_DEVICE_TO_DEVICE, native_handle(from));
+  }
   wait_for_stream(to, from);
 }
 

@@ -65,6 +65,16 @@ void wrap(at::Tensor& tensor, const TensorDescriptor& view, c10::ScalarType type
 
 }  // namespace
 
+bool lists_operator(std::string_view patterns, std::string_view name) {
+  if (name.starts_with("aclnn")) name.remove_prefix(name.starts_with("aclnnInplace") ? 12 : 5);
+  while (!patterns.empty()) {
+    const std::string_view pattern = patterns.substr(0, patterns.find(' '));
+    if (pattern.ends_with('*') ? name.starts_with(pattern.substr(0, pattern.size() - 1)) : name == pattern) return true;
+    patterns.remove_prefix(std::min(pattern.size() + 1, patterns.size()));
+  }
+  return false;
+}
+
 Call::Ptr Call::begin(const Operator& op) {
   auto& pool = global<Pool>();
   Call* call = nullptr;
@@ -147,6 +157,13 @@ void Call::add_first_as_output() {
   operands_[0].access = Access::kUpdate;
   operands_[0].sizes.assign(tensors_[0].sizes().begin(), tensors_[0].sizes().end());
   add(Argument::Kind::kNull).first = 0;
+}
+
+Call Call::with_tensors(std::vector<at::Tensor> tensors) const {
+  Call twin = *this;
+  twin.tensors_ = std::move(tensors);
+  twin.workspace_ = {};
+  return twin;
 }
 
 void Call::validate() {

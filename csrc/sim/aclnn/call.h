@@ -25,6 +25,9 @@ struct Operator {
   DtypeSet refused;
 };
 
+// Whether a list such as "Mm Convolution*" has the operator. Its names lack "aclnn" and "aclnnInplace".
+bool lists_operator(std::string_view patterns, std::string_view name);
+
 struct Operand {
   Span span;  // from the view's first element to its last
   Access access = Access::kRead;
@@ -76,6 +79,10 @@ class Call {
   size_t workspace_bytes() const { return workspace_bytes_; }
   void set_workspace(Span span) { workspace_ = std::move(span); }
   const Span& workspace() const { return workspace_; }
+
+  // For Note [Kernels run on shadows].
+  Call with_tensors(std::vector<at::Tensor> tensors) const;
+  void set_scalar(size_t argument, const c10::Scalar& value) { arguments_[argument].scalar = value; }
 
   void validate();
   void run();

@@ -15,7 +15,7 @@ constexpr DtypeSet kComplex = bit(ComplexHalf) | bit(ComplexFloat) | bit(Complex
 
 struct Refusal {
   DtypeSet dtypes;
-  std::string_view operators;  // without "aclnn" or "aclnnInplace"; a final * stands for any ending
+  std::string_view operators;
 };
 
 // Only what a source shows is refused. Every other dtype is accepted, whatever a card may do with it.
@@ -32,15 +32,6 @@ constexpr Refusal kRefusals[] = {
     {bit(ComplexDouble), "Gather"},
 };
 
-bool lists(std::string_view patterns, std::string_view name) {
-  while (!patterns.empty()) {
-    const std::string_view pattern = patterns.substr(0, patterns.find(' '));
-    if (pattern.ends_with('*') ? name.starts_with(pattern.substr(0, pattern.size() - 1)) : name == pattern) return true;
-    patterns.remove_prefix(std::min(pattern.size() + 1, patterns.size()));
-  }
-  return false;
-}
-
 std::string not_refused(DtypeSet refused) {
   std::vector<std::string> names;
   for (auto type : {Float, Half, BFloat16, Double, ComplexFloat, ComplexDouble}) {
@@ -52,10 +43,9 @@ std::string not_refused(DtypeSet refused) {
 }  // namespace
 
 DtypeSet refused_dtypes(std::string_view op) {
-  if (op.starts_with("aclnn")) op.remove_prefix(op.starts_with("aclnnInplace") ? 12 : 5);
   DtypeSet refused = 0;
   for (const Refusal& row : kRefusals) {
-    if (lists(row.operators, op)) refused |= row.dtypes;
+    if (lists_operator(row.operators, op)) refused |= row.dtypes;
   }
   return refused;
 }

@@ -3,6 +3,9 @@
 #include <cmath>
 
 #include "sim/aclnn/dtypes.h"
+#include "sim/check/mode.h"
+#include "sim/check/operators.h"
+#include "sim/runtime/faults.h"
 #include "sim/runtime/handles.h"
 #include "sim/runtime/stream.h"
 
@@ -95,13 +98,23 @@ void bind_memory(Call& call, void* workspace, uint64_t size, int device) {
   check_reachable(call.workspace(), device);
 }
 
-void run(Call& call) {
+void run(Call& call, const check::Operation* checked) {
   try {
+    if (checked) check::follow_values(call, *checked);
     call.run();
   } catch (...) {
     const Error error = current_error(ACL_ERROR_RT_AICORE_EXCEPTION);
     throw Error(error.status, c10::str(call.op().name, " failed: ", error.what()));
   }
+}
+
+// An operator's fault fails the launch. A kernel's is asynchronous, as on a card: only a synchronisation reports it.
+bool inject_fault(const char* name, Stream& stream) {
+  const Error error(ACL_ERROR_RT_AICORE_EXCEPTION, c10::str(name, " failed: an injected fault"));
+  if (faults::strikes(faults::Kind::kOperator, name)) throw error;
+  if (!faults::strikes(faults::Kind::kKernel, name)) return false;
+  stream.run([&stream, error] { stream.inherit(std::make_shared<Failure>(error)); });
+  return true;
 }
 
 }  // namespace
@@ -128,12 +141,15 @@ aclnnStatus launch(const char* name, void* workspace, uint64_t size, aclOpExecut
     Call::Ptr call = take(name, executor);
     if (trace::enabled()) trace_arguments(*call);
     const auto stream = stream_for_work(handle);
+    check::OperationPtr checked;
     try {
       bind_memory(*call, workspace, size, stream->device());
+      if (faults::armed() && inject_fault(name, *stream)) return;
+      if (check::enabled()) checked = check::submit(*call, *stream);
     } catch (...) {
       throw stream->record_failure()->error;
     }
-    stream->run([call = std::move(call)] { run(*call); });
+    stream->run([call = std::move(call), checked = std::move(checked)] { run(*call, checked.get()); });
   });
 }
 

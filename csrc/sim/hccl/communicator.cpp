@@ -6,6 +6,9 @@
 #include <thread>
 
 #include "sim/aclnn/plain_aten.h"
+#include "sim/check/mode.h"
+#include "sim/check/order.h"
+#include "sim/check/shadow.h"
 #include "sim/runtime/device.h"
 #include "sim/runtime/handles.h"
 
@@ -13,6 +16,26 @@ namespace npusim::hccl {
 namespace {
 
 using Communicators = HandleTable<std::shared_ptr<Communicator>, HandleKind::kCommunicator>;
+
+check::OperationPtr submit_checked(const std::string& description, Stream& stream, const std::vector<Buffer>& reads,
+                                   const std::vector<Buffer>& writes) {
+  std::vector<check::Touch> touches;
+  for (const Buffer& buffer : reads) touches.emplace_back(buffer.span, false);
+  for (const Buffer& buffer : writes) touches.emplace_back(buffer.span, true);
+  return check::submit(description, &stream, touches);
+}
+
+// Whether bytes are written does not travel between ranks: all that arrives counts as written.
+std::optional<Error> follow_values(const check::Operation& operation, const std::vector<Buffer>& reduced,
+                                   const std::vector<Buffer>& writes) {
+  try {
+    for (const Buffer& buffer : reduced) check::expect_written(buffer.span, operation);
+  } catch (const Error& error) {
+    return Error(HCCL_E_PARA, error.what());
+  }
+  for (const Buffer& buffer : writes) check::note_written(buffer.span, operation);
+  return std::nullopt;
+}
 
 }  // namespace
 
@@ -32,7 +55,8 @@ Communicator::~Communicator() {
 }
 
 void Communicator::submit(std::string description, aclrtStream handle, const std::vector<Buffer>& reads,
-                          const std::vector<Buffer>& writes, std::function<void()> work) {
+                          const std::vector<Buffer>& writes, bool reduces,
+                          std::function<void(const std::optional<Error>&)> work) {
   const auto stream = stream_for_work(handle);
   SIM_CHECK(stream->device() == device_, HCCL_E_PARA, "the communicator belongs to device ", device_,
             ", but the stream to device ", stream->device());
@@ -41,11 +65,21 @@ void Communicator::submit(std::string description, aclrtStream handle, const std
   }
   throw_if_broken();
   if (trace::enabled()) trace::field("description", trace::quote(description));
-  stream->enqueue([self = shared_from_this(), description = std::move(description), work = std::move(work)] {
+  const auto checked = check::enabled() ? submit_checked(description, *stream, reads, writes) : nullptr;
+  const bool fails = faults::strikes(faults::Kind::kCollective);
+  const std::chrono::duration<double> delay(faults::delay());
+  stream->enqueue([=, self = shared_from_this(), work = std::move(work)] {
+    if (delay.count() > 0) {
+      std::unique_lock lock(self->mutex_);
+      self->changed_.wait_for(lock, delay, [&] { return self->failure_.has_value(); });
+    }
     self->throw_if_broken();
     try {
       const PlainAten plain;
-      work();
+      std::optional<Error> problem;
+      if (checked) problem = follow_values(*checked, reduces ? reads : std::vector<Buffer>(), writes);
+      if (fails) problem.emplace(HCCL_E_INTERNAL, "an injected fault");
+      work(problem);
     } catch (...) {
       throw self->break_with(description);
     }
@@ -58,12 +92,13 @@ void Communicator::submit_collective(const Header& header, aclrtStream stream, c
   std::unique_lock lock(mutex_);
   const uint64_t turn = collectives_called_;
   lock.unlock();
-  submit(header.describe(), stream, {send}, {recv}, [=, this, payload = std::move(payload)] {
+  const bool reduces = header.op != Header::kNone;
+  submit(header.describe(), stream, {send}, {recv}, reduces, [=, this, payload = std::move(payload)](auto& problem) {
     std::unique_lock lock(mutex_);
     changed_.wait(lock, [&] { return collectives_done_ == turn || failure_; });
     lock.unlock();
     throw_if_broken();
-    compare_headers(header);
+    compare_headers(header, problem);
     if (header.count != 0) payload();
     lock.lock();
     ++collectives_done_;
@@ -81,8 +116,12 @@ at::Tensor Communicator::gather_rows(const at::Tensor& row) {
   return rows;
 }
 
-void Communicator::compare_headers(const Header& mine) {
-  const at::Tensor rows = gather_rows(mine.pack());
+// A rank that has a problem still takes part in this, so that the others learn of it at once.
+void Communicator::compare_headers(const Header& mine, const std::optional<Error>& problem) {
+  const at::Tensor rows = gather_rows(at::constant_pad_nd(mine.pack(), {0, 1}, problem.has_value()));
+  if (problem) throw *problem;
+  const auto words = rows.accessor<int64_t, 2>();
+  for (int r = 0; r < size(); ++r) SIM_CHECK(!words[r][rows.size(1) - 1], HCCL_E_REMOTE, "it failed on rank ", r);
   std::map<std::string, std::vector<int>> callers;
   for (int r = 0; r < size(); ++r) callers[Header::unpack(rows[r]).describe()].push_back(r);
   std::vector<std::string> parts;

@@ -2,6 +2,7 @@
 
 #include <condition_variable>
 
+#include "sim/check/report.h"
 #include "sim/hccl/header.h"
 #include "sim/hccl/rendezvous.h"
 #include "sim/runtime/memory.h"
@@ -34,8 +35,9 @@ class Communicator : public std::enable_shared_from_this<Communicator> {
   c10d::Backend& gloo() const { return *transport_.gloo; }
 
   // Queues work on a stream. After one failure the communicator is broken, and everything else on it fails too.
+  // `work` is given what checked mode or an injected fault has against it, if anything, and has to throw that.
   void submit(std::string description, aclrtStream stream, const std::vector<Buffer>& reads,
-              const std::vector<Buffer>& writes, std::function<void()> work);
+              const std::vector<Buffer>& writes, bool reduces, std::function<void(const std::optional<Error>&)> work);
 
   // The same for a collective. Those run in the order of the calls, and only if all ranks' headers agree.
   void submit_collective(const Header& header, aclrtStream stream, const Buffer& send, const Buffer& recv,
@@ -56,7 +58,7 @@ class Communicator : public std::enable_shared_from_this<Communicator> {
   void abort();
 
  private:
-  void compare_headers(const Header& mine);
+  void compare_headers(const Header& mine, const std::optional<Error>& problem);
   void throw_if_broken();
   Error break_with(const std::string& description);
 

@@ -74,7 +74,10 @@ void submit(HcclComm handle, c10::ArrayRef<HcclSendRecvItem> items, aclrtStream 
     descriptions.push_back(header.describe());
   }
   for (Transfer& transfer : batch) transfer.number = comm->next_transfer(transfer.peer(), transfer.sends());
-  comm->submit(c10::Join(" with ", descriptions), stream, reads, writes, [=] { run(*comm, batch); });
+  comm->submit(c10::Join(" with ", descriptions), stream, reads, writes, /*reduces=*/false, [=](auto& problem) {
+    if (problem) throw *problem;
+    run(*comm, batch);
+  });
 }
 
 }  // namespace

@@ -62,11 +62,18 @@ size_t capacity() {
   return *count << shift;
 }
 
+bool is_checked() {
+  const std::string text = variable("NPU_SIM_CHECK").value_or("0");
+  SIM_CHECK(text == "0" || text == "1", ACL_ERROR_INVALID_PARAM, "NPU_SIM_CHECK is '", text, "'; it accepts 0 or 1");
+  return text == "1";
+}
+
 }  // namespace
 
 Config read_config() {
   trace::start_from_environment();
-  return {visible_devices(installed_devices()), capacity()};
+  return {visible_devices(installed_devices()), capacity(), is_checked(),
+          faults::parse(variable("NPU_SIM_FAULT").value_or(""), "NPU_SIM_FAULT")};
 }
 
 }  // namespace npusim

@@ -1,6 +1,9 @@
 // Copies and fills of raw bytes.
 #include <cstring>
 
+#include "sim/check/mode.h"
+#include "sim/check/order.h"
+#include "sim/check/shadow.h"
 #include "sim/runtime/device.h"
 #include "sim/runtime/memory.h"
 #include "sim/runtime/stream.h"
@@ -11,8 +14,15 @@ namespace {
 struct Copy {
   Span dst;
   Span src;
+  check::OperationPtr checked = nullptr;
+
+  Copy& submitted(const char* name, Stream* stream) {
+    if (check::enabled()) checked = check::submit(name, stream, {{src, false}, {dst, true}});
+    return *this;
+  }
 
   void operator()() const {
+    if (checked) check::note_copy(dst, src, *checked);
     if (dst.size) std::memmove(dst.bytes, src.bytes, dst.size);
   }
 };
@@ -20,8 +30,15 @@ struct Copy {
 struct Fill {
   Span dst;
   int value;
+  check::OperationPtr checked = nullptr;
+
+  Fill& submitted(const char* name, Stream* stream) {
+    if (check::enabled()) checked = check::submit(name, stream, check::Touch(dst, true));
+    return *this;
+  }
 
   void operator()() const {
+    if (checked) check::note_written(dst, *checked);
     if (dst.size) std::memset(dst.bytes, value, dst.size);
   }
 };
@@ -31,7 +48,7 @@ Span span_of(const void* pointer, size_t size, bool on_device) {
 }
 
 void check_count(size_t count, size_t capacity) {
-  current_device();
+  faults::check_device(current_device());
   if (trace::enabled()) trace::field("bytes", std::to_string(count));
   SIM_CHECK(count <= capacity, ACL_ERROR_INVALID_PARAM, count, " bytes do not fit a destination of ", capacity);
 }
@@ -62,17 +79,17 @@ using namespace npusim;
 
 // The blocking forms wait for no stream: a card is not known to, so a client has to.
 aclError aclrtMemcpy(void* dst, size_t capacity, const void* src, size_t count, aclrtMemcpyKind kind) {
-  return entry(__func__, [&] { plan_copy(dst, capacity, src, count, kind)(); });
+  return entry(__func__, [&] { plan_copy(dst, capacity, src, count, kind).submitted("aclrtMemcpy", nullptr)(); });
 }
 
 aclError aclrtMemset(void* pointer, size_t capacity, int32_t value, size_t count) {
-  return entry(__func__, [&] { plan_fill(pointer, capacity, value, count)(); });
+  return entry(__func__, [&] { plan_fill(pointer, capacity, value, count).submitted("aclrtMemset", nullptr)(); });
 }
 
 aclError aclrtMemcpyAsync(void* dst, size_t capacity, const void* src, size_t count, aclrtMemcpyKind kind,
                           aclrtStream handle) {
   return entry(__func__, [&] {
-    const Copy copy = plan_copy(dst, capacity, src, count, kind);
+    Copy copy = plan_copy(dst, capacity, src, count, kind);
     const auto stream = stream_for_work(handle);
     if (kind == ACL_MEMCPY_DEVICE_TO_DEVICE && count && copy.dst.allocation->device == copy.src.allocation->device) {
       SIM_CHECK((reinterpret_cast<uintptr_t>(dst) | reinterpret_cast<uintptr_t>(src)) % 64 == 0,
@@ -80,7 +97,7 @@ aclError aclrtMemcpyAsync(void* dst, size_t capacity, const void* src, size_t co
     }
     check_reachable(copy.dst, stream->device());
     check_reachable(copy.src, stream->device());
-    stream->run(copy);
+    stream->run(copy.submitted("aclrtMemcpyAsync", stream.get()));
     drain_if_pageable(*stream, copy.dst);
     drain_if_pageable(*stream, copy.src);
   });
@@ -88,10 +105,10 @@ aclError aclrtMemcpyAsync(void* dst, size_t capacity, const void* src, size_t co
 
 aclError aclrtMemsetAsync(void* pointer, size_t capacity, int32_t value, size_t count, aclrtStream handle) {
   return entry(__func__, [&] {
-    const Fill fill = plan_fill(pointer, capacity, value, count);
+    Fill fill = plan_fill(pointer, capacity, value, count);
     const auto stream = stream_for_work(handle);
     check_reachable(fill.dst, stream->device());
-    stream->run(fill);
+    stream->run(fill.submitted("aclrtMemsetAsync", stream.get()));
     drain_if_pageable(*stream, fill.dst);
   });
 }

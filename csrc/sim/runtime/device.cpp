@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "sim/check/mode.h"
+#include "sim/check/signals.h"
 #include "sim/runtime/handles.h"
 #include "sim/runtime/memory.h"
 #include "sim/runtime/stream.h"
@@ -88,6 +90,9 @@ aclError aclInit(const char*) {
     SIM_CHECK(machine.phase == Phase::kNew, ACL_ERROR_REPEAT_INITIALIZE, "it may be called once in a process");
     machine.config = read_config();
     reserve_device_addresses(machine.config);
+    check::g_enabled = machine.config.checked;
+    check::install_signal_handlers();
+    std::ranges::for_each(machine.config.faults, faults::add);
     machine.phase = Phase::kRunning;
   });
 }

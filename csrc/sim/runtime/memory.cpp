@@ -1,11 +1,18 @@
 #include "sim/runtime/memory.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <array>
+#include <deque>
 #include <map>
 #include <mutex>
 
+#include "sim/check/history.h"
+#include "sim/check/mode.h"
+#include "sim/check/order.h"
+#include "sim/check/python.h"
+#include "sim/check/shadow.h"
 #include "sim/runtime/device.h"
 #include "sim/runtime/entry.h"
 
@@ -17,12 +24,22 @@ constexpr size_t kHugePageBytes = size_t{2} << 20;
 
 using Allocations = std::map<uintptr_t, std::shared_ptr<Allocation>>;
 
+// Checked mode remembers this many frees, to name the one that a stale pointer has outlived.
+constexpr size_t kRememberedFrees = 256;
+
+struct Freed {
+  uintptr_t address;
+  size_t size;
+  std::string site;
+};
+
 struct Memory {
   std::mutex mutex;
   Allocations device;
   Allocations pinned;
   std::array<size_t, kMaxDevices> used{};
   uintptr_t next = 0;
+  std::deque<Freed> freed;
 };
 
 std::atomic<uintptr_t> g_first_address{0};
@@ -32,8 +49,8 @@ constexpr size_t round_up(size_t size, size_t unit) {
   return (size + unit - 1) / unit * unit;
 }
 
-char* map_bytes(size_t size) {
-  void* bytes = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+char* map_bytes(size_t size, int sharing) {
+  void* bytes = mmap(nullptr, size, PROT_READ | PROT_WRITE, sharing | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   SIM_CHECK(bytes != MAP_FAILED, ACL_ERROR_RT_MEMORY_ALLOCATION, "the host cannot map ", size, " bytes");
   if (size > kHugePageBytes) madvise(bytes, size, MADV_HUGEPAGE);
   return static_cast<char*>(bytes);
@@ -64,6 +81,8 @@ void allocate_device(void** pointer, size_t size, size_t padding, aclrtMemMalloc
   SIM_CHECK(size > 0, ACL_ERROR_INVALID_PARAM, "the size is 0");
   SIM_CHECK(policy >= 0 && policy <= 5, ACL_ERROR_INVALID_PARAM, "there is no policy ", static_cast<int>(policy));
   if (trace::enabled()) trace::field("bytes", std::to_string(size));
+  faults::check_device(device);
+  SIM_CHECK(!faults::strikes(faults::Kind::kAllocation), ACL_ERROR_RT_MEMORY_ALLOCATION, "an injected fault");
 
   auto& memory = global<Memory>();
   std::lock_guard lock(memory.mutex);
@@ -77,14 +96,29 @@ void allocate_device(void** pointer, size_t size, size_t padding, aclrtMemMalloc
   memory.device.emplace(allocation->address, allocation);
 }
 
+std::vector<std::string> who_freed(const void* pointer) {
+  auto& memory = global<Memory>();
+  std::lock_guard lock(memory.mutex);
+  for (const Freed& freed : memory.freed) {
+    if (reinterpret_cast<uintptr_t>(pointer) - freed.address < freed.size) return {"freed" + freed.site};
+  }
+  return {};
+}
+
 void release(Allocations& allocations, void* pointer) {
   auto& memory = global<Memory>();
   std::unique_lock lock(memory.mutex);
   const auto node = allocations.extract(reinterpret_cast<uintptr_t>(pointer));
-  SIM_CHECK(node, ACL_ERROR_RT_PARAM_INVALID, "invalid access: ", pointer,
-            " is not the start of a live allocation of this kind. Was it freed twice?");
-  if (node.mapped()->device != kHost) memory.used[node.mapped()->device] -= node.mapped()->size;
+  if (node && node.mapped()->device != kHost) memory.used[node.mapped()->device] -= node.mapped()->size;
+  if (node && check::enabled()) {
+    memory.freed.push_front({node.key(), node.mapped()->size, check::user_site()});
+    memory.freed.resize(std::min(memory.freed.size(), kRememberedFrees));
+  }
   lock.unlock();
+  if (node) return;
+  check::throw_invalid_access(
+      c10::str(pointer, " is not the start of a live allocation of this kind. Was it freed twice?"),
+      "free each allocation once, with the call that goes with its kind.", who_freed(pointer));
 }
 
 Span find(const Allocations& allocations, const void* pointer, size_t size) {
@@ -95,17 +129,30 @@ Span find(const Allocations& allocations, const void* pointer, size_t size) {
   const auto& allocation = (--found)->second;
   const size_t offset = address - allocation->address;
   if (offset >= allocation->size) return {};
-  SIM_CHECK(size <= allocation->size - offset, ACL_ERROR_RT_PARAM_INVALID, "invalid access: ", size,
-            " bytes at offset ", offset, " run past the end of an allocation of ", allocation->size, " bytes");
+  if (size > allocation->size - offset) [[unlikely]] {
+    check::throw_invalid_access(c10::str(size, " bytes at offset ", offset, " run past the end of an allocation of ",
+                                         allocation->size, " bytes"),
+                                "check the sizes, strides and offset against what was allocated.");
+  }
   return {allocation, allocation->bytes + offset, size};
 }
 
 }  // namespace
 
-Allocation::Allocation(int device, size_t size) : device(device), size(size), bytes(map_bytes(size)) {}
+Allocation::Allocation(int device, size_t size) : device(device), size(size) {
+  const bool mapped_twice = device == kHost && check::enabled();  // see Note [Pinned memory is mapped twice]
+  bytes = map_bytes(size, mapped_twice ? MAP_SHARED : MAP_PRIVATE);
+  void* clients_view = mapped_twice ? mremap(bytes, 0, size, MREMAP_MAYMOVE) : bytes;
+  if (clients_view == MAP_FAILED) munmap(bytes, size);
+  SIM_CHECK(clients_view != MAP_FAILED, ACL_ERROR_RT_MEMORY_ALLOCATION, "the host cannot map ", size, " bytes twice");
+  if (device == kHost) address = reinterpret_cast<uintptr_t>(clients_view);
+  if (check::enabled()) history = std::make_unique<check::History>();
+  if (check::enabled() && device != kHost) shadow = std::make_unique<check::Shadow>(size);
+}
 
 Allocation::~Allocation() {
   munmap(bytes, size);
+  if (device == kHost && history) munmap(reinterpret_cast<void*>(address), size);
 }
 
 void reserve_device_addresses(const Config& config) {
@@ -128,26 +175,44 @@ bool is_device_address(const void* pointer) {
 
 Span device_span(const void* pointer, size_t size) {
   if (size == 0) return {};
-  SIM_CHECK(is_device_address(pointer), ACL_ERROR_RT_PARAM_INVALID, "invalid access: ", pointer,
-            " is not a device address");
+  if (!is_device_address(pointer)) [[unlikely]] {
+    check::throw_invalid_access(c10::str(pointer, " is not a device address"), "copy host data to the device first.");
+  }
   Span span = find(global<Memory>().device, pointer, size);
-  SIM_CHECK(span.allocation, ACL_ERROR_RT_PARAM_INVALID, "invalid access: ", pointer,
-            " is in no live allocation. Was it freed, or is it past the end of one?");
+  if (!span.allocation) [[unlikely]] {
+    check::throw_invalid_access(
+        c10::str(pointer, " is in no live allocation. Was it freed, or is it past the end of one?"),
+        "keep the tensor alive for as long as its data_ptr() is used.", who_freed(pointer));
+  }
   return span;
 }
 
 Span host_span(const void* pointer, size_t size) {
   if (size == 0) return {};
-  SIM_CHECK(pointer && !is_device_address(pointer), ACL_ERROR_RT_PARAM_INVALID, "invalid access: ", pointer,
-            " is not a host address");
+  if (!pointer || is_device_address(pointer)) [[unlikely]] {
+    check::throw_invalid_access(c10::str(pointer, " is not a host address"),
+                                "give the copy the kind that its pointers have.");
+  }
   Span span = find(global<Memory>().pinned, pointer, size);
   return span.allocation ? span : Span{nullptr, static_cast<char*>(const_cast<void*>(pointer)), size};
 }
 
+std::shared_ptr<Allocation> find_pinned(const void* pointer) {
+  const auto address = reinterpret_cast<uintptr_t>(pointer);
+  auto& memory = global<Memory>();
+  std::lock_guard lock(memory.mutex);
+  const auto above = memory.pinned.upper_bound(address);
+  if (above == memory.pinned.begin()) return nullptr;
+  const auto& allocation = std::prev(above)->second;
+  return address - allocation->address < round_up(allocation->size, sysconf(_SC_PAGESIZE)) ? allocation : nullptr;
+}
+
 void check_reachable(const Span& span, int device) {
   const int owner = span.allocation ? span.allocation->device : kHost;
-  SIM_CHECK(owner == kHost || can_access(device, owner), ACL_ERROR_RT_PARAM_INVALID, "invalid access: device ", device,
-            " touches memory of device ", owner, " without peer access");
+  if (owner == kHost || owner == device || can_access(device, owner)) [[likely]]
+    return;
+  check::throw_invalid_access(c10::str("device ", device, " touches memory of device ", owner, " without peer access"),
+                              "move the tensor to this device first, or call aclrtDeviceEnablePeerAccess.");
 }
 
 }  // namespace npusim
@@ -172,7 +237,7 @@ aclError aclrtMallocHost(void** pointer, size_t size) {
     SIM_CHECK_POINTER(pointer);
     SIM_CHECK(size > 0, ACL_ERROR_INVALID_PARAM, "the size is 0");
     auto allocation = std::make_shared<Allocation>(kHost, size);
-    allocation->address = reinterpret_cast<uintptr_t>(allocation->bytes);
+    if (check::enabled()) check::note_working_thread();
     *pointer = reinterpret_cast<void*>(allocation->address);
     auto& memory = global<Memory>();
     std::lock_guard lock(memory.mutex);

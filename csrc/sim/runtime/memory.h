@@ -13,6 +13,11 @@
 
 namespace npusim {
 
+namespace check {
+class History;
+class Shadow;
+}  // namespace check
+
 constexpr int kHost = -1;
 
 struct Allocation {
@@ -22,8 +27,12 @@ struct Allocation {
 
   const int device;  // or kHost, for pinned memory
   const size_t size;
-  char* const bytes;
+  char* bytes = nullptr;
   uintptr_t address = 0;  // what the client sees
+
+  // In checked mode. Pinned memory has no shadow.
+  std::unique_ptr<check::History> history;
+  std::unique_ptr<check::Shadow> shadow;
 };
 
 // Bytes that work may touch. Holding the allocation keeps queued work safe from a premature free.
@@ -31,6 +40,8 @@ struct Span {
   std::shared_ptr<Allocation> allocation;  // null for pageable host memory, and if the span is empty
   char* bytes = nullptr;
   size_t size = 0;
+
+  size_t offset() const { return allocation ? bytes - allocation->bytes : 0; }
 };
 
 void reserve_device_addresses(const Config& config);
@@ -40,6 +51,9 @@ bool is_device_address(const void* pointer);
 // Each throws unless [pointer, pointer + size) is memory of its kind, within one live allocation.
 Span device_span(const void* pointer, size_t size);
 Span host_span(const void* pointer, size_t size);
+
+// The pinned allocation on one of whose pages the pointer is, or null.
+std::shared_ptr<Allocation> find_pinned(const void* pointer);
 
 // Throws unless work on `device` may touch the span.
 void check_reachable(const Span& span, int device);

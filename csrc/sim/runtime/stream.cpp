@@ -3,6 +3,8 @@
 #include <array>
 #include <thread>
 
+#include "sim/check/mode.h"
+#include "sim/check/order.h"
 #include "sim/runtime/device.h"
 #include "sim/runtime/handles.h"
 
@@ -16,24 +18,12 @@ struct Streams {
   HandleTable<std::shared_ptr<Stream>, HandleKind::kStream> table;
   std::mutex defaults_mutex;
   std::array<aclrtStream, kMaxDevices> defaults{};
+  std::array<std::atomic<int>, kMaxDevices> created{};
 };
 
 aclrtStream create_stream() {
   auto stream = std::make_shared<Stream>(current_device());
   return global<Streams>().table.create([&](auto& slot) { slot = std::move(stream); });
-}
-
-std::shared_ptr<Stream> find_stream(aclrtStream handle) {
-  auto& streams = global<Streams>();
-  if (!handle) {
-    std::lock_guard lock(streams.defaults_mutex);
-    aclrtStream& default_stream = streams.defaults[current_device()];
-    handle = default_stream ? default_stream : default_stream = create_stream();
-  }
-  std::shared_ptr<Stream> stream;
-  streams.table.visit(handle, [&](auto& slot) { stream = slot; });
-  SIM_CHECK(stream, ACL_ERROR_RT_INVALID_HANDLE, handle, " is not a live stream");
-  return stream;
 }
 
 std::vector<std::pair<aclrtStream, std::shared_ptr<Stream>>> streams_of(int device) {
@@ -53,6 +43,19 @@ bool destroy_stream(aclrtStream handle) {
 
 void report_once(const std::shared_ptr<Failure>& failure) {
   if (failure && !failure->reported.exchange(true)) throw failure->error;
+}
+
+Stream::Stream(int device)
+    : device_(device), name_(c10::str("stream ", global<Streams>().created[device]++, " of device ", device)) {}
+
+std::string Stream::name() const {
+  std::lock_guard lock(failure_mutex_);
+  return name_;
+}
+
+void Stream::set_name(std::string name) {
+  std::lock_guard lock(failure_mutex_);
+  name_ = std::move(name);
 }
 
 void Stream::enqueue(std::function<void()> work) {
@@ -110,6 +113,14 @@ bool Stream::idle() {
 }
 
 bool Stream::drain(int milliseconds) {
+  if (!check::enabled()) return wait_for_queue(milliseconds);
+  const check::Clock awaited = check::work_so_far(*this);
+  const bool drained = wait_for_queue(milliseconds);
+  if (drained) check::host_waited(awaited);
+  return drained;
+}
+
+bool Stream::wait_for_queue(int milliseconds) {
   std::unique_lock lock(mutex_);
   const auto done = [this, last = finished_ + pending_] { return finished_ >= last; };
   if (milliseconds >= 0) return changed_.wait_for(lock, std::chrono::milliseconds(milliseconds), done);
@@ -120,7 +131,21 @@ bool Stream::drain(int milliseconds) {
 void Stream::synchronize(int milliseconds) {
   SIM_CHECK(drain(milliseconds), ACL_ERROR_RT_STREAM_SYNC_TIMEOUT, "the stream was still busy after ", milliseconds,
             " ms");
+  faults::check_device(device_);
   report_once(failure());
+}
+
+std::shared_ptr<Stream> find_stream(aclrtStream handle) {
+  auto& streams = global<Streams>();
+  if (!handle) {
+    std::lock_guard lock(streams.defaults_mutex);
+    aclrtStream& default_stream = streams.defaults[current_device()];
+    handle = default_stream ? default_stream : default_stream = create_stream();
+  }
+  std::shared_ptr<Stream> stream;
+  streams.table.visit(handle, [&](auto& slot) { stream = slot; });
+  SIM_CHECK(stream, ACL_ERROR_RT_INVALID_HANDLE, handle, " is not a live stream");
+  return stream;
 }
 
 std::shared_ptr<Stream> stream_for_work(aclrtStream handle) {
@@ -128,6 +153,7 @@ std::shared_ptr<Stream> stream_for_work(aclrtStream handle) {
   auto stream = find_stream(handle);
   SIM_CHECK(stream->device() == device, ACL_ERROR_RT_STREAM_CONTEXT, "the stream belongs to device ", stream->device(),
             ", but this thread's device is ", device);
+  if (faults::armed()) faults::check_device(device);
   return stream;
 }
 
@@ -185,10 +211,13 @@ aclError aclrtSynchronizeDevice() {
   });
 }
 
-aclError aclrtStreamQuery(aclrtStream stream, aclrtStreamStatus* status) {
+aclError aclrtStreamQuery(aclrtStream handle, aclrtStreamStatus* status) {
   return entry(__func__, [&] {
     SIM_CHECK_POINTER(status);
-    *status = find_stream(stream)->idle() ? ACL_STREAM_STATUS_COMPLETE : ACL_STREAM_STATUS_NOT_READY;
+    const auto stream = find_stream(handle);
+    const check::Clock asked = check::enabled() ? check::work_so_far(*stream) : check::Clock();
+    *status = stream->idle() ? ACL_STREAM_STATUS_COMPLETE : ACL_STREAM_STATUS_NOT_READY;
+    if (check::enabled() && *status == ACL_STREAM_STATUS_COMPLETE) check::thread_queried(asked);
   });
 }
 

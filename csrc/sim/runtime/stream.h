@@ -9,6 +9,7 @@
 #include <memory>
 #include <mutex>
 
+#include "sim/check/clock.h"
 #include "sim/runtime/entry.h"
 
 namespace npusim {
@@ -25,9 +26,14 @@ void report_once(const std::shared_ptr<Failure>& failure);
 
 class Stream : public std::enable_shared_from_this<Stream> {
  public:
-  explicit Stream(int device) : device_(device) {}
+  explicit Stream(int device);
 
   int device() const { return device_; }
+
+  // For checked mode.
+  check::Timeline& timeline() { return timeline_; }
+  std::string name() const;
+  void set_name(std::string name);
 
   // Runs work that does not block. If it runs at once and fails, that is thrown here as well.
   template <class Work>
@@ -63,6 +69,7 @@ class Stream : public std::enable_shared_from_this<Stream> {
  private:
   void enqueue_locked(std::function<void()> work);
   void serve();
+  bool wait_for_queue(int milliseconds);
 
   const int device_;
   std::mutex mutex_;
@@ -73,9 +80,14 @@ class Stream : public std::enable_shared_from_this<Stream> {
   bool serving_ = false;
   mutable std::mutex failure_mutex_;
   std::shared_ptr<Failure> failure_;
+  std::string name_;  // under failure_mutex_, which is never held for long
+  check::Timeline timeline_;
 };
 
-// The stream behind a handle, null being the current device's default. It must belong to the current device.
+// The stream behind a handle, null being the current device's default.
+std::shared_ptr<Stream> find_stream(aclrtStream handle);
+
+// The same, and it must belong to the current device.
 std::shared_ptr<Stream> stream_for_work(aclrtStream handle);
 
 void destroy_streams(int device);

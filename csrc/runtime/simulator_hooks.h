@@ -1,0 +1,21 @@
+// The optional calls that only the simulator has. On a card each is null, and nothing depends on it.
+#pragma once
+
+#include "ascend/acl.h"
+
+namespace npu {
+
+struct SimulatorHooks {
+  const char* (*device_name)();
+  void (*set_next_communicator_timeout)(int64_t milliseconds);
+
+  // These are null unless the simulator is in checked mode.
+  aclError (*name_stream)(aclrtStream stream, const char* name);
+  aclError (*recycle_block)(void* block, size_t size, aclrtStream stream);
+  aclError (*query_event_for_block)(aclrtEvent event, aclrtEventRecordedStatus* status, const void* block, size_t size);
+};
+
+// Starts the runtime.
+const SimulatorHooks& simulator_hooks();
+
+}  // namespace npu

@@ -1,0 +1,125 @@
+#include "sim/check/pinned.h"
+
+#include <pthread.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "sim/check/history.h"
+#include "sim/check/mode.h"
+#include "sim/check/python.h"
+#include "sim/check/signals.h"
+
+namespace npusim::check {
+namespace {
+
+struct Protected {
+  std::map<uintptr_t, std::weak_ptr<Allocation>> allocations;
+  uint64_t changes = 0;
+};
+
+// The pages that this thread has opened for one instruction. Few touch more than two.
+struct Opened {
+  std::array<const void*, 16> addresses{};
+  size_t count = 0;
+  const void* readable = nullptr;
+  uint64_t changes = 0;
+};
+
+thread_local Opened t_opened;
+
+size_t page_start(size_t offset) {
+  static const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
+  return offset / page * page;
+}
+
+size_t page_end(size_t offset) {
+  return page_start(offset + sysconf(_SC_PAGESIZE) - 1);
+}
+
+void allow(const Allocation& allocation, size_t begin, size_t end, int rights) {
+  mprotect(reinterpret_cast<void*>(allocation.address + page_start(begin)), page_end(end) - page_start(begin), rights);
+}
+
+void apply_history(const Allocation& allocation, size_t begin, size_t end) {
+  ++global<Protected>().changes;
+  begin = page_start(begin), end = page_end(end);
+  allow(allocation, begin, end, PROT_READ | PROT_WRITE);
+  allocation.history->for_each(false, begin, end, [&](size_t a, size_t b) { allow(allocation, a, b, PROT_READ); });
+  allocation.history->for_each(true, begin, end, [&](size_t a, size_t b) { allow(allocation, a, b, PROT_NONE); });
+}
+
+// A forked child, such as a DataLoader's worker, has no streams to wait for.
+void open_everything() {
+  for (const auto& [address, weak] : global<Protected>().allocations) {
+    if (const auto allocation = weak.lock()) allow(*allocation, 0, allocation->size, PROT_READ | PROT_WRITE);
+  }
+}
+
+void report(const History::Conflict& copy, bool writes) {
+  const std::string site = user_site();
+  raise_soon(kUnfinishedCopy,
+             {c10::str(copy.wrote ? "written" : "read", " by ", copy.operation->describe()),
+              c10::str(writes ? "written" : "touched", " by the host", site)},
+             kUnfinishedCopyFix, /*needs_site=*/site.empty());
+}
+
+}  // namespace
+
+void protect_pinned(const std::shared_ptr<Allocation>& allocation, size_t begin, size_t end) {
+  [[maybe_unused]] static const int registered =
+      pthread_atfork([] { mutex().lock(); }, [] { mutex().unlock(); }, [] { open_everything(), mutex().unlock(); });
+  install_signal_handlers();
+  global<Protected>().allocations[allocation->address] = allocation;
+  apply_history(*allocation, begin, end);
+}
+
+void release_pinned(const Clock& finished) {
+  std::erase_if(global<Protected>().allocations, [&](const auto& item) {
+    const auto allocation = item.second.lock();
+    if (!allocation) return true;
+    allocation->history->forget(finished);
+    apply_history(*allocation, 0, allocation->size);
+    return allocation->history->empty();
+  });
+}
+
+// The page is first opened for reading. If the instruction faults on it again, it is a write.
+bool open_pinned_page(const void* address) {
+  const auto allocation = find_pinned(address);
+  if (!allocation) return false;
+  const auto held = lock();
+  const size_t offset = reinterpret_cast<uintptr_t>(address) - allocation->address;
+  const bool writes = t_opened.readable == address && t_opened.changes == global<Protected>().changes;
+
+  // A thread that runs no Python is one of a pool, and works for a thread that may have queried.
+  Clock clock = thread_clock();
+  if (!has_python_frames()) clock.join(queried_clock());
+  if (const auto conflict = allocation->history->find_conflict({offset, offset + 1}, writes, clock)) {
+    report(*conflict, writes);
+    *allocation->history = {};
+    apply_history(*allocation, 0, allocation->size);
+  } else if (allocation->history->find_conflict({offset, offset + 1}, writes, host_clock())) {
+    allocation->history->forget(clock);
+    apply_history(*allocation, 0, allocation->size);
+  } else {
+    allow(*allocation, offset, offset + 1, writes ? PROT_READ | PROT_WRITE : PROT_READ);
+    t_opened.readable = address;
+    t_opened.changes = global<Protected>().changes;
+  }
+  if (t_opened.count < t_opened.addresses.size()) t_opened.addresses[t_opened.count++] = address;
+  return true;
+}
+
+bool close_pinned_pages() {
+  const Opened opened = std::exchange(t_opened, {});
+  for (const void* address : c10::ArrayRef(opened.addresses.data(), opened.count)) {
+    const auto allocation = find_pinned(address);
+    if (!allocation) continue;
+    const auto held = lock();
+    const size_t offset = reinterpret_cast<uintptr_t>(address) - allocation->address;
+    apply_history(*allocation, offset, offset + 1);
+  }
+  return opened.count != 0;
+}
+
+}  // namespace npusim::check

@@ -1,0 +1,156 @@
+// A thread's own frames cannot change while it is in a C call, so they are read in place. That takes the layouts of the
+// Python that the package is built for. Functions are looked up, so that the library still loads without Python.
+#include "sim/check/python.h"
+
+#include <Python.h>
+#include <dlfcn.h>
+#include <frameobject.h>
+
+#include <torch/csrc/autograd/function.h>
+#include <filesystem>
+
+#if PY_VERSION_HEX >= 0x030B0000
+#define Py_BUILD_CORE
+#if PY_VERSION_HEX >= 0x030E0000
+#include <internal/pycore_interpframe_structs.h>
+#else
+#include <internal/pycore_frame.h>
+#endif
+#endif
+
+#define SIM_PYTHON(name)                                                                      \
+  ([] {                                                                                       \
+    static const auto symbol = reinterpret_cast<decltype(&name)>(dlsym(RTLD_DEFAULT, #name)); \
+    return symbol;                                                                            \
+  }())
+
+namespace npusim::check {
+namespace {
+
+struct Position {
+  PyCodeObject* code = nullptr;  // null for a frame that is not Python code
+  int offset = 0;
+};
+
+// clang-format off
+#if PY_VERSION_HEX < 0x030B0000
+using Frame = PyFrameObject;
+Frame* innermost(PyThreadState* thread) { return thread->frame; }
+Frame* caller(Frame* frame) { return frame->f_back; }
+Position position(Frame* frame) { return {frame->f_code, 2 * frame->f_lasti}; }
+#else
+using Frame = _PyInterpreterFrame;
+Frame* caller(Frame* frame) { return frame->previous; }
+Position within(void* code, void* instruction) {
+  auto* object = static_cast<PyCodeObject*>(code);
+  return {object, static_cast<int>(static_cast<char*>(instruction) - object->co_code_adaptive)};
+}
+#if PY_VERSION_HEX < 0x030D0000
+Frame* innermost(PyThreadState* thread) { return thread->cframe->current_frame; }
+Position place(Frame* frame) { return within(frame->f_code, frame->prev_instr); }
+#else
+Frame* innermost(PyThreadState* thread) { return thread->current_frame; }
+Position place(Frame* frame) {
+  // The low bits of the reference are tags.
+  return within(reinterpret_cast<void*>(std::bit_cast<uintptr_t>(frame->f_executable) & ~uintptr_t{3}), frame->instr_ptr);
+}
+#endif
+Position position(Frame* frame) { return frame->owner <= FRAME_OWNED_BY_FRAME_OBJECT ? place(frame) : Position(); }
+#endif
+// clang-format on
+
+bool is_our_python_running() {
+  static const bool ours =
+      SIM_PYTHON(Py_GetVersion) &&
+      std::string_view(SIM_PYTHON(Py_GetVersion)()).starts_with(c10::str(PY_MAJOR_VERSION, ".", PY_MINOR_VERSION, "."));
+  return ours && SIM_PYTHON(Py_IsInitialized)();
+}
+
+Frame* this_threads_frame() {
+  PyThreadState* thread = is_our_python_running() ? SIM_PYTHON(PyGILState_GetThisThreadState)() : nullptr;
+  return thread ? innermost(thread) : nullptr;
+}
+
+std::string utf8(PyObject* text) {
+  const void* data = PyUnicode_DATA(text);
+  const Py_ssize_t length = PyUnicode_GET_LENGTH(text);
+  if (PyUnicode_IS_ASCII(text)) return {static_cast<const char*>(data), static_cast<size_t>(length)};
+  std::u32string points;
+  for (Py_ssize_t i = 0; i < length; ++i) {
+    const Py_UCS4 point = PyUnicode_READ(PyUnicode_KIND(text), data, i);
+    points += point >= 0xD800 && point <= 0xDFFF ? U'?' : point;
+  }
+  return std::filesystem::path(points).string();
+}
+
+// The package that holds this library. In an editable install it is not under site-packages.
+const std::string& package_directory() {
+  static const auto& directory = *new std::string([] {
+    Dl_info library{};
+    dladdr(reinterpret_cast<void*>(&has_python_frames), &library);
+    const auto package = std::filesystem::path(library.dli_fname).parent_path() / "../../";
+    return package.lexically_normal().string();
+  }());
+  return directory;
+}
+
+bool is_library(std::string_view file) {
+  for (const char* part : {"/site-packages/", "/dist-packages/", "/lib/python3", "/lib64/python3", "<frozen "}) {
+    if (file.find(part) != std::string_view::npos) return true;
+  }
+  return package_directory().ends_with("/npu_backend/") && file.starts_with(package_directory());
+}
+
+std::string python_line() {
+  Position chosen;
+  for (Frame* frame = this_threads_frame(); frame; frame = caller(frame)) {
+    const Position here = position(frame);
+    if (!here.code) continue;
+    const bool is_users = !is_library(utf8(here.code->co_filename));
+    if (is_users || !chosen.code) chosen = here;
+    if (is_users) break;
+  }
+  if (!chosen.code) return "";
+  const int line = SIM_PYTHON(PyCode_Addr2Line)(chosen.code, chosen.offset);
+  return ", at " + utf8(chosen.code->co_filename) + ":" + std::to_string(line);
+}
+
+// Once it has ended, Python prints an exception and leaves the exit status at 0.
+bool is_main_program_running() {
+  std::string outermost;
+  for (Frame* frame = this_threads_frame(); frame; frame = caller(frame)) {
+    if (const PyCodeObject* code = position(frame).code) outermost = utf8(code->co_name);
+  }
+  return outermost == "<module>" || outermost == "_run_module_as_main";
+}
+
+// The name() of a node that is written in Python takes the GIL, only to read its type's name.
+std::string autograd_node() {
+  const auto node = torch::autograd::get_current_node();
+  if (!node) return "";
+  const torch::autograd::Node& object = *node;
+  if (!std::strstr(typeid(object).name(), "PyNode")) return ", in " + node->name();
+  PyObject* python = node->pyobj_slot()->load_pyobj();
+  return std::string(", in ") + (python ? Py_TYPE(python)->tp_name : "the backward of an autograd.Function");
+}
+
+}  // namespace
+
+std::string user_site() {
+  return python_line() + autograd_node();
+}
+
+bool has_python_frames() {
+  return this_threads_frame();
+}
+
+bool raise_in_main_thread(std::string (*message)()) {
+  const auto raise = [](void* function) {
+    const std::string text = is_main_program_running() ? reinterpret_cast<std::string (*)()>(function)() : "";
+    if (!text.empty()) SIM_PYTHON(PyErr_SetString)(*SIM_PYTHON(PyExc_RuntimeError), text.c_str());
+    return text.empty() ? 0 : -1;
+  };
+  return is_our_python_running() && SIM_PYTHON(Py_AddPendingCall)(raise, reinterpret_cast<void*>(message)) == 0;
+}
+
+}  // namespace npusim::check

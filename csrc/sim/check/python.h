@@ -1,0 +1,18 @@
+// What checked mode needs of Python, if the process has one. None of it takes the GIL, since the client may hold locks
+// for which the GIL's owner is waiting.
+#pragma once
+
+#include <string>
+
+namespace npusim::check {
+
+// ", at train.py:12" for this thread's innermost line that is not a library's, and ", in MulBackward0" in backward.
+std::string user_site();
+
+bool has_python_frames();
+
+// Has Python's main thread call `message` between two bytecodes, and raise it as a RuntimeError, unless the main
+// program has ended by then. False if there is no Python to do so.
+bool raise_in_main_thread(std::string (*message)());
+
+}  // namespace npusim::check

@@ -1,0 +1,60 @@
+"""Checked mode is chosen at start-up, so everything here runs in a process of its own."""
+
+import re
+import signal
+
+import pytest
+from helpers import ROOT, both_clients, run, run_client, run_python, simulator_only
+
+pytestmark = simulator_only
+EXAMPLES = re.findall(
+    r"```py\n(# (\w+\.py)\n.*?)```\s+```text\n(.*?)```", (ROOT / "docs/debugging.md").read_text(), re.S
+)
+PYTEST = ["python", "-m", "pytest", "-q", "-p", "no:cacheprovider"]
+
+
+@both_clients
+def test_bugs_are_found_and_correct_programs_pass(client):
+    files = ["either_client.py", "our_client.py"][: 2 if client == "npu_backend" else 1]
+    run_client(client, *PYTEST, *files, flags=("--check", "--strict"), cwd=ROOT / "test/checked", OMP_NUM_THREADS=2)
+
+
+def test_models_and_amp_raise_no_alarm():
+    skipped = "not torch_npu and not example and not sgd"  # the first two run in checked mode already
+    run(*PYTEST, "--npu-check", "test_models.py", "test_amp.py", "-k", skipped, cwd=ROOT / "test")
+
+
+@pytest.mark.parametrize(("program", "name", "message"), EXAMPLES, ids=[example[1] for example in EXAMPLES])
+def test_the_docs_show_real_messages(program, name, message, tmp_path):
+    (tmp_path / name).write_text(program)
+    result = run_client("npu_backend", name, flags=("--check",), cwd=tmp_path, status=None)
+    printed = re.sub(r"0x\w+", "0x7f0000000000", result.stderr.replace(f"{tmp_path}/", ""))
+    assert result.returncode != 0 and message in printed, printed
+
+
+def test_a_touch_in_the_last_statement_still_fails_the_program():
+    code = "host = torch.ones(4).pin_memory()\nx = host.to('npu', non_blocking=True)\nhost.numpy()[0] = 2"
+    assert "unfinished copy" in run_python(code, NPU_SIM_CHECK=1, status=1).stderr
+
+
+def test_a_device_pointer_is_reported_in_every_mode_and_past_pytest(tmp_path):
+    (tmp_path / "test_it.py").write_text(
+        "import ctypes, faulthandler, torch\n"
+        "def test_it():\n"
+        "    x = torch.ones(1, device='npu')\n"
+        "    faulthandler.disable(), faulthandler.enable(2)\n"
+        "    ctypes.string_at(x.data_ptr(), 4)\n"
+    )
+    (tmp_path / "late.py").write_text((tmp_path / "test_it.py").read_text() + "test_it()")
+    printed = run_client("torch_npu", "late.py", cwd=tmp_path, status=-signal.SIGSEGV).stderr
+    assert re.search(r"device pointer.*\n.*late.py:5\n.*Fix", printed)
+    (tmp_path / "test_it.py").write_text(
+        (tmp_path / "test_it.py").read_text().replace("faulthandler.disable(), ", "# ")
+    )
+    assert "device pointer" in run(*PYTEST, "--npu", cwd=tmp_path, status=-signal.SIGSEGV).stderr
+
+
+def test_other_faults_go_on_to_the_previous_handler():
+    code = "import ctypes; torch.ones(1, device='npu'); ctypes.string_at(8, 4)"
+    printed = run_python(code, PYTHONFAULTHANDLER=1, NPU_SIM_CHECK=1, status=-signal.SIGSEGV).stderr
+    assert "Fatal Python error: Segmentation fault" in printed and "device pointer" not in printed
