@@ -9,7 +9,7 @@ from npu_backend import _preflight
 
 _preflight.check()
 
-from npu_backend import _C, _exit, _vendor_autograd, npu  # noqa: E402, F401
+from npu_backend import _C, _exit, _sharing, _vendor_autograd, _vendor_shapes, npu  # noqa: E402, F401
 
 __all__ = ["alias_torch_npu", "fallback_counts", "reset_fallback_counts", "runtime"]
 
@@ -40,7 +40,8 @@ torch._register_device_module("npu", npu)
 torch.utils.generate_methods_for_privateuse1_backend(for_storage=True, for_packed_sequence=True)
 npu._register_submodules()
 torch.distributed.Backend.register_backend("hccl", _C.create_hccl_backend, devices=["npu"])
-atexit.register(_exit.let_autograd_finish)
+_sharing.register()
+atexit.register(_exit.prepare)
 
 if os.environ.get("_NPU_BACKEND_CLIENT"):  # set by `npu-backend run`
     from npu_tools import _summary

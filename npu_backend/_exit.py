@@ -1,7 +1,9 @@
-"""Keeps a program that ends right after backward() from aborting.
+"""Keeps threads that are still inside PyTorch from aborting the process at exit.
 
-backward() returns while the device's autograd thread is still releasing the graph, for which it needs the GIL. If the
-interpreter has begun to finalise by then, the thread is killed inside a destructor. PyTorch has no way to wait for it.
+Once it is finalising, Python kills a thread that asks for the GIL. PyTorch asks inside a destructor, where being killed
+calls std::terminate. That befalls a daemon thread in the middle of an op, which is parked instead. It also befalls the
+device's autograd thread, which goes on releasing the graph after backward() returns. That one has to finish, or the
+engine waits for it, and PyTorch has no call that waits.
 """
 
 import contextlib
@@ -20,10 +22,13 @@ def _autograd_is_busy() -> bool:
     return False
 
 
-def let_autograd_finish() -> None:
+def prepare() -> None:
+    if not _C.is_running():
+        return
+    _C.park_killed_threads()
     # A thread that is waiting for the GIL looks idle too, so each look follows a sleep, which releases it.
     quiet = 0
-    for _ in range(500 if _C.is_running() else 0):
+    for _ in range(500):
         time.sleep(0.002)
         quiet = 0 if _autograd_is_busy() else quiet + 1
         if quiet == 2:

@@ -82,6 +82,14 @@ bool is_secretly_written(const c10::FunctionSchema& schema, const c10::Argument&
   return argument.name().starts_with("running_") && !is_written(argument) && !schema.name().ends_with("backward");
 }
 
+c10::DispatchKey cpu_key(c10::ArrayRef<c10::IValue> arguments) {
+  c10::DispatchKeySet keys;
+  for (const c10::IValue& value : arguments)
+    for_each_tensor(value, [&](const at::Tensor& t) { keys = keys | t.key_set(); });
+  using enum c10::DispatchKey;
+  return keys.has(SparseCsr) ? SparseCsrCPU : keys.has(Sparse) ? SparseCPU : keys.has(Quantized) ? QuantizedCPU : CPU;
+}
+
 void run_on_cpu(const c10::OperatorHandle& op, torch::jit::Stack* stack, std::string_view reason) {
   const c10::FunctionSchema& schema = op.schema();
   const size_t first = stack->size() - schema.arguments().size();
@@ -98,7 +106,7 @@ void run_on_cpu(const c10::OperatorHandle& op, torch::jit::Stack* stack, std::st
       value = write_back.emplace_back(value.toTensor(), value.toTensor().cpu()).second;
     }
   }
-  at::native::cpu_fallback(op, stack, /*error_on_views=*/true);
+  at::native::cpu_fallback(op, stack, /*error_on_views=*/true, cpu_key(c10::ArrayRef(*stack).slice(first)));
   for (const auto& [original, updated] : write_back) original.copy_(updated);
 
   // ATen puts results on the first argument's device, which is the CPU if that was a scalar.
@@ -110,15 +118,15 @@ void run_on_cpu(const c10::OperatorHandle& op, torch::jit::Stack* stack, std::st
   }
 }
 
-void no_kernel(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
-  run_on_cpu(op, stack, "it has no npu kernel");
-}
-
 TORCH_LIBRARY_IMPL(_, PrivateUse1, library) {
-  library.fallback(torch::CppFunction::makeFromBoxedFunction<no_kernel>());
+  library.fallback(torch::CppFunction::makeFromBoxedFunction<fall_back>());
 }
 
 }  // namespace
+
+void fall_back(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
+  run_on_cpu(op, stack, "it has no npu kernel");
+}
 
 FallbackPolicy fallback_policy() {
   const std::string value = c10::utils::get_env("NPU_BACKEND_FALLBACK").value_or("");

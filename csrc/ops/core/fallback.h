@@ -1,7 +1,7 @@
 // Runs on the CPU what the device cannot, and keeps count.
 #pragma once
 
-#include <ATen/core/ivalue.h>
+#include <ATen/core/dispatch/Dispatcher.h>
 
 #include <map>
 
@@ -14,6 +14,9 @@ enum class FallbackPolicy { kWarn, kError, kAllow };
 
 // From NPU_BACKEND_FALLBACK, which is read each time so that a program may change it.
 FallbackPolicy fallback_policy();
+
+// The kernel of an op that has no other.
+void fall_back(const c10::OperatorHandle& op, std::vector<c10::IValue>* stack);
 
 // Applies the policy, and counts the call.
 void note_fallback(const std::string& op, std::string_view reason);

@@ -30,3 +30,11 @@ _unique2: manual
 unique_dim: manual
 unique_consecutive: manual
 unique_dim_consecutive: return at::unique_consecutive(self, return_inverse, return_counts, dim)
+
+# Between the rows of a COO tensor and the row offsets of a CSR one.
+_convert_indices_from_coo_to_csr: out.copy_(at::searchsorted(self.reshape({-1}), at::arange(size + 1, self.options())))
+_convert_indices_from_csr_to_coo:
+  crow_indices.dim() != 1: refuse("batches are not composed")
+  else:
+    out[transpose].copy_(at::searchsorted(crow_indices, at::arange(col_indices.numel(), crow_indices.options()), false, true) - 1);
+    out[!transpose].copy_(col_indices)

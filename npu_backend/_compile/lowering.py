@@ -1,0 +1,59 @@
+"""Keeps every op on an npu tensor as a call of ATen, through Inductor's table of user lowerings."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch._inductor import inductor_prims, lowering
+from torch._inductor.virtualized import V
+from torch.utils import _pytree as pytree
+
+aten = torch.ops.aten
+Lowering = Callable[..., Any]
+
+# These read only sizes, or are Inductor's own bookkeeping.
+_LEFT_ALONE = (aten.sym_size, aten.sym_stride, aten.sym_numel, aten._assert_scalar, aten._assert_tensor_metadata)
+
+
+# The backward pass may draw a mask again from the same seed. The eager forms of Inductor's primitives ignore it.
+@torch.library.custom_op("npu_backend::seeded_random", mutates_args=())
+def _seeded_random(size: list[int], seed: torch.Tensor, mode: str, low: int, high: int) -> torch.Tensor:
+    options = {"device": seed.device, "generator": torch.Generator(seed.device).manual_seed(int(seed))}
+    return torch.randint(low, high, size, **options) if mode == "randint" else getattr(torch, mode)(size, **options)
+
+
+@_seeded_random.register_fake
+def _(size: list[int], seed: torch.Tensor, mode: str, low: int, high: int) -> torch.Tensor:
+    return seed.new_empty(size, dtype=torch.int64 if mode == "randint" else torch.float32)
+
+
+def _call(op: torch._ops.OpOverload) -> Lowering:
+    return lowering.fallback_handler(op, add_to_fallback_set=False)
+
+
+def _is_on_npu(node: torch.fx.Node) -> bool:
+    values = pytree.tree_leaves([n.meta.get("val") for n in (node, *node.all_input_nodes)])
+    return any(isinstance(value, torch.Tensor) and value.device.type == "npu" for value in values)
+
+
+def _register(op: torch._ops.OpOverload, on_npu: Lowering) -> None:
+    elsewhere = lowering.user_lowerings.get(op, lambda *args, **kwargs: None)  # None means Inductor's own
+
+    def lower(*args: Any, **kwargs: Any) -> Any:
+        return (on_npu if _is_on_npu(V.graph.current_node) else elsewhere)(*args, **kwargs)
+
+    lowering.user_lowerings[op] = lower
+
+
+def register() -> None:
+    draw = _call(torch.ops.npu_backend.seeded_random.default)
+    special: dict[Any, Lowering] = {
+        inductor_prims.random: lambda size, seed, mode, **_: draw(size, seed, mode, 0, 0),
+        inductor_prims.randint: lambda low, high, size, seed: draw(size, seed, "randint", low, high),
+    }
+    for op in list(lowering.lowerings):
+        is_op = isinstance(op, torch._ops.OpOverload) and op.namespace in ("aten", "prims")
+        if is_op and op.overloadpacket not in _LEFT_ALONE:
+            _register(op, special.get(op) or _call(op))

@@ -1,0 +1,131 @@
+import copy
+
+import pytest
+import torch
+from helpers import assert_matches, operators_in, simulator_only, two_devices
+from programs import models
+from torch import nn
+
+from npu_tools import sim
+
+
+@pytest.fixture(autouse=True)
+def _fresh_caches(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path_factory.getbasetemp() / "inductor"))
+    torch.compiler.reset()
+
+
+class Small(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.embed, self.block = (
+            nn.Embedding(20, 8),
+            nn.TransformerEncoderLayer(8, 2, 16, 0.0, "gelu", batch_first=True),
+        )
+        self.image = nn.Sequential(nn.Conv2d(1, 2, 3, padding=1), nn.BatchNorm2d(2), nn.ReLU(), nn.MaxPool2d(2))
+
+    def forward(self, tokens):
+        x = self.block(self.embed(tokens) * torch.tensor([1.0, 2] * 4, device=tokens.device))
+        logits = torch.cat([self.image(x[:, None]).mean((1, 2)), x[:, 0]], 1)
+        return nn.functional.cross_entropy(logits, tokens[:, 0] % 12)
+
+
+def train(model, wrap, batches, autocast=False):
+    model = copy.deepcopy(model).npu()
+    optimizer, forward, losses = torch.optim.SGD(model.parameters(), lr=0.1), wrap(model), []
+    for batch in batches:
+        with torch.autocast("npu", enabled=autocast):
+            losses.append(forward(batch.npu()))
+        losses[-1].backward()
+        optimizer.step()
+        optimizer.zero_grad()
+    return torch.stack(losses).detach(), model.state_dict()
+
+
+@pytest.mark.parametrize(
+    ("options", "autocast"),
+    [({}, False), ({}, True), ({"dynamic": True}, False), ({"backend": "aot_eager"}, True)],
+    ids=str,
+)
+def test_training_matches_eager(options, autocast):
+    model = Small()
+    batches = [torch.randint(20, (3 + n * ("dynamic" in options), 6)) for n in (0, 2, 4)]
+    graphs = torch._dynamo.utils.counters["stats"]["unique_graphs"]
+    compiled = train(model, lambda m: torch.compile(m, fullgraph=True, **options), batches, autocast)
+    tolerance = 1e-2 if autocast else 1e-4
+    torch.testing.assert_close(compiled, train(model, lambda m: m, batches, autocast), rtol=tolerance, atol=tolerance)
+    assert torch._dynamo.utils.counters["stats"]["unique_graphs"] == graphs + 1
+
+
+def test_gpt2():
+    model = models.gpt2()
+    expected = models.train("gpt2", model, "sgd", "npu", steps=3)
+    model = copy.deepcopy(model).npu()
+    model.compile()
+    optimizer = models.OPTIMIZERS["sgd"](model.parameters())
+    for loss in expected:
+        optimizer.zero_grad()
+        actual = models.loss_of("gpt2", model, "npu")
+        actual.backward()
+        nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+        optimizer.step()
+        assert_matches(actual.detach(), loss)
+
+
+def test_dropout_uses_one_mask_in_both_passes():
+    def dropped(x):
+        return torch.utils.checkpoint.checkpoint(nn.functional.dropout, x, use_reentrant=False) + nn.functional.dropout(
+            x
+        )
+
+    x = torch.ones(1000, device="npu", requires_grad=True)
+    first, second = (torch.compile(dropped)(x) for _ in range(2))
+    first.sum().backward()
+    assert torch.equal(x.grad, first) and 1.7 < first.mean() < 2.3 and not torch.equal(first, second)
+
+
+@two_devices
+@simulator_only
+def test_mutation_views_and_a_second_device():
+    def work(x, y):
+        x[1:, ::2].add_(y.t().contiguous().view(-1)[:2].sin())
+        y.index_put_((torch.arange(2, device=y.device),), y[0] * 2, accumulate=True)
+        return (x.t() @ y).t().reshape(-1), x.sum().cpu() + 1
+
+    inputs = [torch.randn(4, 4) for _ in range(2)]
+    moved = [tensor.to("npu:1") for tensor in inputs]
+    with sim.trace() as calls:
+        results = torch.compile(work)(*moved)
+    assert results[0].device == moved[0].device and {"aclnnMm", "aclnnSin"} <= set(operators_in(calls))
+    torch.testing.assert_close((results, moved), (work(*inputs), inputs), check_device=False)
+
+
+@torch.library.custom_op("test_compile::cube", mutates_args=(), device_types="npu")
+def cube(x: torch.Tensor) -> torch.Tensor:
+    return x * x * x
+
+
+cube.register_fake(torch.empty_like)
+cube.register_autograd(
+    lambda ctx, grad: 3 * ctx.saved_tensors[0] ** 2 * grad,
+    setup_context=lambda ctx, inputs, output: ctx.save_for_backward(*inputs),
+)
+
+
+def test_custom_and_vendor_operators():
+    def work(x):
+        vendor = torch.ops.npu
+        y = vendor.npu_add_rms_norm(vendor.npu_rms_norm(cube(x.t()), x[0])[0], x, x[1])[0]
+        y = vendor.npu_rotary_mul(*(t.view(1, 4, 1, 4) for t in (y, x, x.cos())))
+        return (vendor.npu_swiglu(y) * vendor.npu_geglu(vendor.npu_fast_gelu(y))[0]).sum()
+
+    x = torch.randn(4, 4, device="npu", requires_grad=True)
+    results = [(y := f(x), *torch.autograd.grad(y, x)) for f in (work, torch.compile(work, fullgraph=True))]
+    torch.testing.assert_close(*results)
+
+
+def test_export(tmp_path):
+    model, tokens = Small().npu().eval(), torch.randint(20, (5, 6)).npu()
+    exported = torch.export.export(model, (tokens[:3],), dynamic_shapes=({0: torch.export.Dim.DYNAMIC},))
+    torch.export.save(exported.run_decompositions(), tmp_path / "model.pt2")
+    torch.testing.assert_close(torch.export.load(tmp_path / "model.pt2").module()(tokens), model(tokens))
