@@ -5,7 +5,7 @@ TORCH := torch==2.13.0+cpu
 BIN := .venv/bin
 CXX_FILES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.h')
 
-.PHONY: build demo conformance test bench docs lint format clean
+.PHONY: build demo conformance test sanitize bench docs lint format clean
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
@@ -37,9 +37,13 @@ conformance: .venv/.installed .venv/.dev-tools .venv/.client
 	cd test && ../$(BIN)/python -m conformance $(ARGS)
 
 test: .venv/.installed .venv/.dev-tools .venv/.client
-	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 8 $(ARGS)
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 8 --dist worksteal $(ARGS)
 
-bench: .venv/.installed .venv/.dev-tools
+sanitize: .venv/.installed .venv/.dev-tools
+	$(BIN)/python tools/sanitize.py address,undefined
+	$(BIN)/python tools/sanitize.py thread
+
+bench: .venv/.installed .venv/.dev-tools .venv/.client
 	$(BIN)/python -m benchmarks $(ARGS)
 
 docs: .venv/.build-tools

@@ -47,10 +47,8 @@ def _rank(rank: int, store: str, results: SimpleQueue[list[Result]]) -> None:
     dist.init_process_group("cpu:gloo,npu:hccl", f"file://{store}", rank=rank, world_size=2)
     layers = torch.nn.Sequential(*(layer for _ in range(4) for layer in (torch.nn.Linear(1024, 1024), torch.nn.GELU())))
     measured = [
-        Result("64 MB all-reduce", "Gloo on CPU", 1.2, ratios(_all_reduce("npu"), _all_reduce("cpu"), 3, rounds=15)),
-        Result(
-            "DDP step", "Gloo on CPU", 1.2, ratios(_ddp_step(layers, "npu"), _ddp_step(layers, "cpu"), 4, rounds=15)
-        ),
+        Result("64 MB all-reduce", "Gloo on CPU", 1.2, ratios(_all_reduce("npu"), _all_reduce("cpu"), 3)),
+        Result("DDP step", "Gloo on CPU", 1.2, ratios(_ddp_step(layers, "npu"), _ddp_step(layers, "cpu"), 4)),
     ]
     if rank == 0:
         results.put(measured)

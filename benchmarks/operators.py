@@ -2,22 +2,52 @@
 
 from __future__ import annotations
 
+import statistics
 import subprocess
 import sys
 from collections.abc import Iterator
 
 import torch
 
-from benchmarks.timing import Result, ratios
+from benchmarks import small
+from benchmarks.timing import ROUNDS, Result, Server, ratios, seconds
+
+
+def _geometric_ratio(subject: list[float], reference: list[float]) -> float:
+    return statistics.geometric_mean(a / b for a, b in zip(subject, reference, strict=True))
+
+
+def _ten_small_ops() -> Iterator[Result]:
+    on_npu, on_cpu = small.ops("npu"), small.ops("cpu")
+    rounds = [_geometric_ratio(small.time_each(on_npu), small.time_each(on_cpu)) for _ in range(ROUNDS + 1)]
+    yield Result("Ten small ops", "CPU", 1.5, rounds[1:])
+
+    by_mode = []
+    for mode in "012":
+        with Server("benchmarks.small", "--client", "torch_npu", TASK_QUEUE_ENABLE=mode) as theirs:
+            by_mode.append([_geometric_ratio(small.time_each(on_npu), theirs.ask()) for _ in range(ROUNDS + 1)][1:])
+    yield Result("The same ten", "torch_npu, in its fastest mode", 0.55, max(by_mode, key=statistics.median))
+
+
+def _with_live_tensors(count: int) -> float:
+    # Every other one is freed, which leaves the allocator as many holes.
+    live = [torch.empty(16 + 128 * (i % 5), device="npu") for i in range(2 * count)][::2]
+    a = live[0].zero_()
+    elapsed = seconds(lambda: torch.add(a, a), 20000)
+    del live, a
+    torch.accelerator.empty_cache()
+    return elapsed
 
 
 def run() -> Iterator[Result]:
-    small, big = torch.randn(16), torch.randn(16 << 20)
-    a, b = small.to("npu"), big.to("npu")
-    yield Result(
-        "16-element `add`", "CPU", 1.8, ratios(lambda: torch.add(a, a), lambda: torch.add(small, small), 20000)
-    )
-    yield Result("16M-element `add_`", "CPU", 1.1, ratios(lambda: b.add_(b), lambda: big.add_(big), 5, rounds=15))
+    tiny, big = torch.randn(16), torch.randn(16 << 20)
+    a, b = tiny.to("npu"), big.to("npu")
+    yield Result("16-element `add`", "CPU", 1.3, ratios(lambda: torch.add(a, a), lambda: torch.add(tiny, tiny), 20000))
+    yield from _ten_small_ops()
+    yield Result("16M-element `add`", "CPU", 0.5, ratios(lambda: torch.add(b, b), lambda: torch.add(big, big), 3))
+    yield Result("16M-element `add_`", "CPU", 1.05, ratios(lambda: b.add_(b), lambda: big.add_(big), 5))
+    crowded = [_with_live_tensors(100_000) / _with_live_tensors(100) for _ in range(7)]
+    yield Result("`add` with 100,000 live tensors", "with 100", 1.2, crowded)
 
     code = "from time import perf_counter as t\na = t(); import torch; b = t()\n"
     code += "import npu_backend; print((t() - a) / (b - a))"

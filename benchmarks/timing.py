@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import dataclasses
+import os
 import statistics
+import subprocess
+import sys
 import time
 from collections.abc import Callable
 
 Work = Callable[[], object]
+ROUNDS = 15
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,6 +34,21 @@ def seconds(work: Work, calls: int) -> float:
     return time.perf_counter() - start
 
 
-def ratios(subject: Work, reference: Work, calls: int = 1, rounds: int = 9) -> list[float]:
+def ratios(subject: Work, reference: Work, calls: int = 1, rounds: int = ROUNDS) -> list[float]:
     """One ratio for each round, in which both run. A first round warms them up, and is dropped."""
     return [seconds(subject, calls) / seconds(reference, calls) for _ in range(rounds + 1)][1:]
+
+
+class Server(subprocess.Popen[str]):
+    """A module in a process of its own, which answers each request with a line of numbers and is idle in between."""
+
+    def __init__(self, module: str, *flags: str, **variables: str) -> None:
+        command = [sys.executable, "-m", "npu_tools", "run", *flags, "-m", module]
+        super().__init__(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=os.environ | variables)
+
+    def ask(self, request: str = "") -> list[float]:
+        assert self.stdin and self.stdout
+        print(request, file=self.stdin, flush=True)
+        if not (answer := self.stdout.readline()):
+            raise RuntimeError(f"{self.args!r} ended")
+        return [float(word) for word in answer.split()]

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import copy
+import re
 import runpy
+import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import torch
 import transformers
 
-from benchmarks.timing import Result, Work, ratios
+from benchmarks.timing import ROUNDS, Result, Server, Work, ratios, seconds
 
 Loss = Callable[[torch.nn.Module, torch.Tensor], torch.Tensor]
 
@@ -43,9 +46,39 @@ def step(model: torch.nn.Module, batch: torch.Tensor, loss: Loss, device: str, h
     return once
 
 
+def _decoding(device: str) -> Work:
+    torch.manual_seed(0)
+    model, batch, _ = workloads()["4-layer GPT-2"]
+    decoder: Any = model.to(device).eval()
+    prompt = batch[:1, :8].to(device)
+    return lambda: decoder.generate(prompt, min_new_tokens=32, max_new_tokens=32, do_sample=False, pad_token_id=0).cpu()
+
+
+def _peak_memory(device: str) -> float:
+    with Server("benchmarks.training") as fresh:
+        return [fresh.ask(device) for _ in range(4)][-1][1]
+
+
 def run() -> Iterator[Result]:
     for name, workload in workloads().items():
         on_cpu = step(*workload, "cpu")
-        yield Result(f"{name}, float32 step", "CPU", 1.2, ratios(step(*workload, "npu"), on_cpu, 2))
-        halved = step(*workload, "npu", torch.float16)
-        yield Result(f"{name}, float16 autocast step", "CPU float32", 1.6, ratios(halved, on_cpu, 2))
+        yield Result(f"{name}, float32 step", "CPU", 1.0, ratios(step(*workload, "npu"), on_cpu, 2))
+        for half in ("float16", "bfloat16"):
+            halved = step(*workload, "npu", getattr(torch, half))
+            yield Result(f"{name}, {half} autocast step", "CPU float32", 1.3, ratios(halved, on_cpu, 2))
+    yield Result("Greedy decoding, per token", "CPU", 1.2, ratios(_decoding("npu"), _decoding("cpu")))
+    yield Result(
+        "Peak host memory in training", "CPU", 1.3, [_peak_memory("npu") / _peak_memory("cpu") for _ in range(3)]
+    )
+    with Server("benchmarks.training", "--check") as checked, Server("benchmarks.training") as unchecked:
+        rounds = [checked.ask("npu")[0] / unchecked.ask("npu")[0] for _ in range(ROUNDS + 1)]
+    yield Result("A step of both models in checked mode", "unchecked", 2.0, rounds[1:])
+
+
+if __name__ == "__main__":
+    # Each request names the device. The answer is the time of a step of each model, and the peak resident memory.
+    steps: list[Work] = []
+    for request in sys.stdin:
+        steps = steps or [step(*workload, request.strip()) for workload in workloads().values()]
+        elapsed = sum(seconds(once, 1) for once in steps)
+        print(elapsed, re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0], flush=True)
