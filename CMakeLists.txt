@@ -6,6 +6,7 @@ set(TORCH_DIR "" CACHE PATH "The installed torch package")
 set(PYTHON_EXECUTABLE "" CACHE FILEPATH "The Python that has it")
 set(PYTHON_INCLUDE_DIR "" CACHE PATH "That Python's headers")
 set(PYTHON_MODULE_SUFFIX ".so" CACHE STRING "How that Python names extension modules")
+set(NPU_SANITIZE "" CACHE STRING "What to give -fsanitize=, for the code that manages memory and threads")
 option(NPU_WERROR "Treat compiler warnings as errors" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -23,7 +24,8 @@ if(CCACHE)
       CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime ${CCACHE})
 endif()
 
-add_compile_options(-O2 $<$<CXX_COMPILER_ID:GNU>:-fno-canonical-system-headers> -Wall -Wextra $<$<BOOL:${NPU_WERROR}>:-Werror>)
+add_compile_options(-O2 -fno-plt -fno-semantic-interposition $<$<CXX_COMPILER_ID:GNU>:-fno-canonical-system-headers>)
+add_compile_options(-Wall -Wextra $<$<BOOL:${NPU_WERROR}>:-Werror>)
 add_compile_definitions(NDEBUG)
 include_directories(csrc ${PROJECT_BINARY_DIR})
 # find_package(Torch) would demand a CUDA toolkit whenever torch is a CUDA build.
@@ -112,3 +114,13 @@ endforeach()
 foreach(directory opp runtime compiler)
   install(FILES ${PROJECT_BINARY_DIR}/empty.cpp DESTINATION _sim/${directory} RENAME placeholder)
 endforeach()
+
+# Operators are left as they are: they only call ATen, which is not instrumented either.
+if(NPU_SANITIZE)
+  file(GLOB managers csrc/runtime/*.cpp csrc/ops/launch.cpp csrc/sim/runtime/*.cpp csrc/sim/aclnn/*.cpp csrc/sim/check/*.cpp)
+  set_property(SOURCE ${managers} APPEND PROPERTY COMPILE_OPTIONS
+    -fsanitize=${NPU_SANITIZE} -fno-sanitize-recover=all -O1 -g1 -Wno-error)
+  set_property(SOURCE ${managers} PROPERTY SKIP_PRECOMPILE_HEADERS ON)
+  target_link_options(npu_backend PRIVATE -fsanitize=${NPU_SANITIZE})
+  target_link_options(ascendcl PRIVATE -fsanitize=${NPU_SANITIZE})
+endif()

@@ -100,7 +100,7 @@ aclTensor* Launch::describe(const at::Tensor& argument) {
   TORCH_CHECK(tensor.layout() == at::kStrided, op_.name, " needs dense tensors, but got layout ", tensor.layout());
   const aclDataType dtype = convert(tensor.scalar_type());
   const c10::Storage& storage = tensor.storage();
-  const auto storage_numel = static_cast<int64_t>(storage.nbytes() / tensor.itemsize());
+  const auto storage_numel = static_cast<int64_t>(storage.nbytes() >> std::countr_zero(tensor.itemsize()));
   aclTensor* descriptor = ASCEND_FUNCTION(aclCreateTensor)(
       tensor.sizes().data(), tensor.dim(), dtype, tensor.strides().data(), tensor.storage_offset(),
       format_of(tensor.dim()), &storage_numel, 1, storage.mutable_data());

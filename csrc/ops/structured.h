@@ -9,6 +9,7 @@
 
 #include "ops/core/devices.h"
 #include "ops/core/empty.h"
+#include "ops/shortcut.h"
 
 namespace npu {
 
@@ -53,6 +54,20 @@ class Structured : public Meta {
   static constexpr bool kIsIterator = std::is_base_of_v<at::TensorIteratorBase, Meta>;
 
   bool in_place() const { return form_ == Form::kInPlace; }
+
+  // Runs `meta`, or stands in for it: see Note [The pointwise shortcut].
+  void with_shortcut(std::array<ResultDtypes, 3>& by_form, c10::function_ref<void()> meta, const auto&... arguments) {
+    const at::Tensor* model = Alike(given_[0], arguments...).model();
+    ResultDtypes& known = by_form[static_cast<size_t>(form_)];
+    const auto dtype = model ? known.find(model->scalar_type()) : std::nullopt;
+    if (!dtype) {
+      meta();
+      if (model) known.learn(model->scalar_type(), maybe_get_output(0).scalar_type());
+      return;
+    }
+    if constexpr (kIsIterator) this->common_dtype_ = model->scalar_type();
+    if (!given_[0]) created_[0] = new_tensor(model->sizes(), {}, model->options().dtype(*dtype));
+  }
 
   // Whether `other` can go to the operator as a number without changing the dtype in which it computes.
   bool is_number(const at::Tensor& other, const at::Tensor& beside) const {

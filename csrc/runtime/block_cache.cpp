@@ -59,7 +59,7 @@ void* BlockCache::allocate(size_t bytes, c10::Stream stream) {
   const size_t size = round_up(bytes + kPadding, kMinBlockSize);
   const Block wanted{.size = size, .stream = stream.id(), .small = size <= kSmallSize, .context = context};
 
-  collect_finished_blocks();
+  if (!waiting_.empty()) collect_finished_blocks();
   Block* block = take_cached(wanted);
   if (!block) block = take_new_segment(wanted, segment_size(size));
   if (!block) {
@@ -115,6 +115,9 @@ void BlockCache::record_stream(void* pointer, c10::Stream stream) {
 }
 
 BlockCache::Block* BlockCache::take_cached(const Block& wanted) {
+  if (parked_ && parked_->size == wanted.size && parked_->stream == wanted.stream)
+    return std::exchange(parked_, nullptr);
+  unpark();
   const auto found = pool_.lower_bound(const_cast<Block*>(&wanted));
   if (found == pool_.end() || (*found)->small != wanted.small || (*found)->stream != wanted.stream) return nullptr;
   Block* block = *found;
@@ -161,17 +164,26 @@ void BlockCache::retire(Block* block) {
   remember("free_completed", *block, block->requested, std::exchange(block->context, nullptr));
   adjust(stats_.active, stats_.active_bytes, block->small, -1, block->size);
   adjust(stats_.requested_bytes, block->small, -static_cast<int64_t>(std::exchange(block->requested, 0)));
+  unpark();
+  block->small ? void(parked_ = block) : merge_into_pool(block);
+}
+
+void BlockCache::unpark() {
+  if (parked_) merge_into_pool(std::exchange(parked_, nullptr));
+}
+
+void BlockCache::merge_into_pool(Block* block) {
   const auto absorb_next = [](Block* first) {
     const std::unique_ptr<Block> second(first->next);
     first->size += second->size;
     first->next = second->next;
     if (first->next) first->next->previous = first;
   };
-  if (block->next && block->next->is_free()) {
+  if (block->next && block->next->pooled) {
     remove_from_pool(block->next);
     absorb_next(block);
   }
-  if (block->previous && block->previous->is_free()) {
+  if (block->previous && block->previous->pooled) {
     block = block->previous;
     remove_from_pool(block);
     absorb_next(block);
@@ -181,11 +193,13 @@ void BlockCache::retire(Block* block) {
 
 void BlockCache::add_to_pool(Block* block) {
   pool_.insert(block);
+  block->pooled = true;
   if (block->is_split()) adjust(stats_.inactive_split, stats_.inactive_split_bytes, block->small, +1, block->size);
 }
 
 void BlockCache::remove_from_pool(Block* block) {
   pool_.erase(block);
+  block->pooled = false;
   if (block->is_split()) adjust(stats_.inactive_split, stats_.inactive_split_bytes, block->small, -1, block->size);
 }
 
@@ -212,6 +226,7 @@ void BlockCache::release_unused_segments() {
   bind(device_);
   NPU_CALL(aclrtSynchronizeDevice);
   collect_finished_blocks();
+  unpark();
   bind(device_);
   for (auto segment = segments_.begin(); segment != segments_.end();) {
     Block* block = segment->second;
@@ -271,6 +286,7 @@ size_t BlockCache::limit() {
 
 BlockCache::Stats BlockCache::stats() {
   std::lock_guard lock(mutex_);
+  unpark();
   return stats_;
 }
 
@@ -288,6 +304,7 @@ void BlockCache::reset_peak_stats() {
 
 std::vector<BlockCache::Segment> BlockCache::segments() {
   std::lock_guard lock(mutex_);
+  unpark();
   std::vector<Segment> result;
   for (const auto& [address, first] : segments_) {
     Segment& segment = result.emplace_back();

@@ -3,6 +3,10 @@
 // Note [Blocks belong to a stream]
 // A freed block is reused only on the stream that allocated it, so work queued earlier has finished with it by the time
 // later work starts. A block that record_stream() has shown to other streams first waits for an event on each of them.
+//
+// Note [The latest small block is parked]
+// The next request is very often for the size that was just freed. So that block is merged into the pool only when
+// something else is wanted, which spares a merge and a split for each temporary.
 #pragma once
 
 #include <c10/core/CachingDeviceAllocator.h>
@@ -49,6 +53,7 @@ class BlockCache {
     bool small = false;
     size_t requested = 0;
     bool allocated = false;
+    bool pooled = false;
     int unfinished_events = 0;
     Block* previous = nullptr;  // neighbours in the segment
     Block* next = nullptr;
@@ -69,6 +74,8 @@ class BlockCache {
   Block* take_new_segment(const Block& wanted, size_t segment_size);
   void split(Block* block, size_t size);
   void retire(Block* block);
+  void merge_into_pool(Block* block);
+  void unpark();
   void add_to_pool(Block* block);
   void remove_from_pool(Block* block);
   void collect_finished_blocks();
@@ -83,6 +90,7 @@ class BlockCache {
   ska::flat_hash_map<void*, Block*> allocated_;
   std::map<char*, Block*> segments_;  // each one's first block
   std::map<std::pair<c10::DeviceIndex, c10::StreamId>, std::deque<std::pair<Event, Block*>>> waiting_;
+  Block* parked_ = nullptr;
   size_t limit_ = SIZE_MAX;
   Stats stats_;
 };

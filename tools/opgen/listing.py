@@ -11,7 +11,7 @@ from opgen.table import Row, has_cpu_kernel, native_functions, read_table, regis
 
 _BEGIN, _END = "<!-- generated: make docs -->\n", "<!-- end of generated -->\n"
 # Ops of other layouts and backends, and the CPU's own steps, which no npu tensor reaches.
-_ELSEWHERE = re.compile(r"sparse|nested|mkldnn|slow_conv|fbgemm|_test_|_foobar|for_cpu|_convert_indices|jagged|_quant_")
+_ELSEWHERE = re.compile(r"sparse|nested|mkldnn|slow_conv|fbgemm|_test_|_foobar|for_cpu|jagged|_quant_")
 _PASSED_ON = {"mode.values"}
 
 

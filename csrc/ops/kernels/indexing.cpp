@@ -18,7 +18,10 @@ std::vector<Tensor> on_device(const Indices& indices, const Tensor& self) {
     const at::ScalarType type = index->scalar_type();
     TORCH_CHECK_INDEX(type == at::kLong || type == at::kInt || type == at::kBool || type == at::kByte,
                       "tensors used as indices must be long, int, byte or bool tensors");
-    list.push_back(index->to(index->is_cpu() ? self.device() : index->device(), type == at::kByte ? at::kBool : type));
+    const bool is_ready = !index->is_cpu() && type != at::kByte;
+    list.push_back(
+        is_ready ? *index
+                 : index->to(index->is_cpu() ? self.device() : index->device(), type == at::kByte ? at::kBool : type));
   }
   return list;
 }

@@ -23,14 +23,16 @@ int64_t extent_of(const TensorDescriptor& view) {
   int64_t extent = 1;
   int64_t numel = 1;
   bool overflow = false;
+  bool is_empty = false;
   for (size_t d = 0; d < view.sizes.size(); ++d) {
     SIM_CHECK(view.sizes[d] >= 0 && view.strides[d] >= 0, ACLNN_ERR_PARAM_INVALID, "a size or stride is negative");
+    is_empty |= view.sizes[d] == 0;
     int64_t reach = 0;
     overflow |= c10::mul_overflows(view.sizes[d], numel, &numel);
     overflow |= c10::mul_overflows(view.sizes[d] - 1, view.strides[d], &reach);
     overflow |= __builtin_add_overflow(extent, reach, &extent);
   }
-  if (std::ranges::count(view.sizes, 0)) return 0;
+  if (is_empty) return 0;
   SIM_CHECK(!overflow && view.offset >= 0 && view.storage_numel >= extent &&
                 view.offset <= view.storage_numel - extent && view.storage_numel < int64_t{1} << 56,
             ACLNN_ERR_PARAM_INVALID, "the view with sizes ", c10::IntArrayRef(view.sizes), ", strides ",
@@ -54,10 +56,9 @@ void wrap(at::Tensor& tensor, const TensorDescriptor& view, c10::ScalarType type
   }
   c10::TensorImpl& impl = *tensor.unsafeGetTensorImpl();
   c10::StorageImpl& storage = *impl.storage().unsafeGetStorageImpl();
-  storage.set_data_ptr_noswap(c10::DataPtr(span.bytes, c10::kCPU));
+  if (storage.data() != span.bytes) storage.set_data_ptr_noswap(c10::DataPtr(span.bytes, c10::kCPU));
   storage.set_nbytes(span.size);
   if (impl.dtype() != dtype) impl.set_storage_and_dtype(impl.storage(), dtype);
-  const auto same = [](c10::IntArrayRef a, c10::IntArrayRef b) { return std::ranges::equal(a, b); };
   if (!same(impl.sizes(), view.sizes) || !same(impl.strides(), view.strides)) {
     impl.set_sizes_and_strides(c10::IntArrayRef(view.sizes), c10::IntArrayRef(view.strides), 0);
   }
@@ -105,7 +106,19 @@ Argument& Call::add(Argument::Kind kind) {
   return argument;
 }
 
-size_t Call::add_operand(const aclTensor* handle, Access access) {
+// Operands often share an allocation. The first keeps it alive, and the others spare the search and the counting.
+Span Call::locate(const char* address, size_t size) const {
+  for (size_t i = operand_count_ - 1; i > 0 && operand_count_ - i <= 3; --i) {
+    Allocation* known = operands_[i - 1].span.allocation.get();
+    const size_t offset = known ? reinterpret_cast<uintptr_t>(address) - known->address : 0;
+    if (known && offset < known->size && size <= known->size - offset) {
+      return {std::shared_ptr<Allocation>(std::shared_ptr<void>(), known), known->bytes + offset, size};
+    }
+  }
+  return device_span(address, size);
+}
+
+void Call::add_operand(const aclTensor* handle, Access access) {
   if (operand_count_ == operands_.size()) {
     operands_.emplace_back();
     tensors_.emplace_back();
@@ -118,22 +131,21 @@ size_t Call::add_operand(const aclTensor* handle, Access access) {
   operand.resizable = nullptr;
   if (!handle) {
     tensors_[index].reset();
-    return index;
+    return;
   }
 
-  const TensorDescriptor view = read(handle);
+  const TensorDescriptor& view = read(handle);
   SIM_CHECK(is_plain(view.format), ACLNN_ERR_PARAM_INVALID, "format ", static_cast<int>(view.format),
             " is not simulated; only ND, NCL, NCHW and NCDHW are");
   const c10::ScalarType type = scalar_type(view.dtype);
   const size_t itemsize = c10::elementSize(type);
   if (const int64_t extent = extent_of(view)) {
-    operand.span = device_span(view.data + view.offset * itemsize, extent * itemsize);
-    SIM_CHECK(reinterpret_cast<uintptr_t>(view.data) % itemsize == 0, ACLNN_ERR_PARAM_INVALID,
+    operand.span = locate(view.data + view.offset * itemsize, extent * itemsize);
+    SIM_CHECK((reinterpret_cast<uintptr_t>(view.data) & (itemsize - 1)) == 0, ACLNN_ERR_PARAM_INVALID,
               "the address is not aligned for ", dtype_name(type));
   }
-  if (access != Access::kRead) operand.sizes = view.sizes;
+  if (access != Access::kRead) operand.numel = c10::multiply_integers(view.sizes);
   wrap(tensors_[index], view, type, operand.span);
-  return index;
 }
 
 void Call::add(const aclTensor* tensor, Access access, bool optional) {
@@ -155,7 +167,7 @@ void Call::add_resizable(const aclTensor* tensor) {
 
 void Call::add_first_as_output() {
   operands_[0].access = Access::kUpdate;
-  operands_[0].sizes.assign(tensors_[0].sizes().begin(), tensors_[0].sizes().end());
+  operands_[0].numel = tensors_[0].numel();
   add(Argument::Kind::kNull).first = 0;
 }
 
@@ -180,8 +192,8 @@ void Call::run() {
     if (operand.resizable) {
       set_view_shape(operand.resizable, tensor.sizes());
     } else if (operand.access != Access::kRead && tensor.defined() && tensor.numel() + operand.span.size != 0) {
-      TORCH_CHECK(tensor.numel() == c10::multiply_integers(operand.sizes), "argument ", operand.argument + 1,
-                  " has shape ", c10::IntArrayRef(operand.sizes), ", but the result has shape ", tensor.sizes());
+      TORCH_CHECK(tensor.numel() == operand.numel, "argument ", operand.argument + 1, " has ", operand.numel,
+                  " elements, but the result has shape ", tensor.sizes());
     }
   }
 }

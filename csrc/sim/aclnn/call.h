@@ -15,6 +15,11 @@ class Call;
 
 enum class Access : uint8_t { kRead, kWrite, kUpdate };
 
+// Shapes are short, and ArrayRef's own comparison calls memcmp.
+inline bool same(c10::IntArrayRef a, c10::IntArrayRef b) {
+  return std::ranges::equal(a, b, std::equal_to<int64_t>());
+}
+
 // One bit per c10::ScalarType.
 using DtypeSet = uint64_t;
 
@@ -33,7 +38,7 @@ struct Operand {
   Access access = Access::kRead;
   int argument = 0;
   const aclTensor* resizable = nullptr;  // set if the kernel decides the shape
-  c10::DimVector sizes;                  // of an output, to notice a kernel that resized it
+  int64_t numel = 0;                     // of an output, to notice a kernel that resized it
 };
 
 struct Argument {
@@ -88,7 +93,8 @@ class Call {
   void run();
 
  private:
-  size_t add_operand(const aclTensor* handle, Access access);
+  void add_operand(const aclTensor* handle, Access access);
+  Span locate(const char* address, size_t size) const;
 
   const Operator* op_ = nullptr;
   std::vector<Argument> arguments_;

@@ -54,18 +54,18 @@ void expect_live(bool live, const Handle* handle) {
   SIM_CHECK(live, ACLNN_ERR_PARAM_INVALID, handle, " is not a live ", Kind<Handle>::kName);
 }
 
-template <class Contents, class Handle>
-Contents copy_of(const Handle* handle) {
-  Contents contents;
-  expect_live(table<Handle>().visit(handle, [&](const Contents& slot) { contents = slot; }), handle);
-  return contents;
+template <class Handle>
+const auto& contents_of(const Handle* handle) {
+  const auto* contents = table<Handle>().peek(handle);
+  expect_live(contents, handle);
+  return *contents;
 }
 
 template <class Handle>
 void discard(const Handle* handle) {
   const auto discard_members = [](auto& contents) {
     if constexpr (std::is_same_v<Handle, aclTensorList> || std::is_same_v<Handle, aclScalarList>) {
-      for (const auto* member : std::exchange(contents, {})) discard(member);
+      for (const auto* member : contents) discard(member);
     }
   };
   if (handle) expect_live(table<Handle>().destroy(handle, discard_members), handle);
@@ -93,34 +93,34 @@ c10::Scalar load_scalar(const void* value, c10::ScalarType type) {
 
 }  // namespace
 
-TensorDescriptor read(const aclTensor* tensor) {
-  return copy_of<TensorDescriptor>(tensor);
+const TensorDescriptor& read(const aclTensor* tensor) {
+  return contents_of(tensor);
 }
 
-c10::Scalar read(const aclScalar* scalar) {
-  return copy_of<c10::Scalar>(scalar);
+const c10::Scalar& read(const aclScalar* scalar) {
+  return contents_of(scalar);
 }
 
-c10::DimVector read(const aclIntArray* array) {
-  return copy_of<c10::DimVector>(array);
+const c10::DimVector& read(const aclIntArray* array) {
+  return contents_of(array);
 }
 
-c10::DimVector read(const aclBoolArray* array) {
-  return copy_of<c10::DimVector>(array);
+const c10::DimVector& read(const aclBoolArray* array) {
+  return contents_of(array);
 }
 
 std::vector<c10::Scalar> read(const aclFloatArray* array) {
-  return copy_of<std::vector<c10::Scalar>>(array);
+  return contents_of(array);
 }
 
 std::vector<c10::Scalar> read(const aclScalarList* list) {
   std::vector<c10::Scalar> values;
-  for (const aclScalar* member : copy_of<std::vector<const aclScalar*>>(list)) values.push_back(read(member));
+  for (const aclScalar* member : contents_of(list)) values.push_back(read(member));
   return values;
 }
 
-std::vector<const aclTensor*> read(const aclTensorList* list) {
-  return copy_of<std::vector<const aclTensor*>>(list);
+const std::vector<const aclTensor*>& read(const aclTensorList* list) {
+  return contents_of(list);
 }
 
 void set_view_shape(const aclTensor* tensor, c10::IntArrayRef sizes) {

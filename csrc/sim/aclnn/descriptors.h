@@ -18,14 +18,14 @@ struct TensorDescriptor {
   const char* data = nullptr;
 };
 
-// Each throws if the handle is not a live descriptor of its type.
-TensorDescriptor read(const aclTensor* tensor);
-c10::Scalar read(const aclScalar* scalar);
-c10::DimVector read(const aclIntArray* array);
-c10::DimVector read(const aclBoolArray* array);
+// Each throws if the handle is not a live descriptor of its type. A reference is good while the descriptor lives.
+const TensorDescriptor& read(const aclTensor* tensor);
+const c10::Scalar& read(const aclScalar* scalar);
+const c10::DimVector& read(const aclIntArray* array);
+const c10::DimVector& read(const aclBoolArray* array);
 std::vector<c10::Scalar> read(const aclFloatArray* array);
 std::vector<c10::Scalar> read(const aclScalarList* list);
-std::vector<const aclTensor*> read(const aclTensorList* list);
+const std::vector<const aclTensor*>& read(const aclTensorList* list);
 
 // Sets what aclGetViewShape answers, if the descriptor is still live.
 void set_view_shape(const aclTensor* tensor, c10::IntArrayRef sizes);

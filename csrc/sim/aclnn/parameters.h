@@ -123,7 +123,8 @@ struct ArrayParameter {
   using C = const Array*;
   static void add(Call& call, C array) {
     Argument& argument = call.add(Argument::Kind::kInts);
-    argument.ints = array ? read(array) : c10::DimVector();
+    argument.ints.clear();
+    if (array) argument.ints = read(array);
   }
   static Result get(Call& call, size_t i) { return {c10::IntArrayRef(call.arguments()[i].ints)}; }
 };

@@ -11,6 +11,10 @@ at::Tensor per_channel(In weight, In x) {
   return weight.reshape(shape);
 }
 
+at::Tensor as_dtype_of(In model, In x) {
+  return x.dtype() == model.dtype() ? x : x.to(model.dtype());
+}
+
 // Given contiguous input, ATen's kernels write as if the output were contiguous too.
 void gelu(In x, Text approximate, Out y) {
   contiguously(y, [&](Out out) { at::gelu_out(out, x, approximate); });
@@ -100,10 +104,10 @@ SIM_OP(aclnnThresholdBackward, pointwise, [](In dy, In x, Value threshold, Out d
 });
 
 SIM_OP(aclnnSoftmax, along_dim, [](In x, int64_t dim, Out y) {
-  contiguously(y, [&](Out out) { at::cpu::_softmax_out(out, x.to(y.dtype()), dim, false); });
+  contiguously(y, [&](Out out) { at::cpu::_softmax_out(out, as_dtype_of(y, x), dim, false); });
 });
 SIM_OP(aclnnLogSoftmax, along_dim, [](In x, int64_t dim, Out y) {
-  contiguously(y, [&](Out out) { at::cpu::_log_softmax_out(out, x.to(y.dtype()), dim, false); });
+  contiguously(y, [&](Out out) { at::cpu::_log_softmax_out(out, as_dtype_of(y, x), dim, false); });
 });
 SIM_OP(aclnnSoftmaxBackward, same_shape, [](In dy, In y, int64_t dim, Out dx) {
   contiguously(dx, y.scalar_type(), [&](Out out) { at::_softmax_backward_data_out(out, dy, y, dim, y.scalar_type()); });

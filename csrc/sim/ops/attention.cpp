@@ -14,7 +14,7 @@ struct Rows {
   int64_t count;
 
   at::Tensor of(const at::Tensor& tensor) const {
-    return tensor.size(-2) == 1 ? tensor : tensor.narrow(-2, first, count);
+    return tensor.size(-2) == 1 || tensor.size(-2) == count ? tensor : tensor.narrow(-2, first, count);
   }
 };
 
@@ -30,15 +30,30 @@ std::vector<Rows> split_rows(const Attention& a) {
 // Keys or values, with a copy of each head for every query head that shares it.
 at::Tensor for_each_head(const at::Tensor& tensor, int64_t heads) {
   if (tensor.size(1) != heads) return wide(tensor).repeat_interleave(heads / tensor.size(1), 1);
-  return tensor.to(at::toOpMathType(tensor.scalar_type()), false, false, at::MemoryFormat::Contiguous).contiguous();
+  return at::isReducedFloatingType(tensor.scalar_type())
+             ? tensor.to(at::kFloat, false, false, at::MemoryFormat::Contiguous)
+             : tensor.contiguous();
 }
 
 at::Tensor sum_shared_heads(const at::Tensor& grad, int64_t heads) {
   return grad.size(1) == heads ? grad : grad.unflatten(1, {heads, -1}).sum(2);
 }
 
-at::Tensor scores(const Attention& a, const at::Tensor& scaled_query, const at::Tensor& key, Rows rows) {
-  const at::Tensor result = at::matmul(scaled_query, key.mT());
+at::Tensor as_batch(const at::Tensor& tensor) {
+  const std::array sizes{tensor.size(0) * tensor.size(1), tensor.size(2), tensor.size(3)};
+  return at::cpu::view(tensor.contiguous(), sizes);
+}
+
+// Of two tensors that are [batch, heads, rows, columns].
+at::Tensor product(const at::Tensor& a, const at::Tensor& b, bool transposed = false, double scale = 1) {
+  const at::Tensor result = at::cpu::empty({a.size(0), a.size(1), a.size(2), b.size(3 - transposed)}, a.options());
+  at::Tensor flat = as_batch(result);
+  at::cpu::baddbmm_out(flat, flat, as_batch(a), transposed ? as_batch(b).mT() : as_batch(b), 0, scale);
+  return result;
+}
+
+at::Tensor scores(const Attention& a, const at::Tensor& query, const at::Tensor& key, Rows rows) {
+  const at::Tensor result = product(query, key, /*transposed=*/true, a.scale);
   if (a.bias.defined()) result.add_(rows.of(a.bias), a.scale);
   const at::Tensor hidden = a.visibility.hidden(rows.first, rows.count, a.query.size(2), key.size(2));
   // Adding is vectorised, and masked_fill_ is not.
@@ -47,7 +62,8 @@ at::Tensor scores(const Attention& a, const at::Tensor& scaled_query, const at::
 }
 
 at::Tensor dropped(const Attention& a, const at::Tensor& weights, Rows rows) {
-  return a.kept.defined() ? (weights * rows.of(a.kept)).div_(a.keep_probability) : weights;
+  return a.kept.defined() ? rows.of(a.kept).view(at::kByte).to(weights.dtype()).mul_(weights).div_(a.keep_probability)
+                          : weights;
 }
 
 }  // namespace
@@ -101,12 +117,19 @@ void Attention::forward(const at::Tensor& out, const at::Tensor& max, const at::
   if (key.size(2) == 0) return void(out.zero_());
   const at::Tensor keys = for_each_head(key, query.size(1)), values = for_each_head(value, query.size(1));
   for (const Rows rows : split_rows(*this)) {
-    const at::Tensor weights = scores(*this, wide(rows.of(query)) * scale, keys, rows);
-    const at::Tensor row_max = weights.amax(-1, true);
-    const at::Tensor blind = row_max.isneginf();
-    weights.sub_(row_max.masked_fill_(blind, 0)).exp_();
-    const at::Tensor row_sum = weights.sum(-1, true).masked_fill_(blind, 1);
-    rows.of(out).copy_(at::matmul(dropped(*this, weights, rows), values).div_(row_sum));
+    at::Tensor weights = scores(*this, wide(rows.of(query)), keys, rows);
+    const at::Tensor row_max = at::cpu::amax(weights, -1, true);
+    at::cpu::_softmax_out(weights, weights, -1, false);
+    // The largest weight is exp(0) over the sum.
+    const at::Tensor row_sum = at::cpu::amax(weights, -1, true).reciprocal_();
+    if (bias.defined() || visibility.mask.defined()) {
+      if (const at::Tensor blind = row_max.isneginf(); blind.any().item<bool>()) {
+        weights.masked_fill_(blind, 0);
+        row_max.masked_fill_(blind, 0);
+        row_sum.masked_fill_(blind, 1);
+      }
+    }
+    store(rows.of(out), product(dropped(*this, weights, rows), values));
     if (max.defined()) rows.of(max).copy_(row_max);
     if (sum.defined()) rows.of(sum).copy_(row_sum);
   }
@@ -120,15 +143,16 @@ void Attention::backward(const at::Tensor& dy, const at::Tensor& out, const at::
   const at::Tensor keys = for_each_head(key, query.size(1)), values = for_each_head(value, query.size(1));
   const at::Tensor dkeys = at::zeros_like(keys), dvalues = at::zeros_like(values);
   for (const Rows rows : split_rows(*this)) {
-    const at::Tensor queries = (wide(rows.of(query)) * scale).contiguous(), grad = wide(rows.of(dy)).contiguous();
+    const at::Tensor queries = wide(rows.of(query)).contiguous(), grad = wide(rows.of(dy)).contiguous();
     const at::Tensor log_sum = rows.of(max).narrow(-1, 0, 1) + rows.of(sum).narrow(-1, 0, 1).log();
-    const at::Tensor weights = scores(*this, queries, keys, rows).sub_(log_sum).exp_();
+    // exp_ is many times slower on minus infinity.
+    const at::Tensor weights = scores(*this, queries, keys, rows).sub_(log_sum).mul_(M_LOG2E).exp2_();
     dvalues.flatten(0, 1).baddbmm_(dropped(*this, weights, rows).flatten(0, 1).mT(), grad.flatten(0, 1));
-    const at::Tensor dscores = dropped(*this, at::matmul(grad, values.mT()), rows);
+    const at::Tensor dscores = dropped(*this, product(grad, values, /*transposed=*/true), rows);
     dscores.sub_((grad * rows.of(out)).sum(-1, true)).mul_(weights);
     if (wants_bias) rows.of(dbias).add_(at::sum_to(dscores, rows.of(dbias).sizes()), scale);
-    rows.of(dquery).copy_(at::matmul(dscores, keys).mul_(scale));
-    dkeys.flatten(0, 1).baddbmm_(dscores.flatten(0, 1).mT(), queries.flatten(0, 1));
+    rows.of(dquery).copy_(product(dscores, keys, /*transposed=*/false, scale));
+    dkeys.flatten(0, 1).baddbmm_(dscores.flatten(0, 1).mT(), queries.flatten(0, 1), 1, scale);
   }
   dkey.copy_(sum_shared_heads(dkeys, key.size(1)));
   dvalue.copy_(sum_shared_heads(dvalues, value.size(1)));

@@ -26,23 +26,34 @@ void divide(In a, In b, Out y) {
   if (!small_loop(y, std::divides(), a, b)) at::cpu::div_out(y, a, b);
 }
 
+template <class Function>
+bool small_loop_with(Value number, Out y, Function function, In a) {
+  return number.isFloatingPoint() && small_loop(y, std::bind_front(function, static_cast<float>(number.toDouble())), a);
+}
+
+void add_number(In a, Value b, Value k, Out y) {
+  if (!k.equal(1) || !small_loop_with(b, y, std::plus(), a)) at::cpu::add_out(y, a, number(b, a), k);
+}
+
+void multiply_by_number(In a, Value b, Out y) {
+  if (!small_loop_with(b, y, std::multiplies(), a)) at::cpu::mul_out(y, a, number(b, a));
+}
+
 }  // namespace
 
 // clang-format off
 SIM_TWINS(aclnnAdd, aclnnInplaceAdd, pointwise, add);
-SIM_TWINS(aclnnAdds, aclnnInplaceAdds, pointwise, [](In a, Value b, Value k, Out y) {
-  at::cpu::add_out(y, a, number(b), k);
-});
+SIM_TWINS(aclnnAdds, aclnnInplaceAdds, pointwise, add_number);
 SIM_TWINS(aclnnSub, aclnnInplaceSub, pointwise, subtract);
 SIM_TWINS(aclnnSubs, aclnnInplaceSubs, pointwise, [](In a, Value b, Value k, Out y) {
-  at::cpu::sub_out(y, a, number(b), k);
+  at::cpu::sub_out(y, a, number(b, a), k);
 });
 SIM_OP(aclnnRsub, pointwise, [](In a, In b, Value k, Out y) { at::cpu::sub_out(y, b, a, k); });
 SIM_OP(aclnnRsubs, pointwise, [](In a, Value b, Value k, Out y) { at::cpu::sub_out(y, number(b), a, k); });
 SIM_TWINS(aclnnMul, aclnnInplaceMul, pointwise, multiply);
-SIM_TWINS(aclnnMuls, aclnnInplaceMuls, pointwise, [](In a, Value b, Out y) { at::cpu::mul_out(y, a, number(b)); });
+SIM_TWINS(aclnnMuls, aclnnInplaceMuls, pointwise, multiply_by_number);
 SIM_TWINS(aclnnDiv, aclnnInplaceDiv, pointwise, divide);
-SIM_TWINS(aclnnDivs, aclnnInplaceDivs, pointwise, [](In a, Value b, Out y) { at::cpu::div_out(y, a, number(b)); });
+SIM_TWINS(aclnnDivs, aclnnInplaceDivs, pointwise, [](In a, Value b, Out y) { at::cpu::div_out(y, a, number(b, a)); });
 SIM_TWINS(aclnnDivMod, aclnnInplaceDivMod, pointwise, [](In a, In b, int mode, Out y) {
   at::div_out(y, a, b, rounding(mode));
 });

@@ -1,5 +1,6 @@
 // Copies, casts and fills.
 #include "sim/ops/kernel.h"
+#include "sim/ops/small_loop.h"
 
 namespace npusim {
 namespace {
@@ -15,6 +16,7 @@ void copy_rule(Call& call, In dst, In src) {
 
 void copy(Call& call, Out dst, In src) {
   void* staging = call.workspace().bytes;
+  if (!staging && (small_loop(dst, std::identity(), src) || small_loop<at::Half>(dst, std::identity(), src))) return;
   dst.copy_(staging ? at::from_blob(staging, src.sizes(), src.options()).copy_(src) : src);
 }
 

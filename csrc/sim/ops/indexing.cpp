@@ -22,6 +22,18 @@ bool selects_nothing(Ins indices, In x) {
          (!indices.empty() && std::ranges::all_of(indices, is_placeholder));
 }
 
+// Picking whole rows is what index_select does, with much less to set up. It takes no negative index.
+void index(In x, Ins indices, Out y) {
+  if (y.numel() == 0) return;
+  if (indices.size() == 1 && indices[0].dim() == 1 && indices[0].scalar_type() == at::kLong &&
+      indices[0].is_contiguous() && x.dim() > 0 && y.is_contiguous() && y.dtype() == x.dtype()) {
+    const c10::ArrayRef rows(indices[0].const_data_ptr<int64_t>(), indices[0].numel());
+    const auto is_row = [&](int64_t row) { return row >= 0 && row < x.size(0); };
+    if (!rows.empty() && std::ranges::all_of(rows, is_row)) return void(at::cpu::index_select_out(y, x, 0, indices[0]));
+  }
+  at::cpu::index_out(y, x, index_list(indices));
+}
+
 std::string_view reduction_name(int64_t reduction) {
   constexpr std::string_view kNames[] = {"sum", "prod", "amax", "amin", "mean"};
   TORCH_CHECK(reduction >= 1 && reduction <= 5, "there is no reduction ", reduction);
@@ -73,9 +85,7 @@ void embedding_bag(In weight, In index, In offsets, bool by_frequency, int64_t m
 SIM_OP(aclnnGather, dry_run, [](In x, int64_t dim, In index, Out y) { SIM_ATEN(gather_out, y, x, dim, index); });
 SIM_OP(aclnnIndexSelect, any_shape, [](In x, int64_t dim, In index, Out y) { at::index_select_out(y, x, dim, index); });
 SIM_OP(aclnnTake, any_shape, [](In x, In index, Out y) { at::take_out(y, x, index.to(at::kLong)); });
-SIM_OP(aclnnIndex, any_shape, [](In x, Ins indices, Out y) {
-  if (y.numel()) at::index_out(y, x, index_list(indices));
-});
+SIM_OP(aclnnIndex, any_shape, index);
 SIM_OP(aclnnInplacePut, any_shape, [](InOut x, In index, In source, bool add) {
   x.put_(index.to(at::kLong), source, add);
 });

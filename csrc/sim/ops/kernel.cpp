@@ -1,7 +1,6 @@
 #include "sim/ops/kernel.h"
 
-#include <ATen/CPUGeneratorImpl.h>
-#include <ATen/core/PhiloxRNGEngine.h>
+#include "sim/ops/small_loop.h"
 
 namespace npusim {
 namespace {
@@ -22,6 +21,10 @@ void store(const at::Tensor& out, const at::Tensor& result) {
   if (!out.defined() || !result.defined() || out.numel() == 0) return;
   TORCH_CHECK(out.numel() == result.numel(), "an output has shape ", out.sizes(), ", but the result has shape ",
               result.sizes());
+  if (out.numel() <= kSmall && out.dtype() == result.dtype() && out.is_contiguous() && result.is_contiguous() &&
+      !result.is_conj() && !result.is_neg()) {
+    return void(std::memmove(out.mutable_data_ptr(), result.const_data_ptr(), out.nbytes()));
+  }
   out.copy_(out.sizes() == result.sizes() ? result : result.reshape(out.sizes()));
 }
 
@@ -62,27 +65,6 @@ void Widener::into(const at::Tensor& out, c10::function_ref<void(at::Tensor&)> c
   at::Tensor result = is_half(out) ? stand_in(out) : out;
   compute(result);
   if (is_half(out)) store(out, result);
-}
-
-at::Generator generator(int64_t seed, int64_t offset) {
-  at::Philox4_32 philox(seed, /*subsequence=*/offset, 0);
-  at::mt19937_data_pod state = at::mt19937().data();
-  std::ranges::generate(state.state_, std::ref(philox));
-  at::mt19937 twister;
-  twister.set_data(state);
-  auto impl = c10::make_intrusive<at::CPUGeneratorImpl>();
-  impl->set_engine(twister);
-  return at::Generator(std::move(impl));
-}
-
-at::Tensor unpack_mask(const at::Tensor& mask, int64_t first, int64_t count) {
-  TORCH_CHECK(mask.scalar_type() == at::kByte && mask.is_contiguous() && first + count <= mask.numel() * 8,
-              "the dropout mask must be contiguous uint8, with a bit for each element");
-  const at::Tensor kept = at::empty({count}, at::kBool);
-  const uint8_t* bits = mask.const_data_ptr<uint8_t>();
-  bool* flags = kept.mutable_data_ptr<bool>();
-  for (int64_t i = 0; i < count; ++i) flags[i] = bits[(first + i) / 8] >> (first + i) % 8 & 1;
-  return kept;
 }
 
 }  // namespace npusim

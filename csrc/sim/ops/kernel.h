@@ -10,6 +10,13 @@ inline at::Tensor number(Value value) {
   return at::native::wrapped_scalar_tensor(value);
 }
 
+// The same, already converted if that is all that ATen would do with it beside this tensor.
+inline at::Tensor number(Value value, In beside) {
+  const bool converts = beside.scalar_type() == at::kFloat && !value.isComplex();
+  return converts ? at::detail::scalar_tensor_static(static_cast<float>(value.toDouble()), at::kFloat, at::kCPU)
+                  : number(value);
+}
+
 // Clients pass 0, or a negative number, for an absent scale or divisor.
 template <class T>
 std::optional<T> if_positive(T value) {
@@ -56,11 +63,5 @@ class Widener {
 
   char* next_;
 };
-
-// A generator whose whole state follows from a seed and an offset, so that no two calls share a sequence.
-at::Generator generator(int64_t seed, int64_t offset);
-
-// A dropout mask has one bit for each element, set if the element is kept. This gives `count` of them as bool.
-at::Tensor unpack_mask(const at::Tensor& mask, int64_t first, int64_t count);
 
 }  // namespace npusim

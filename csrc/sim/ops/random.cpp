@@ -1,5 +1,6 @@
 // Random numbers. Each operator takes a seed and an offset; the values are not a card's.
 #include "sim/ops/kernel.h"
+#include "sim/ops/random_bits.h"
 
 namespace npusim {
 namespace {
@@ -8,8 +9,7 @@ void draw_mask(Ints shape, double p, int64_t seed, int64_t offset, Out mask) {
   TORCH_CHECK(
       mask.scalar_type() == at::kByte && mask.is_contiguous() && mask.numel() * 8 >= c10::multiply_integers(shape),
       "the dropout mask must be contiguous uint8, with a bit for each element");
-  const at::Tensor kept = at::empty({mask.numel(), 8}, at::kByte).bernoulli_(1 - p, generator(seed, offset));
-  at::sum_out(mask, kept.bitwise_left_shift_(at::arange(8, at::kByte)), 1, false, at::kByte);
+  pack_mask(mask, coin_flips(mask.numel() * 8, 1 - p, seed, offset));
 }
 
 }  // namespace
@@ -25,7 +25,7 @@ SIM_OP(aclnnInplaceRandom, any_shape, [](Out y, int64_t from, int64_t to, int64_
   y.copy_(at::empty_like(y, at::kLong).random_(from, to, generator(seed, offset)));
 });
 SIM_OP(aclnnInplaceBernoulli, any_shape, [](Out y, Value p, int64_t seed, int64_t offset) {
-  y.bernoulli_(p.toDouble(), generator(seed, offset));
+  store(y, coin_flips(y.numel(), p.toDouble(), seed, offset));
 });
 SIM_OP(aclnnInplaceBernoulliTensor, broadcasts, [](Out y, In p, int64_t seed, int64_t offset) {
   y.bernoulli_(p.clone(), generator(seed, offset));

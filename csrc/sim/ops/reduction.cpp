@@ -11,6 +11,14 @@ c10::DimVector or_all(Ints dims, In x) {
   return all;
 }
 
+// Clients ask for int32 too, and leave out the dimensions of a flattened input.
+void find_index(decltype(at::cpu::argmax_out) find, In x, int64_t dim, bool keep, Out index) {
+  const bool fits = index.scalar_type() == at::kLong && index.dim() == x.dim() - !keep;
+  at::Tensor result = fits ? index : at::empty({0}, at::kLong);
+  find(result, x, dim, keep);
+  if (!fits) store(index, result);
+}
+
 }  // namespace
 
 // clang-format off
@@ -51,8 +59,8 @@ SIM_OP(aclnnMaxDim, reduces, [](In x, int64_t dim, bool keep, Out y, Out index) 
 SIM_OP(aclnnMinDim, reduces, [](In x, int64_t dim, bool keep, Out y, Out index) {
   store({y, index}, at::min(x, dim, keep));
 });
-SIM_OP(aclnnArgMax, reduces, [](In x, int64_t dim, bool keep, Out index) { store(index, at::argmax(x, dim, keep)); });
-SIM_OP(aclnnArgMin, reduces, [](In x, int64_t dim, bool keep, Out index) { store(index, at::argmin(x, dim, keep)); });
+SIM_OP(aclnnArgMax, reduces, [](In x, int64_t dim, bool keep, Out index) { find_index(at::cpu::argmax_out, x, dim, keep, index); });
+SIM_OP(aclnnArgMin, reduces, [](In x, int64_t dim, bool keep, Out index) { find_index(at::cpu::argmin_out, x, dim, keep, index); });
 
 SIM_OP(aclnnStd, reduces, [](In x, Ints dims, int64_t correction, bool keep, Out y) {
   store(y, at::std(x, dims, Value(correction), keep));

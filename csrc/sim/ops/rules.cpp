@@ -31,7 +31,7 @@ void broadcasts(Call& call) {
   const at::Tensor& out = output_of(call);
   const c10::IntArrayRef sizes = out.sizes();
   for (const at::Tensor& tensor : call.tensors()) {
-    TORCH_CHECK(!tensor.defined() || tensor.sizes() == sizes || at::is_expandable_to(tensor.sizes(), sizes),
+    TORCH_CHECK(!tensor.defined() || same(tensor.sizes(), sizes) || at::is_expandable_to(tensor.sizes(), sizes),
                 "an input of shape ", tensor.sizes(), " does not broadcast to the output's ", sizes);
   }
   TORCH_CHECK(out.is_contiguous() || at::has_internal_overlap(out) != at::MemOverlap::Yes,
@@ -100,7 +100,7 @@ bool is_dry_run() {
 }
 
 void expect_shape(const at::Tensor& tensor, c10::IntArrayRef sizes) {
-  TORCH_CHECK(tensor.sizes() == sizes, "a tensor has shape ", tensor.sizes(), " where ", sizes, " is needed");
+  TORCH_CHECK(same(tensor.sizes(), sizes), "a tensor has shape ", tensor.sizes(), " where ", sizes, " is needed");
 }
 
 }  // namespace npusim

@@ -1,6 +1,7 @@
 // The opaque handles that the interface gives out.
 #pragma once
 
+#include <array>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -37,15 +38,23 @@ class HandleTable {
   void* create(Initialize&& initialize) {
     std::lock_guard lock(mutex_);
     if (free_.empty()) {
-      free_.push_back(static_cast<uint32_t>(slots_.size()));
-      slots_.push_back(std::make_unique<Slot>());
+      SIM_CHECK(count_ < kChunkSize * chunks_.size(), ACL_ERROR_BAD_ALLOC, "too many handles are live");
+      if (count_ % kChunkSize == 0) chunks_[count_ / kChunkSize] = new Slot[kChunkSize];
+      free_.push_back(count_++);
     }
-    Slot& slot = *slots_[free_.back()];
+    Slot& slot = slot_at(free_.back());
     initialize(slot.object);
     slot.generation = (slot.generation + 1) & 0xffffff;
-    slot.handle = uint64_t{static_cast<uint8_t>(kKind)} << 56 | slot.generation << 32 | free_.back();
+    const uint64_t handle = uint64_t{static_cast<uint8_t>(kKind)} << 56 | slot.generation << 32 | free_.back();
+    slot.handle.store(handle, std::memory_order_release);
     free_.pop_back();
-    return reinterpret_cast<void*>(slot.handle);
+    return reinterpret_cast<void*>(handle);
+  }
+
+  // With no lock, for objects that do not change while they live. Null if the handle is not a live one.
+  const T* peek(const void* handle) {
+    const Slot* slot = find(handle);
+    return slot ? &slot->object : nullptr;
   }
 
   // Calls `use` on the object, under the table's lock. False if the handle is not a live one.
@@ -63,33 +72,39 @@ class HandleTable {
     Slot* slot = find(handle);
     if (!slot) return false;
     last_use(slot->object);
-    free_.push_back(static_cast<uint32_t>(std::exchange(slot->handle, 0)));
+    slot->handle.store(0, std::memory_order_relaxed);
+    free_.push_back(static_cast<uint32_t>(reinterpret_cast<uint64_t>(handle)));
     return true;
   }
 
   template <class Use>
   void for_each(Use&& use) {
     std::lock_guard lock(mutex_);
-    for (auto& slot : slots_) {
-      if (slot->handle) use(reinterpret_cast<void*>(slot->handle), slot->object);
+    for (uint32_t index = 0; index < count_; ++index) {
+      if (const uint64_t handle = slot_at(index).handle) use(reinterpret_cast<void*>(handle), slot_at(index).object);
     }
   }
 
  private:
   struct Slot {
     T object{};
-    uint64_t handle = 0;
+    std::atomic<uint64_t> handle{0};
     uint64_t generation = 0;
   };
+
+  static constexpr uint32_t kChunkSize = 512;
+
+  Slot& slot_at(uint32_t index) { return chunks_[index / kChunkSize][index % kChunkSize]; }
 
   Slot* find(const void* handle) {
     const auto bits = reinterpret_cast<uint64_t>(handle);
     const auto index = static_cast<uint32_t>(bits);
-    return bits && index < slots_.size() && slots_[index]->handle == bits ? slots_[index].get() : nullptr;
+    return bits && index < count_ && slot_at(index).handle == bits ? &slot_at(index) : nullptr;
   }
 
   SpinLock mutex_;
-  std::vector<std::unique_ptr<Slot>> slots_;
+  std::array<Slot*, 1 << 14> chunks_{};  // slots never move
+  std::atomic<uint32_t> count_{0};
   std::vector<uint32_t> free_;
 };
 

@@ -15,6 +15,7 @@
 #include "sim/check/shadow.h"
 #include "sim/runtime/device.h"
 #include "sim/runtime/entry.h"
+#include "sim/runtime/spin_lock.h"
 
 namespace npusim {
 namespace {
@@ -34,7 +35,7 @@ struct Freed {
 };
 
 struct Memory {
-  std::mutex mutex;
+  SpinLock mutex;
   Allocations device;
   Allocations pinned;
   std::array<size_t, kMaxDevices> used{};
