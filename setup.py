@@ -43,6 +43,7 @@ class CMakeBuild(build_ext):
             "PYTHON_INCLUDE_DIR": sysconfig.get_path("include"),
             "PYTHON_MODULE_SUFFIX": sysconfig.get_config_var("EXT_SUFFIX"),
             "NPU_WERROR": os.environ.get("NPU_BACKEND_WERROR", "0"),
+            "NPU_SANITIZE": os.environ.get("_NPU_BACKEND_SANITIZE", ""),  # set by tools/sanitize.py
         }
         # The cmake and ninja that pip installed come first, whether or not their environment is activated.
         environment = {**os.environ, "PATH": os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])}

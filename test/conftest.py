@@ -1,4 +1,5 @@
 import os
+import re
 
 import hypothesis
 import pytest
@@ -27,3 +28,8 @@ def _seed():
     import torch
 
     torch.manual_seed(0)
+
+
+def pytest_collection_modifyitems(items):
+    """The longest tests go first, so that no worker is left with one at the end."""
+    items.sort(key=lambda item: not re.search("every_operator|test_packaging|a_slice_of", item.nodeid))

@@ -4,7 +4,8 @@ import signal
 
 import pytest
 import torch
-from helpers import ROOT, assert_matches, run, run_python, simulator_only
+from helpers import ROOT, assert_matches, run, run_python, simulator_only, two_devices
+from torch.testing._internal.optests import OpCheckError
 
 
 @pytest.mark.parametrize(
@@ -86,3 +87,26 @@ def test_backward_in_a_forked_child():
     assert os.waitstatus_to_exitcode(os.wait()[1]) == 8
     """
     run_python(code)
+
+
+@two_devices
+@pytest.mark.filterwarnings("ignore")
+def test_what_is_missing_raises():
+    x = torch.ones(2, 2, device="npu")
+    assert torch.nested.nested_tensor([x, x[:1]], layout=torch.jagged).sin().values().shape == (3, 2)
+    for error, use in [
+        (RuntimeError, lambda: torch.accelerator.Graph()),
+        (AttributeError, lambda: torch.npu.MemPool),
+        (NotImplementedError, lambda: torch.npu.Event(interprocess=True)),
+        (RuntimeError, lambda: torch.nested.nested_tensor([x, x[:1]]).sin()),
+        (ValueError, x.__dlpack_device__),
+        (AttributeError, lambda: torch.nn.DataParallel(torch.nn.Linear(2, 2).npu())(x)),
+        (
+            OpCheckError,
+            lambda: torch.library.opcheck(
+                torch.ops.aten.sin.default, (x.requires_grad_(),), test_utils="test_autograd_registration"
+            ),
+        ),
+    ]:
+        with pytest.raises(error):
+            use()

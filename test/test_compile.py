@@ -124,6 +124,11 @@ def test_custom_and_vendor_operators():
     torch.testing.assert_close(*results)
 
 
+def test_the_cpp_wrapper_is_refused():
+    with pytest.raises(Exception, match="aot_eager"):
+        torch.compile(lambda x: x.sin(), options={"cpp_wrapper": True})(torch.ones(2, device="npu"))
+
+
 def test_export(tmp_path):
     model, tokens = Small().npu().eval(), torch.randint(20, (5, 6)).npu()
     exported = torch.export.export(model, (tokens[:3],), dynamic_shapes=({0: torch.export.Dim.DYNAMIC},))

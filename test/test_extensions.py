@@ -31,6 +31,15 @@ def test_just_in_time(example):
     assert float(run("python", example("jit_extension") / "main.py").stdout.split()[-1]) < 0.01
 
 
+@pytest.mark.parametrize("ahead_of_time", [False, True])
+def test_the_minimal_backend(example, ahead_of_time):
+    source = example("minimal_backend")
+    if ahead_of_time:
+        run("python", "setup.py", "build_ext", "--inplace", cwd=source, **QUICK_COMPILE)
+        (source / "toy_backend.cpp").unlink()
+    assert "2 passed" in run("python", "-m", "pytest", cwd=source, TORCH_DEVICE_BACKEND_AUTOLOAD=0).stdout
+
+
 def test_cpp_frontend(example):
     source = example("cpp_frontend")
     run("cmake", "-S", source, "-B", source / "build", f"-DCMAKE_PREFIX_PATH={cpp_extension.cmake_prefix_path}")

@@ -28,7 +28,7 @@ KINDS = {
     "storage": lambda: matrix().untyped_storage(),
     "typed storage": lambda: matrix().storage(),
 }
-# docs/architecture.md lists byteswap among PyTorch's gaps, and a test of its own checks the message.
+# docs/features.md lists byteswap among PyTorch's gaps, and a test of its own checks the message.
 LEFT_OUT = {"byteswap"}
 OPERATORS = "array bool contains copy deepcopy dlpack dlpack_device float format getitem index int iter len reduce_ex "
 OPERATORS += "repr reversed setitem sizeof"
