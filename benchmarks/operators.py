@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import statistics
 import subprocess
 import sys
@@ -32,9 +33,8 @@ def _ten_small_ops() -> Iterator[Result]:
 def _with_live_tensors(count: int) -> float:
     # Every other one is freed, which leaves the allocator as many holes.
     live = [torch.empty(16 + 128 * (i % 5), device="npu") for i in range(2 * count)][::2]
-    a = live[0].zero_()
-    elapsed = seconds(lambda: torch.add(a, a), 20000)
-    del live, a
+    elapsed = seconds(functools.partial(torch.add, live[0].zero_(), live[0]), 20000)
+    del live
     torch.accelerator.empty_cache()
     return elapsed
 

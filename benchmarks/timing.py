@@ -21,9 +21,12 @@ class Result:
     target: float
     ratios: list[float]
 
+    def is_met(self) -> bool:
+        return statistics.median(self.ratios) <= self.target
+
     def row(self) -> str:
         low, middle, high = statistics.quantiles(self.ratios, n=4)
-        verdict = "" if middle <= self.target else " (missed)"
+        verdict = "" if self.is_met() else " (missed)"
         return f"| {self.work} | {self.beside} | {middle:.2f}x | {low:.2f} to {high:.2f} | {self.target}x{verdict} |"
 
 

@@ -85,11 +85,11 @@ def test_out_of_memory_is_survivable():
         kept = torch.ones(4, device="npu")
         megabytes(30)
         big = megabytes(50)  # fits only once the cached 30 are given back
-        assert torch.npu.memory_stats()["num_alloc_retries"] == 1
+        assert torch.npu.memory_stats()["num_device_free"] == 1
         with pytest.raises(torch.OutOfMemoryError, match="Tried to allocate 40.00 MiB.*capacity of 64.00 MiB"):
             megabytes(40)
         assert torch.npu.memory_stats()["num_ooms"] == 1
-        small = megabytes(5)  # its usual 20 MiB segment would not fit
+        small = megabytes(5)
         del big, small
         assert megabytes(40).fill_(3)[-1].item() == 3 and (kept + 1).tolist() == [2] * 4
 

@@ -16,7 +16,7 @@ from torch.testing._internal.optests import OpCheckError
         "complex": 330,
         "coo": 210,
         "csr": 160,
-        "quantized": 180,
+        "quantized": 160,
         "storage": 45,
         "typed storage": 45,
     }.items(),

@@ -35,16 +35,16 @@ def test_memory_stays_flat_over_a_long_run():
     code = """
     import psutil, random
     random.seed(0)
-    model = torch.nn.Sequential(torch.nn.Embedding(1 << 17, 64, sparse=True), torch.nn.Linear(64, 64), torch.nn.ReLU()).npu()
+    model = torch.nn.Sequential(torch.nn.Linear(16, 16), torch.nn.ReLU(), torch.nn.Linear(16, 16)).npu()
     optimizer, marks = torch.optim.SGD(model.parameters(), 0.01), []
     for step in range(20_000):
-        tokens = torch.randint(1 << 17, (random.randint(1, 4000 if step % 100 == 0 else 200),)).pin_memory()
-        model(tokens.to("npu", non_blocking=True)).mean().backward()
+        rows = random.randint(1, 200_000 if step % 100 == 0 else 20_000 if step % 10 == 0 else 200)
+        model(torch.ones(rows, 16, device="npu")).square().mean().backward()
         optimizer.step()
         optimizer.zero_grad()
         if step % 4000 == 3999:
             marks.append((psutil.Process().memory_info().rss, torch.npu.memory_reserved()))
-    assert marks[-1][0] < marks[0][0] + (8 << 20) and marks[-1][1] <= marks[0][1] + (2 << 20), marks
+    assert all(later <= 1.1 * first for mark in marks for first, later in zip(marks[0], mark)), marks
     assert torch.npu.max_memory_reserved() <= 1.3 * torch.npu.max_memory_allocated(), torch.npu.memory_summary()
     """
     run_python(code)

@@ -13,15 +13,10 @@ using namespace c10::CachingAllocator;
 
 // Operators may touch up to 32 bytes past a tensor, which is why aclrtMalloc pads too.
 constexpr size_t kPadding = 32;
-constexpr size_t kMediumSegment = size_t{20} << 20;
+constexpr size_t kSharedSegment = size_t{20} << 20;
 
 constexpr size_t round_up(size_t size, size_t unit) {
   return (size + unit - 1) / unit * unit;
-}
-
-size_t segment_size(size_t block_size) {
-  if (block_size <= kSmallSize) return kSmallBuffer;
-  return block_size < kMinLargeAlloc ? kMediumSegment : round_up(block_size, kRoundLarge);
 }
 
 // Adjusts a count and its bytes, in the total and in the block's pool.
@@ -61,12 +56,12 @@ void* BlockCache::allocate(size_t bytes, c10::Stream stream) {
 
   if (!waiting_.empty()) collect_finished_blocks();
   Block* block = take_cached(wanted);
-  if (!block) block = take_new_segment(wanted, segment_size(size));
+  if (!block) block = grow(wanted);
   if (!block) {
     ++stats_.num_alloc_retries;
     release_unused_segments();
     block = take_cached(wanted);
-    if (!block) block = take_new_segment(wanted, segment_size(size));
+    if (!block) block = grow(wanted);
     if (!block) block = take_new_segment(wanted, size);
     if (!block) throw_out_of_memory(bytes, stream.id(), context);
   }
@@ -123,6 +118,20 @@ BlockCache::Block* BlockCache::take_cached(const Block& wanted) {
   Block* block = *found;
   remove_from_pool(block);
   return block;
+}
+
+// See Note [Reserved memory follows the peak]. While there is room, blocks of a few MiB share a larger segment.
+BlockCache::Block* BlockCache::grow(const Block& wanted) {
+  const Stat& allocated = stats_.allocated_bytes[static_cast<size_t>(StatType::AGGREGATE)];
+  const size_t peak = std::max<size_t>(allocated.peak, allocated.current + wanted.size), budget = peak + peak / 5;
+  const bool shares = wanted.size < kMinLargeAlloc && total(stats_.reserved_bytes) + kSharedSegment <= budget;
+  const size_t size = wanted.small ? kSmallBuffer : shares ? kSharedSegment : round_up(wanted.size, kRoundLarge);
+  for (Block* block : total(stats_.reserved_bytes) + size > budget ? unused_segments() : std::vector<Block*>()) {
+    const c10::Stream stream(c10::Stream::UNSAFE, c10::Device(kNPU, device_), block->stream);
+    if (Event::recorded_on(stream).query_for_block(nullptr, 0)) release_segment(block);
+    if (total(stats_.reserved_bytes) + size <= budget) break;
+  }
+  return take_new_segment(wanted, size);
 }
 
 BlockCache::Block* BlockCache::take_new_segment(const Block& wanted, size_t size) {
@@ -226,22 +235,29 @@ void BlockCache::release_unused_segments() {
   bind(device_);
   NPU_CALL(aclrtSynchronizeDevice);
   collect_finished_blocks();
+  for (Block* block : unused_segments()) release_segment(block);
+}
+
+// Smallest first.
+std::vector<BlockCache::Block*> BlockCache::unused_segments() {
   unpark();
-  bind(device_);
-  for (auto segment = segments_.begin(); segment != segments_.end();) {
-    Block* block = segment->second;
-    if (!block->is_free() || block->is_split()) {
-      ++segment;
-      continue;
-    }
-    NPU_CALL(aclrtFree, block->address);
-    remove_from_pool(block);
-    adjust(stats_.segment, stats_.reserved_bytes, block->small, -1, block->size);
-    ++stats_.num_device_free;
-    remember("segment_free", *block, block->size, nullptr);
-    segment = segments_.erase(segment);
-    delete block;
+  std::vector<Block*> unused;
+  for (const auto& [address, first] : segments_) {
+    if (first->pooled && !first->is_split()) unused.push_back(first);
   }
+  std::ranges::sort(unused, {}, &Block::size);
+  return unused;
+}
+
+void BlockCache::release_segment(Block* block) {
+  bind(device_);
+  NPU_CALL(aclrtFree, block->address);
+  remove_from_pool(block);
+  adjust(stats_.segment, stats_.reserved_bytes, block->small, -1, block->size);
+  ++stats_.num_device_free;
+  remember("segment_free", *block, block->size, nullptr);
+  segments_.erase(block->address);
+  delete block;
 }
 
 void BlockCache::throw_out_of_memory(size_t bytes, c10::StreamId stream, const memory_history::Context& context) {

@@ -7,6 +7,11 @@
 // Note [The latest small block is parked]
 // The next request is very often for the size that was just freed. So that block is merged into the pool only when
 // something else is wanted, which spares a merge and a split for each temporary.
+//
+// Note [Reserved memory follows the peak]
+// When shapes change, cached segments that are too small would pile up. So the cache has a budget, a little above the
+// most that has been allocated. Before it grows past that, it gives back unused segments whose work has finished. It
+// waits for nothing, so the budget may be exceeded.
 #pragma once
 
 #include <c10/core/CachingDeviceAllocator.h>
@@ -72,6 +77,9 @@ class BlockCache {
 
   Block* take_cached(const Block& wanted);
   Block* take_new_segment(const Block& wanted, size_t segment_size);
+  Block* grow(const Block& wanted);
+  std::vector<Block*> unused_segments();
+  void release_segment(Block* block);
   void split(Block* block, size_t size);
   void retire(Block* block);
   void merge_into_pool(Block* block);

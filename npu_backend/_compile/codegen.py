@@ -35,7 +35,8 @@ class _Loop:
         offset = sympy.expand(index - sum(s * v for s, v in zip(strides, self.variables, strict=True)))
         buffer = V.graph.scheduler.mutation_real_name.get(name, name)
         if any(part.has(*self.variables) for part in (offset, *strides)):
-            flat = f"reinterpret_tensor({buffer}, ({buffer}.untyped_storage().nbytes() // {buffer}.itemsize - {buffer}.storage_offset(),), (1,), 0)"
+            length = f"{buffer}.untyped_storage().nbytes() // {buffer}.itemsize - {buffer}.storage_offset()"
+            flat = f"reinterpret_tensor({buffer}, ({length},), (1,), 0)"
             return f"{flat}[{self.index_expr(index, torch.int64)}]"
         as_tuple = V.graph.wrapper_code.codegen_python_shape_tuple
         return f"reinterpret_tensor({buffer}, {as_tuple(self._sizes)}, {as_tuple(strides)}, {pexpr(offset)})"
@@ -97,7 +98,7 @@ class Scheduling(BaseScheduling):
 
 class PythonWrapperCodegen(wrapper.PythonWrapperCodegen):
     @staticmethod
-    def create(is_subgraph: bool, *arguments: Any, **options: Any) -> wrapper.PythonWrapperCodegen:  # type: ignore[override]
+    def create(is_subgraph: bool, *arguments: Any, **options: Any) -> wrapper.PythonWrapperCodegen:
         return (
             wrapper.PythonWrapperCodegen.create(True, *arguments, **options) if is_subgraph else PythonWrapperCodegen()
         )
@@ -109,6 +110,8 @@ class PythonWrapperCodegen(wrapper.PythonWrapperCodegen):
 
 
 class OtherWrapper:
+    supports_caching = False
+
     @staticmethod
     def create(*arguments: object, **options: object) -> None:
         raise _unsupported("a C++ or FX wrapper")

@@ -9,9 +9,9 @@ from npu_backend import _C, npu
 
 
 class Interface(DeviceInterface):
-    device = npu.device  # type: ignore[assignment]
-    Event = npu.Event  # type: ignore[assignment]
-    Stream = npu.Stream  # type: ignore[assignment]
+    device = npu.device
+    Event = npu.Event
+    Stream = npu.Stream
 
     class Worker(DeviceInterface.Worker):
         set_device = staticmethod(npu.set_device)

@@ -20,7 +20,7 @@ _LEFT_ALONE = (aten.sym_size, aten.sym_stride, aten.sym_numel, aten._assert_scal
 # The backward pass may draw a mask again from the same seed. The eager forms of Inductor's primitives ignore it.
 @torch.library.custom_op("npu_backend::seeded_random", mutates_args=())
 def _seeded_random(size: list[int], seed: torch.Tensor, mode: str, low: int, high: int) -> torch.Tensor:
-    options = {"device": seed.device, "generator": torch.Generator(seed.device).manual_seed(int(seed))}
+    options: dict[str, Any] = {"device": seed.device, "generator": torch.Generator(seed.device).manual_seed(int(seed))}
     return torch.randint(low, high, size, **options) if mode == "randint" else getattr(torch, mode)(size, **options)
 
 
@@ -53,7 +53,6 @@ def register() -> None:
         inductor_prims.random: lambda size, seed, mode, **_: draw(size, seed, mode, 0, 0),
         inductor_prims.randint: lambda low, high, size, seed: draw(size, seed, "randint", low, high),
     }
-    for op in list(lowering.lowerings):
-        is_op = isinstance(op, torch._ops.OpOverload) and op.namespace in ("aten", "prims")
-        if is_op and op.overloadpacket not in _LEFT_ALONE:
+    for op in [op for op in lowering.lowerings if isinstance(op, torch._ops.OpOverload)]:
+        if op.namespace in ("aten", "prims") and op.overloadpacket not in _LEFT_ALONE:
             _register(op, special.get(op) or _call(op))

@@ -141,7 +141,7 @@ def _record_memory_history(
 
     `context` says how many stacks are kept: those of live blocks, of all allocations, or of frees too.
     """
-    enabled = {True: "all", False: None}.get(enabled, enabled)  # type: ignore[arg-type, assignment]
+    enabled = {True: "all", False: None}.get(enabled, enabled)  # type: ignore[arg-type]
     details = (None, "state", "alloc", "all")
     for name, value, choices in (
         ("enabled", enabled, (None, "state", "all")),

@@ -55,13 +55,9 @@ def _differences(*groups):
     }
 
 
-_SPARSE = ("sparse layouts are not supported", "*", "sparse.mm.reduce sparse.sampled_addmm")
-
 # For each client: why entries do not match the CPU, in which checks ("*" is all), and the entries.
 DIFFERENCES = {
     "npu_backend": _differences(
-        _SPARSE,
-        ("sparse layouts are not supported", "*", "to_sparse"),
         ("the scan rounds in another order, which a sample around 1e4 magnifies", "gradients", "logcumsumexp"),
         ("as with CUDA, the statistics saved in evaluation are not empty", "out", "native_batch_norm"),
         ("the CPU's kernel returns an empty input's own shape", "empty", "nn.functional.pixel_unshuffle"),
@@ -81,7 +77,7 @@ DIFFERENCES = {
         ),
     ),
     "torch_npu": _differences(
-        _SPARSE,
+        ("it has no kernels for these sparse layouts", "*", "sparse.mm.reduce sparse.sampled_addmm"),
         (
             "it refuses the channels-last memory format",
             "*",

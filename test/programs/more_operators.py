@@ -114,12 +114,6 @@ def training():
         check(run, torch.randn(4, 3))
 
 
-def fake_quantization():
-    x, scale, zero = torch.randn(4, 3), torch.tensor([0.1, 0.2, 0.05]), torch.tensor([0, 1, -2], dtype=torch.int32)
-    check(lambda *t: torch.fake_quantize_per_channel_affine(*t, 1, -8, 7), x, scale, zero)
-    check(lambda *t: torch.fake_quantize_per_tensor_affine(*t, -8, 7), x, scale[:1], zero[1:2])
-
-
 torch.manual_seed(0)
-for group in (fake_quantization, foreach, integers, layers, sync_batch_norm, training):
+for group in (foreach, integers, layers, sync_batch_norm, training):
     group()

@@ -94,7 +94,8 @@ def _meta_class(row: Row) -> str:
         optional = re.compile(r"optional<at::(Tensor|Scalar)> ?&$")
         meta = f"meta({', '.join(f'by_reference({n})' if optional.search(t) else n for n, t in parameters.items())})"
     if "pointwise" in row.op.tags and len(outputs) == 1:
-        meta = f"static std::array<ResultDtypes, 3> known_; with_shortcut(known_, [&] {{ {meta}; }}, {', '.join(parameters)})"
+        meta = f"with_shortcut(known_, [&] {{ {meta}; }}, {', '.join(parameters)})"
+        meta = f"static std::array<ResultDtypes, 3> known_; {meta}"
     if row.is_manual:
         branches = {"else": f"kernels::{row.function}({', '.join([*parameters, *outputs])})"}
     tensors = [name for name, type_ in parameters.items() if type_ == "const at::Tensor &"]

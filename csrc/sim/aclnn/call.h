@@ -28,6 +28,7 @@ struct Operator {
   void (*rule)(Call&);    // phase one: throws if the descriptors are unacceptable
   void (*kernel)(Call&);  // phase two
   DtypeSet refused;
+  bool is_custom = false;  // from a package, whatever its name
 };
 
 // Whether a list such as "Mm Convolution*" has the operator. Its names lack "aclnn" and "aclnnInplace".

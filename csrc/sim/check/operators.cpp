@@ -42,6 +42,7 @@ const Mover* find_mover(std::string_view op) {
 
 // The inputs whose values this call does not depend on, as a bit for each argument.
 uint32_t unused_arguments(const Call& call) {
+  if (call.op().is_custom) return 0;
   const auto is = [&](std::string_view names) { return lists_operator(names, call.op().name); };
   const auto is_zero = [&](size_t i) { return call.arguments()[i].scalar.toComplexDouble() == 0.0; };
   if (is("Addmm Baddbmm Addbmm Addr")) return is_zero(3);
@@ -157,7 +158,7 @@ void follow_values(const Call& call, const Operation& operation) {
     const Operand& operand = call.operands()[i];
     if (!reads(operand, unused) || operand.span.allocation->shadow->is_written({operand.span, call.tensors()[i]}))
       continue;
-    mover = find_mover(call.op().name);
+    mover = call.op().is_custom ? nullptr : find_mover(call.op().name);
     if (!mover || !std::ranges::count(mover->data, operand.argument)) report(call, i, operation);
     culprit = i;
   }

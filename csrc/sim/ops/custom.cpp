@@ -95,7 +95,7 @@ const Operator& operator_for(const char* name, op::Callback checker, op::Callbac
   auto& registry = global<Registry>();
   std::lock_guard lock(registry.mutex);
   const auto [entry, is_new] = registry.operators.try_emplace({name, checker, kernel});
-  if (is_new) entry->second = {{std::get<0>(entry->first).c_str(), check, compute, 0}, checker, kernel};
+  if (is_new) entry->second = {{std::get<0>(entry->first).c_str(), check, compute, 0, true}, checker, kernel};
   return entry->second;
 }
 
