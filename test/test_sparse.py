@@ -114,13 +114,14 @@ def test_the_rest_is_on_the_counted_fallback(fallback):
             [0, 2, 2, 3, 4], [0, 3, 1, 2], [1.0, 2, 3, 4], (4, 4), device=device, check_invariants=True
         )
 
-    def gradient(device):
+    def gradient(device, *reduce):
         x = csr(device).requires_grad_()
-        torch.sparse.mm(x, dense(device, 4, 2)).sum().backward()
+        torch.sparse.mm(x, dense(device, 4, 2), *reduce).sum().backward()
         return x.grad
 
     for work in (
         gradient,
+        lambda device: gradient(device, "amax"),
         lambda device: csr(device) @ dense(device, 4, 2),
         lambda device: csr(device) + csr(device),
         lambda device: csr(device).add_(csr(device)),

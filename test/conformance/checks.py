@@ -161,7 +161,7 @@ def nan_and_inf(op):
 def empty(op):
     """With no rows in the first argument, nor in any other of its shape."""
     count = 0
-    for sample in samples(op, torch.float32) if op.name not in known.CPU_CRASHES_ON_EMPTY else []:
+    for sample in samples(op, torch.float32) if op.name not in known.CPU_FAILS_ON_EMPTY else []:
         if torch.is_tensor(sample.input) and sample.input.dim() > 0 and sample.input.layout == torch.strided:
             shape = sample.input.shape
             count += Case(op, sample).map(lambda t, shape=shape: t[:0] if t.shape == shape else t).check(torch.float32)

@@ -139,6 +139,15 @@ Tensor sum_backward(const Tensor& grad, const Tensor& self, c10::IntArrayRef dim
   return sparse_mask(spread.expand(self.sizes()), self.coalesce());
 }
 
+// The CPU's kernel keeps the positions that backward reads only if an input requires grad, and no copy does.
+std::tuple<Tensor, Tensor> mm_reduce(const Tensor& self, const Tensor& other, std::string_view reduce) {
+  expect_one_device(self, {other}, "sparse.mm");
+  note_fallback("aten::_sparse_mm_reduce_impl", "it has no npu kernel");
+  const Tensor dense = other.cpu().requires_grad_(other.is_floating_point());
+  const auto [out, positions] = at::_sparse_mm_reduce_impl(self.cpu(), dense, reduce);
+  return {out.to(other.device()), positions.to(other.device())};
+}
+
 // How ATen's fallback writes a result back.
 Tensor write_back(const Tensor& result, const Tensor& out) {
   if (out.is_sparse()) {
@@ -170,6 +179,7 @@ TORCH_LIBRARY_IMPL(aten, SparsePrivateUse1, library) {
 
 TORCH_LIBRARY_IMPL(aten, SparseCsrPrivateUse1, library) {
   library.impl("_copy_from_and_resize", &write_back);
+  library.impl("_sparse_mm_reduce_impl", &mm_reduce);
   register_remaining_ops(library, c10::DispatchKey::SparseCsrCPU, /*with_pointwise=*/true,
                          "_nnz _to_dense _to_sparse ccol_indices clone col_indices copy_ crow_indices dense_dim empty "
                          "empty_like fill_ resize_ "
