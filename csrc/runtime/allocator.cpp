@@ -1,5 +1,7 @@
 #include "runtime/allocator.h"
 
+#include <algorithm>
+
 #include "runtime/block_cache.h"
 #include "runtime/device.h"
 #include "runtime/error.h"

@@ -2,6 +2,8 @@
 
 #include <c10/core/AllocatorConfig.h>
 
+#include <algorithm>
+
 #include "runtime/device.h"
 #include "runtime/error.h"
 #include "runtime/stream.h"

@@ -3,6 +3,7 @@
 #include <c10/util/ScopeExit.h>
 #include <c10/util/accumulate.h>
 
+#include <algorithm>
 #include <map>
 
 #include "ascend/aclnn.h"

@@ -1,5 +1,6 @@
 #include "sim/check/clock.h"
 
+#include <algorithm>
 #include <vector>
 
 #include "sim/check/mode.h"

@@ -5,6 +5,10 @@
 // and 0 for the others, with the real indices and masks.
 #include "sim/check/operators.h"
 
+#include <ATen/TensorOperators.h>
+#include <ATen/ops/full.h>
+#include <ATen/ops/zeros.h>
+
 #include "sim/aclnn/dtypes.h"
 #include "sim/aclnn/plain_aten.h"
 #include "sim/check/order.h"

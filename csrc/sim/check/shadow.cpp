@@ -1,5 +1,7 @@
 #include "sim/check/shadow.h"
 
+#include <ATen/ops/from_blob.h>
+
 #include "sim/aclnn/plain_aten.h"
 #include "sim/runtime/entry.h"
 

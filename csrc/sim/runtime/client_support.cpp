@@ -1,4 +1,7 @@
 // Entry points that torch_npu needs in order to start, and that have nothing to act on here.
+#include <array>
+#include <cstring>
+
 #include "sim/runtime/device.h"
 #include "sim/runtime/entry.h"
 

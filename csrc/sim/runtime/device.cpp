@@ -1,5 +1,6 @@
 #include "sim/runtime/device.h"
 
+#include <algorithm>
 #include <array>
 
 #include "sim/check/mode.h"

@@ -3,7 +3,9 @@
 #include <charconv>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <sstream>
+#include <utility>
 
 #include "sim/runtime/config.h"
 #include "sim/runtime/entry.h"

@@ -4,7 +4,9 @@
 #include <unistd.h>
 
 #include <cstring>
+#include <memory>
 #include <mutex>
+#include <utility>
 #include <vector>
 
 #include "sim/runtime/entry.h"
