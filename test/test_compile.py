@@ -5,6 +5,7 @@ import torch
 from helpers import assert_matches, operators_in, simulator_only, two_devices
 from programs import models
 from torch import nn
+from torch.utils.checkpoint import checkpoint
 
 from npu_tools import sim
 
@@ -72,11 +73,14 @@ def test_gpt2():
         assert_matches(actual.detach(), loss)
 
 
-def test_dropout_uses_one_mask_in_both_passes():
+FIXED_LIST = pytest.mark.xfail(torch.__version__ >= "2.14", reason="run_and_save_rng_state has a fixed list of devices")
+
+
+@pytest.mark.parametrize("checkpointed", [False, pytest.param(True, marks=FIXED_LIST)])
+def test_dropout_uses_one_mask_in_both_passes(checkpointed):
     def dropped(x):
-        return torch.utils.checkpoint.checkpoint(nn.functional.dropout, x, use_reentrant=False) + nn.functional.dropout(
-            x
-        )
+        first = checkpoint(nn.functional.dropout, x, use_reentrant=False) if checkpointed else nn.functional.dropout(x)
+        return first + nn.functional.dropout(x)
 
     x = torch.ones(1000, device="npu", requires_grad=True)
     first, second = (torch.compile(dropped)(x) for _ in range(2))

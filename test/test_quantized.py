@@ -24,7 +24,8 @@ def test_zero_points_that_are_floats():
 @pytest.mark.parametrize("dtype", [torch.qint8, torch.quint8, torch.qint32])
 @pytest.mark.parametrize("scheme", SCHEMES)
 def test_values_survive_each_way_of_moving(scheme, dtype):
-    x = torch.cat([torch.randn(50, 3) * 4, torch.arange(30.0).view(10, 3) * 0.025])
+    # None is halfway between two steps, where the CPU's own kernels differ from build to build.
+    x = (torch.randn(60, 3) * 400).round() / 100 + 0.003
     expected, made = SCHEMES[scheme](x, dtype), SCHEMES[scheme](x.npu(), dtype)
     torch.save(made, file := io.BytesIO())
     file.seek(0)

@@ -14,6 +14,9 @@ import yaml
 from torchgen.gen import ParsedYaml, parse_native_yaml
 from torchgen.model import DispatchKey, FunctionSchema, NativeFunction, SchemaKind
 
+# Ops that torch 2.13 has and 2.14 does not.
+_REMOVED = {"cholesky"}
+
 
 class TableError(Exception):
     pass
@@ -104,7 +107,9 @@ def read_table(directory: Path) -> dict[str, list[Row]]:
             if name in seen:
                 raise TableError(f"{path}: {name} has two rows")
             seen.add(name)
-        table[path.stem] = [_read_row(path, name, value) for name, value in yaml.safe_load(text).items()]
+        rows = yaml.safe_load(text)
+        gone = _REMOVED - native_functions().keys()
+        table[path.stem] = [_read_row(path, name, value) for name, value in rows.items() if name not in gone]
     return table
 
 

@@ -44,7 +44,6 @@ Tensor along_axis(const Tensor& values, const Tensor& tensor, int64_t axis) {
   return values.to(tensor.device()).reshape(sizes);
 }
 
-// As on the CPU, this multiplies by the scale's float32 reciprocal and adds before it rounds, which decides ties.
 Tensor quantize_per_tensor(const Tensor& self, double scale, int64_t zero_point, at::ScalarType dtype) {
   const auto [low, high] = range_of(dtype);
   TORCH_CHECK(zero_point >= low && zero_point <= high, "zero_point ", zero_point, " is out of range for ", dtype);
