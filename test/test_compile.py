@@ -128,6 +128,27 @@ def test_custom_and_vendor_operators():
     torch.testing.assert_close(*results)
 
 
+def test_a_channels_last_convolution():
+    model, x = nn.Conv2d(3, 4, 3).npu(), torch.randn(2, 3, 6, 6).npu().contiguous(memory_format=torch.channels_last)
+    work = lambda: model(x).relu().flatten(1)  # noqa: E731
+    results = [(y := f(), *torch.autograd.grad(y.square().sum(), model.weight)) for f in (work, torch.compile(work))]
+    torch.testing.assert_close(*results, rtol=1e-4, atol=1e-4)
+    with pytest.raises(RuntimeError, match="view size is not compatible"):
+        torch.compile(work, backend="aot_eager")()
+
+
+def test_a_compiled_optimizer():
+    results = []
+    for wrap in (lambda step: step, torch.compile):
+        weight = torch.arange(4.0, device="npu").requires_grad_()
+        step = wrap(torch.optim.Adam([weight], lr=0.1).step)
+        for _ in range(3):
+            weight.grad = weight.detach().cos()
+            step()
+        results.append(weight)
+    torch.testing.assert_close(*results)
+
+
 def test_the_cpp_wrapper_is_refused():
     with pytest.raises(Exception, match="aot_eager"):
         torch.compile(lambda x: x.sin(), options={"cpp_wrapper": True})(torch.ones(2, device="npu"))

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch._inductor import inductor_prims, lowering
+from torch._inductor import inductor_prims, ir, lowering
 from torch._inductor.virtualized import V
 from torch.utils import _pytree as pytree
 
@@ -33,6 +33,15 @@ def _call(op: torch._ops.OpOverload) -> Lowering:
     return lowering.fallback_handler(op, add_to_fallback_set=False)
 
 
+def _with_contiguous_operands(op: torch._ops.OpOverload) -> Lowering:
+    """Our convolution keeps a channels-last layout, and PyTorch's fake one for this device never does."""
+
+    def lower(*args: Any, **kwargs: Any) -> Any:
+        return _call(op)(*pytree.tree_map_only(ir.IRNode, ir.ExternKernel.require_contiguous, args), **kwargs)
+
+    return lower
+
+
 def _is_on_npu(node: torch.fx.Node) -> bool:
     values = pytree.tree_leaves([n.meta.get("val") for n in (node, *node.all_input_nodes)])
     return any(isinstance(value, torch.Tensor) and value.device.type == "npu" for value in values)
@@ -42,7 +51,11 @@ def _register(op: torch._ops.OpOverload, on_npu: Lowering) -> None:
     elsewhere = lowering.user_lowerings.get(op, lambda *args, **kwargs: None)  # None means Inductor's own
 
     def lower(*args: Any, **kwargs: Any) -> Any:
-        return (on_npu if _is_on_npu(V.graph.current_node) else elsewhere)(*args, **kwargs)
+        if not _is_on_npu(V.graph.current_node):
+            return elsewhere(*args, **kwargs)
+        result = on_npu(*args, **kwargs)
+        # The in-place foreach ops return nothing, but the graph takes their first list for their result.
+        return args[0] if result is None else result
 
     lowering.user_lowerings[op] = lower
 
@@ -53,6 +66,8 @@ def register() -> None:
         inductor_prims.random: lambda size, seed, mode, **_: draw(size, seed, mode, 0, 0),
         inductor_prims.randint: lambda low, high, size, seed: draw(size, seed, "randint", low, high),
     }
+    for convolution in (aten.convolution.default, aten.convolution_backward.default):
+        special[convolution] = _with_contiguous_operands(convolution)
     for op in [op for op in lowering.lowerings if isinstance(op, torch._ops.OpOverload)]:
         if op.namespace in ("aten", "prims") and op.overloadpacket not in _LEFT_ALONE:
             _register(op, special.get(op) or _call(op))

@@ -1,6 +1,7 @@
 """Bugs that checked mode must find, and correct programs that it must pass. test_checked_mode.py runs this."""
 
 import inspect
+import platform
 import sys
 import threading
 
@@ -197,7 +198,7 @@ def test_the_rest_of_a_pinned_page_is_free():
     x.copy_(host[1], non_blocking=True)
     host[2].fill_(3)
     assert host[1:].sum() == 30
-    if torch.backends.cpu.get_cpu_capability().startswith("AVX"):  # elsewhere, a page that is touched stays open
+    if platform.machine() == "x86_64":  # elsewhere, a page that is touched stays open
         with reports("unfinished copy"):
             host[0].sum()
 
