@@ -67,6 +67,17 @@ def test_the_example_learns():
     assert float(re.search(r"accuracy: ([\d.]+)", torchrun("npu_backend", 2, ROOT / "examples/train_ddp.py"))[1]) > 90
 
 
+@both_clients
+def test_a_result_that_is_used_before_wait_is_a_race(two_ranks, client):
+    code = """
+    work = dist.all_reduce(x, async_op=True)
+    with pytest.raises(RuntimeError, match="(?s)race.*HcclAllReduce.*wait"):
+        x.sum()
+    work.wait()
+    """
+    two_ranks(code, client=client, NPU_SIM_CHECK=1)
+
+
 def test_injected_faults(two_ranks):
     code = """
     from npu_tools import sim

@@ -26,6 +26,12 @@ def outputs_and_gradients(module, sample, device):
     return outputs, gradients, list(module.buffers())
 
 
+def draws_random_numbers(module, sample):
+    state = torch.get_rng_state()
+    outputs_and_gradients(copy.deepcopy(module), sample, "cpu")
+    return not torch.equal(state, torch.get_rng_state())
+
+
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("info", module_db, ids=lambda info: info.name)
 def test_module_db(info, request):
@@ -43,13 +49,14 @@ def test_module_db(info, request):
             )
             if info.is_lazy:
                 module(*sample.forward_input.args)
-            moved, state = copy.deepcopy(module).npu(), torch.get_rng_state()
+            if draws_random_numbers(module, sample.forward_input):
+                # The two devices draw differently, so this mode has to run, and values are compared in evaluation.
+                outputs_and_gradients(copy.deepcopy(module).npu(), sample.forward_input, "npu")
+                module.eval()
+            actual = outputs_and_gradients(copy.deepcopy(module).npu(), sample.forward_input, "npu")
             expected = outputs_and_gradients(module, sample.forward_input, "cpu")
-            is_random = not torch.equal(state, torch.get_rng_state())
-            actual = outputs_and_gradients(moved, sample.forward_input, "npu")
             assert all(tensor.is_npu for tensor in actual[0])
-            tolerance = 1e9 if is_random else 1e-3  # a random module is compared on shapes, dtypes and being finite
-            torch.testing.assert_close(actual, expected, rtol=1e-3, atol=tolerance, check_device=False, equal_nan=True)
+            torch.testing.assert_close(actual, expected, rtol=1e-3, atol=1e-3, check_device=False, equal_nan=True)
             compared += 1
     assert compared
 

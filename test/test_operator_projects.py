@@ -123,6 +123,22 @@ def test_lookup_order(client, overrides, tmp_path, monkeypatch):
     assert run_code(client, ADD).stdout == "20.0 1.0\n"
 
 
+@both_clients
+def test_a_custom_operator_is_checked(client, overrides, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
+    op("deploy", overrides["first"])
+    code = """
+    x = torch.ones(4, device="npu")
+    assert (x + x).tolist() == [10] * 4
+    y = x + x
+    with torch.npu.stream(torch.npu.Stream()), pytest.raises(RuntimeError, match="(?s)race.*written by aclnnAdd"):
+        y + y
+    with pytest.raises(RuntimeError, match="(?s)uninitialized.*of aclnnAdd"):
+        x + torch.empty(8 << 20, device="npu")[:4]
+    """
+    run_code(client, code, NPU_SIM_CHECK=1)
+
+
 def test_a_package_installs_itself_and_the_loader_reads_an_edited_config(overrides, tmp_path, monkeypatch):
     monkeypatch.setenv("ASCEND_OPP_PATH", str(tmp_path))
     for package in overrides.values():
