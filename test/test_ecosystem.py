@@ -135,7 +135,7 @@ def test_an_extension_that_names_only_torch_npu(tmp_path):
             run_tests()
         """)
     )
-    assert "Ran 1 test" in run_client("npu_backend", project / "build_and_run.sh", **QUICK_COMPILE).stderr
+    assert "Ran 1 test" in run_client("npu_backend", project / "build_and_run.sh", CI="true", **QUICK_COMPILE).stderr
 
 
 SUITE = """

@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import unittest
 from typing import Any
 
 import torch
@@ -11,7 +12,8 @@ __getattr__ = missing_names(__name__)
 
 
 def run_tests() -> None:
-    common_utils.run_tests()
+    # PyTorch's runner would need xmlrunner wherever the variable CI is set.
+    unittest.main()
 
 
 class TestCase(common_utils.TestCase):
