@@ -46,6 +46,21 @@ function(npu_library name)
   target_link_options(${name} PRIVATE -Wl,-z,defs -Wl,-Bsymbolic-functions)
 endfunction()
 
+# Compiles some of a list's files as one, so that the calls between them are inlined. Every operator runs through these.
+# Unlike UNITY_BUILD this names no absolute path, which would defeat ccache.
+function(compile_as_one sources)
+  if(NPU_SANITIZE)
+    return()
+  endif()
+  foreach(file ${ARGN})
+    list(REMOVE_ITEM ${sources} ${PROJECT_SOURCE_DIR}/csrc/${file}.cpp)
+    string(APPEND includes "#include \"${file}.cpp\"\n")
+  endforeach()
+  file(CONFIGURE OUTPUT ${sources}_launch_path.cpp CONTENT "${includes}")
+  set_source_files_properties(${PROJECT_BINARY_DIR}/${sources}_launch_path.cpp PROPERTIES COMPILE_OPTIONS -O3)
+  set(${sources} ${${sources}} ${PROJECT_BINARY_DIR}/${sources}_launch_path.cpp PARENT_SCOPE)
+endfunction()
+
 # The backend.
 file(GLOB tables CONFIGURE_DEPENDS csrc/ops/kernels/*.yaml)
 file(GLOB generator CONFIGURE_DEPENDS tools/opgen/*.py)
@@ -62,6 +77,8 @@ add_custom_command(
 
 file(GLOB_RECURSE backend CONFIGURE_DEPENDS csrc/runtime/*.cpp csrc/ops/*.cpp csrc/distributed/*.cpp
      csrc/profiler/*.cpp)
+compile_as_one(backend ops/launch ops/core/empty runtime/allocator runtime/block_cache runtime/device runtime/lifetime
+               runtime/simulator_hooks runtime/stream)
 npu_library(npu_backend ${backend} ${generated} csrc/ascend/loader.cpp)
 # This is glue around calls, where more optimisation buys nothing and costs a good part of the build.
 set_source_files_properties(${generated} csrc/ops/core/autocast.cpp PROPERTIES
@@ -94,6 +111,8 @@ file(CREATE_LINK ${PROJECT_SOURCE_DIR}/csrc ${PROJECT_BINARY_DIR}/_detail SYMBOL
 
 # The simulator, laid out as a toolkit. One library holds it all, and the toolkit's other names lead to that one.
 file(GLOB_RECURSE simulator CONFIGURE_DEPENDS csrc/sim/*.cpp)
+compile_as_one(simulator sim/aclnn/call sim/aclnn/descriptors sim/aclnn/dtypes sim/aclnn/phases sim/runtime/device
+               sim/runtime/memory sim/runtime/stream)
 npu_library(ascendcl ${simulator})
 # Checked mode reads Python's frames. It uses the headers for their layouts, and links nothing.
 set(python_headers ${PROJECT_BINARY_DIR}/python_headers)

@@ -92,7 +92,7 @@ void BlockCache::free(void* pointer) noexcept {
   adjust(stats_.allocation, stats_.allocated_bytes, block->small, -1, block->size);
   report_to_profiler(*block, -static_cast<int64_t>(block->size));
 
-  for (c10::Stream stream : std::exchange(block->other_streams, {})) {
+  for (c10::Stream stream : block->other_streams) {
     ++block->unfinished_events;  // if the event cannot be recorded, the block is never reused
     try {
       Event event = Event::recorded_on(stream);
@@ -101,6 +101,7 @@ void BlockCache::free(void* pointer) noexcept {
       TORCH_WARN(error.what_without_backtrace());
     }
   }
+  block->other_streams.clear();
   if (block->is_free()) retire(block);
 }
 
@@ -112,8 +113,12 @@ void BlockCache::record_stream(void* pointer, c10::Stream stream) {
 }
 
 BlockCache::Block* BlockCache::take_cached(const Block& wanted) {
-  if (parked_ && parked_->size == wanted.size && parked_->stream == wanted.stream)
-    return std::exchange(parked_, nullptr);
+  for (auto parked = parked_.end(); parked != parked_.begin();) {
+    Block* block = *--parked;
+    if (block->size != wanted.size || block->stream != wanted.stream) continue;
+    parked_.erase(parked);
+    return block;
+  }
   unpark();
   const auto found = pool_.lower_bound(const_cast<Block*>(&wanted));
   if (found == pool_.end() || (*found)->small != wanted.small || (*found)->stream != wanted.stream) return nullptr;
@@ -175,12 +180,16 @@ void BlockCache::retire(Block* block) {
   remember("free_completed", *block, block->requested, std::exchange(block->context, nullptr));
   adjust(stats_.active, stats_.active_bytes, block->small, -1, block->size);
   adjust(stats_.requested_bytes, block->small, -static_cast<int64_t>(std::exchange(block->requested, 0)));
-  unpark();
-  block->small ? void(parked_ = block) : merge_into_pool(block);
+  if (!block->small) return merge_into_pool(block);
+  if (parked_.size() == kParked) {
+    merge_into_pool(parked_.front());
+    parked_.erase(parked_.begin());
+  }
+  parked_.push_back(block);
 }
 
 void BlockCache::unpark() {
-  if (parked_) merge_into_pool(std::exchange(parked_, nullptr));
+  while (!parked_.empty()) merge_into_pool(parked_.pop_back_val());
 }
 
 void BlockCache::merge_into_pool(Block* block) {

@@ -4,9 +4,9 @@
 // A freed block is reused only on the stream that allocated it, so work queued earlier has finished with it by the time
 // later work starts. A block that record_stream() has shown to other streams first waits for an event on each of them.
 //
-// Note [The latest small block is parked]
-// The next request is very often for the size that was just freed. So that block is merged into the pool only when
-// something else is wanted, which spares a merge and a split for each temporary.
+// Note [The latest small blocks are parked]
+// The next request is very often for a size that was just freed. So a few freed blocks wait outside the pool, which
+// spares a merge and a split for each temporary. They join it when none of them has the size that is wanted.
 //
 // Note [Reserved memory follows the peak]
 // When shapes change, cached segments that are too small would pile up. So the cache has a budget, a little above the
@@ -15,6 +15,7 @@
 #pragma once
 
 #include <c10/core/CachingDeviceAllocator.h>
+#include <c10/util/SmallVector.h>
 #include <c10/util/flat_hash_map.h>
 
 #include <deque>
@@ -51,6 +52,8 @@ class BlockCache {
   std::vector<Segment> segments();
 
  private:
+  static constexpr size_t kParked = 16;
+
   struct Block {
     char* address = nullptr;
     size_t size = 0;
@@ -98,7 +101,7 @@ class BlockCache {
   ska::flat_hash_map<void*, Block*> allocated_;
   std::map<char*, Block*> segments_;  // each one's first block
   std::map<std::pair<c10::DeviceIndex, c10::StreamId>, std::deque<std::pair<Event, Block*>>> waiting_;
-  Block* parked_ = nullptr;
+  c10::SmallVector<Block*, kParked> parked_;  // oldest first
   size_t limit_ = SIZE_MAX;
   Stats stats_;
 };

@@ -39,6 +39,8 @@ c10::DeviceIndex resolve(c10::DeviceIndex device) {
 }
 
 void bind(c10::DeviceIndex device) {
+  if (device >= 0 && device == t_bound && is_running()) [[likely]]
+    return;
   device = resolve(device);
   if (device == t_bound) return;
   NPU_CALL(aclrtSetDevice, device);

@@ -25,7 +25,7 @@ struct DeviceStreams {
 };
 
 std::array<DeviceStreams, kMaxDevices> g_streams;
-thread_local std::array<c10::StreamId, kMaxDevices> t_current{};
+thread_local std::array<c10::StreamId, kMaxDevices> t_streams{};
 std::atomic<void (*)()> g_interrupt_check{nullptr};
 
 c10::Stream make_stream(c10::DeviceIndex device, c10::StreamId id) {
@@ -46,12 +46,12 @@ c10::Stream default_stream(c10::DeviceIndex device) {
 
 c10::Stream current_stream(c10::DeviceIndex device) {
   device = resolve(device);
-  return make_stream(device, t_current[device]);
+  return make_stream(device, t_streams[device]);
 }
 
 c10::Stream exchange_stream(c10::Stream stream) {
   const c10::DeviceIndex device = device_of(stream);
-  return make_stream(device, std::exchange(t_current[device], stream.id()));
+  return make_stream(device, std::exchange(t_streams[device], stream.id()));
 }
 
 c10::Stream stream_from_pool(c10::DeviceIndex device) {

@@ -6,17 +6,12 @@
 #include "sim/aclnn/dtypes.h"
 #include "sim/aclnn/plain_aten.h"
 #include "sim/runtime/entry.h"
-#include "sim/runtime/spin_lock.h"
+#include "sim/runtime/handles.h"
 
 namespace npusim {
 namespace {
 
-constexpr size_t kPooledCalls = 64;
-
-struct Pool {
-  SpinLock mutex;
-  std::vector<Call*> calls;
-};
+using Calls = HandleTable<Call, HandleKind::kExecutor>;
 
 // The number of elements from the view's first to its last.
 int64_t extent_of(const TensorDescriptor& view) {
@@ -77,24 +72,30 @@ bool lists_operator(std::string_view patterns, std::string_view name) {
 }
 
 Call::Ptr Call::begin(const Operator& op) {
-  auto& pool = global<Pool>();
   Call* call = nullptr;
-  if (std::lock_guard lock(pool.mutex); !pool.calls.empty()) {
-    call = pool.calls.back();
-    pool.calls.pop_back();
-  }
-  Ptr owned(call ? call : new Call());
-  owned->op_ = &op;
-  return owned;
+  void* handle = global<Calls>().create([&](Call& slot) { call = &slot; });
+  call->executor_ = static_cast<aclOpExecutor*>(handle);
+  call->op_ = &op;
+  return Ptr(call);
+}
+
+aclOpExecutor* Call::give(Ptr call) {
+  call->given_ = true;
+  return call.release()->executor_;
+}
+
+Call::Ptr Call::take(aclOpExecutor* executor) {
+  Call* call = global<Calls>().peek(executor);
+  SIM_CHECK(call && std::exchange(call->given_, false), ACLNN_ERR_PARAM_INVALID, executor,
+            " is not a live executor; each is launched once");
+  return Ptr(call);
 }
 
 void Call::Recycle::operator()(Call* call) const {
   for (size_t i = 0; i < call->operand_count_; ++i) call->operands_[i].span = {};
   call->argument_count_ = call->operand_count_ = call->workspace_bytes_ = 0;
   call->workspace_ = {};
-  auto& pool = global<Pool>();
-  std::lock_guard lock(pool.mutex);
-  pool.calls.size() < kPooledCalls ? pool.calls.push_back(call) : delete call;
+  global<Calls>().destroy(call->executor_, [](Call&) {});
 }
 
 Argument& Call::add(Argument::Kind kind) {

@@ -61,8 +61,12 @@ class Call {
   };
   using Ptr = std::unique_ptr<Call, Recycle>;
 
-  // Calls are pooled, tensors and all, so a steady stream of them allocates nothing.
+  // Calls are reused, tensors and all, so a steady stream of them allocates nothing.
   static Ptr begin(const Operator& op);
+
+  // Between the two phases the client holds the call. take() throws unless it still holds this one.
+  static aclOpExecutor* give(Ptr call);
+  static Ptr take(aclOpExecutor* executor);
 
   Argument& add(Argument::Kind kind);
   void add(const aclTensor* tensor, Access access, bool optional);
@@ -98,6 +102,8 @@ class Call {
   Span locate(const char* address, size_t size) const;
 
   const Operator* op_ = nullptr;
+  aclOpExecutor* executor_ = nullptr;
+  bool given_ = false;
   std::vector<Argument> arguments_;
   std::vector<Operand> operands_;
   std::vector<at::Tensor> tensors_;  // parallel to operands_; undefined for a null handle

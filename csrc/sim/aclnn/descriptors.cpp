@@ -150,7 +150,8 @@ c10::ScalarType scalar_type(aclDataType dtype) {
     case ACL_COMPLEX32: return ComplexHalf;
     case ACL_COMPLEX64: return ComplexFloat;
     case ACL_COMPLEX128: return ComplexDouble;
-    default: throw Error(ACLNN_ERR_PARAM_INVALID, c10::str("aclDataType ", static_cast<int>(dtype), " is not simulated"));
+    default:
+      throw Error(ACLNN_ERR_PARAM_INVALID, c10::str("aclDataType ", static_cast<int>(dtype), " is not simulated"));
   }
   // clang-format on
 }

@@ -6,13 +6,10 @@
 #include "sim/check/mode.h"
 #include "sim/check/operators.h"
 #include "sim/runtime/faults.h"
-#include "sim/runtime/handles.h"
 #include "sim/runtime/stream.h"
 
 namespace npusim {
 namespace {
-
-using Executors = HandleTable<Call::Ptr, HandleKind::kExecutor>;
 
 template <class Items, class Format>
 std::string json_array(const Items& items, Format&& format) {
@@ -80,9 +77,7 @@ Call::Ptr prepare(const Operator& op, c10::function_ref<void(Call&)> add_argumen
 }
 
 Call::Ptr take(const char* name, aclOpExecutor* executor) {
-  Call::Ptr call;
-  global<Executors>().destroy(executor, [&](Call::Ptr& slot) { call = std::move(slot); });
-  SIM_CHECK(call, ACLNN_ERR_PARAM_INVALID, executor, " is not a live executor; each is launched once");
+  Call::Ptr call = Call::take(executor);
   SIM_CHECK(call->op().name == name || std::string_view(call->op().name) == name, ACLNN_ERR_PARAM_INVALID,
             "the executor is one of ", call->op().name);
   return call;
@@ -127,7 +122,7 @@ aclnnStatus plan(const Operator& op, uint64_t* size, aclOpExecutor** executor,
     SIM_CHECK(size && executor, ACLNN_ERR_PARAM_INVALID, "the pointer to the size or to the executor is null");
     Call::Ptr call = prepare(op, add_arguments);
     *size = call->workspace_bytes();
-    *executor = static_cast<aclOpExecutor*>(global<Executors>().create([&](auto& slot) { slot = std::move(call); }));
+    *executor = Call::give(std::move(call));
   } catch (...) {
     status = report(name().c_str(), current_error(ACLNN_ERR_PARAM_INVALID));
   }

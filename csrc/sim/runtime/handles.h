@@ -51,9 +51,9 @@ class HandleTable {
     return reinterpret_cast<void*>(handle);
   }
 
-  // With no lock, for objects that do not change while they live. Null if the handle is not a live one.
-  const T* peek(const void* handle) {
-    const Slot* slot = find(handle);
+  // With no lock, for objects that one thread uses at a time. Null if the handle is not a live one.
+  T* peek(const void* handle) {
+    Slot* slot = find(handle);
     return slot ? &slot->object : nullptr;
   }
 

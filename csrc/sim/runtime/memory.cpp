@@ -53,7 +53,7 @@ constexpr size_t round_up(size_t size, size_t unit) {
 char* map_bytes(size_t size, int sharing) {
   void* bytes = mmap(nullptr, size, PROT_READ | PROT_WRITE, sharing | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   SIM_CHECK(bytes != MAP_FAILED, ACL_ERROR_RT_MEMORY_ALLOCATION, "the host cannot map ", size, " bytes");
-  if (size > kHugePageBytes) madvise(bytes, size, MADV_HUGEPAGE);
+  if (size >= kHugePageBytes) madvise(bytes, size, MADV_HUGEPAGE);
   return static_cast<char*>(bytes);
 }
 
