@@ -21,6 +21,7 @@ from npu_tools._opp import spec
 from npu_tools._opp.unpack import LIBRARY, check_vendor_name
 
 _TOOLS = Path(__file__).parent.parent
+# The modules that a .run file carries, to install itself with nothing but Python.
 _INSTALLER = [
     "__init__",
     "_errors",

@@ -143,10 +143,8 @@ def _install_self() -> None:
     except (UserError, OSError) as error:
         sys.exit(f"{parser.prog}: {error}")
     if not arguments.quiet:
-        print(
-            f"installed in {target}"
-            + (f"; to use it: source {target}/bin/set_env.bash" if arguments.install_path else "")
-        )
+        advice = f"; to use it: source {target}/bin/set_env.bash" if arguments.install_path else ""
+        print(f"installed in {target}{advice}")
     print("SUCCESS")
 
 

@@ -56,7 +56,7 @@ def _adapter(op: Operator) -> dict[str, str]:
         "optional": "{}.value_or(at::Tensor())",
         "dynamic": "{0}.empty() ? at::Tensor() : {0}[0]",
     }
-    rows = [", ".join(f"at::k{_scalar_type(name)}" for name in row) for row in op.combinations]
+    rows = [", ".join(DTYPES[name].aten for name in row) for row in op.combinations]
     return {
         "cpp_parameters": ", ".join(parameters),
         "cpp_result": result_types[0] if len(result_types) == 1 else f"std::tuple<{', '.join(result_types)}>",
@@ -71,13 +71,6 @@ def _adapter(op: Operator) -> dict[str, str]:
         "schema": json.dumps(_schema(op)),
         "dispatch_key": "PrivateUse1" if any(t.kind == "required" for t in op.inputs) else "CompositeExplicitAutograd",
     }
-
-
-def _scalar_type(name: str) -> str:
-    torch_name = DTYPES[name][1]
-    special = {"float32": "Float", "float16": "Half", "bfloat16": "BFloat16", "float64": "Double", "bool": "Bool"}
-    special |= {"int8": "Char", "int16": "Short", "int32": "Int", "int64": "Long", "uint8": "Byte"}
-    return special.get(torch_name) or torch_name.replace("uint", "UInt")
 
 
 def _fields(op: Operator, vendor: str) -> dict[str, str]:
@@ -97,10 +90,10 @@ def _fields(op: Operator, vendor: str) -> dict[str, str]:
         "outputs": ", ".join(f"kArg_{tensor.name}" for tensor in op.outputs),
         "tensors": ", ".join(f"kArg_{tensor.name}" for tensor in tensors),
         "required": ", ".join(f"kArg_{tensor.name}" for tensor in tensors if tensor.kind == "required"),
-        "acl_dtypes": "".join(f"    {{{', '.join(DTYPES[name][0] for name in row)}}},\n" for row in op.combinations),
-        "accepted": "; ".join(", ".join(DTYPES[name][1] for name in row) for row in op.combinations),
+        "acl_dtypes": "".join(f"    {{{', '.join(DTYPES[name].acl for name in row)}}},\n" for row in op.combinations),
+        "accepted": "; ".join(", ".join(DTYPES[name].torch for name in row) for row in op.combinations),
         "torch_dtypes": "".join(
-            f"    [{', '.join('torch.' + DTYPES[n][1] for n in row)}],\n" for row in op.combinations
+            f"    [{', '.join('torch.' + DTYPES[n].torch for n in row)}],\n" for row in op.combinations
         ),
         "input_count": str(len(op.inputs)),
         "test_arguments": ", ".join(test_arguments),

@@ -11,14 +11,27 @@ from typing import Any
 
 from npu_tools._errors import UserError
 
-# The JSON's names, to aclDataType and torch.
+
+@dataclasses.dataclass(frozen=True)
+class Dtype:
+    acl: str
+    aten: str
+    torch: str
+
+
+# By the JSON's names.
 DTYPES = {
-    **dict.fromkeys(["fp32", "float", "float32"], ("ACL_FLOAT", "float32")),
-    **dict.fromkeys(["fp16", "half", "float16"], ("ACL_FLOAT16", "float16")),
-    **dict.fromkeys(["bf16", "bfloat16"], ("ACL_BF16", "bfloat16")),
-    **dict.fromkeys(["double", "fp64", "float64"], ("ACL_DOUBLE", "float64")),
-    "bool": ("ACL_BOOL", "bool"),
-    **{f"{u}int{bits}": (f"ACL_{u.upper()}INT{bits}", f"{u}int{bits}") for u in ("", "u") for bits in (8, 16, 32, 64)},
+    **dict.fromkeys(["fp32", "float", "float32"], Dtype("ACL_FLOAT", "at::kFloat", "float32")),
+    **dict.fromkeys(["fp16", "half", "float16"], Dtype("ACL_FLOAT16", "at::kHalf", "float16")),
+    **dict.fromkeys(["bf16", "bfloat16"], Dtype("ACL_BF16", "at::kBFloat16", "bfloat16")),
+    **dict.fromkeys(["double", "fp64", "float64"], Dtype("ACL_DOUBLE", "at::kDouble", "float64")),
+    "bool": Dtype("ACL_BOOL", "at::kBool", "bool"),
+    "int8": Dtype("ACL_INT8", "at::kChar", "int8"),
+    "int16": Dtype("ACL_INT16", "at::kShort", "int16"),
+    "int32": Dtype("ACL_INT32", "at::kInt", "int32"),
+    "int64": Dtype("ACL_INT64", "at::kLong", "int64"),
+    "uint8": Dtype("ACL_UINT8", "at::kByte", "uint8"),
+    **{f"uint{bits}": Dtype(f"ACL_UINT{bits}", f"at::kUInt{bits}", f"uint{bits}") for bits in (16, 32, 64)},
 }
 
 
@@ -115,7 +128,7 @@ def _default(item: dict[str, Any], type_: str, where: str) -> Any:
             return type(example)()
         value = json.loads(value.lower()) if isinstance(value, str) else value
         return [type(example[0])(v) for v in value] if isinstance(example, list) else type(example)(value)
-    except (ValueError, TypeError):
+    except (ValueError, TypeError, OverflowError):
         raise UserError(f"{where}: the default_value of '{item['name']}' is not of type {type_}") from None
 
 
