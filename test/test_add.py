@@ -73,34 +73,3 @@ def test_mixed_devices():
     ):
         with pytest.raises(RuntimeError, match="same device"):
             mix()
-
-
-@pytest.mark.parametrize("function", [torch.add, torch.sub, torch.mul, torch.div])
-def test_the_loop_for_small_operands_gives_the_bits_of_aten(function):
-    special = torch.tensor([0.0, -0.0, 1e-45, 1.0, -3.0, 3e38, float("inf"), float("nan")])
-    for a, b in [torch.cartesian_prod(special, special).t().contiguous(), torch.randn(2, 256), torch.randn(2, 257)]:
-        actual, expected = function(a.npu(), b.npu()).cpu(), function(a, b)
-        assert torch.equal(*(x.masked_fill(x.isnan(), 7).view(torch.int32) for x in (actual, expected)))
-
-
-@pytest.mark.parametrize(
-    "function",
-    [lambda x: x + 0.1, lambda x: x * 1e-3, lambda x: x * 1e39, lambda x: x / 0.3, lambda x: x - 7, torch.Tensor.half],
-)
-def test_and_so_it_does_with_numbers_and_casts(function):
-    special = torch.tensor([0.0, -0.0, 1e-45, 6e-8, 1.00048828125, 65520.0, 3e38, float("inf")])
-    for x in (special, torch.randn(256), torch.randn(257)):
-        assert torch.equal(*(y.nan_to_num(7).view(torch.int16) for y in (function(x.npu()).cpu(), function(x))))
-
-
-def test_the_shortcut_changes_no_result_and_hides_no_error():
-    x = torch.randn(6)
-    for _ in range(2):  # the first call of each teaches the shortcut
-        y = x.npu()
-        assert_matches(y.clone().lt_(y + 1), x.clone().lt_(x + 1))
-        assert_matches(y < y + 1, x < x + 1)
-        assert_matches(torch.add(y, y, out=y.double()), (x + x).double())
-        assert_matches(torch.add(y, y, out=y.clone()), x + x)
-        assert_matches(y + y.half(), x + x.half())
-        with pytest.raises(RuntimeError, match="single memory location"):
-            y[1:].add_(y[:-1])

@@ -126,6 +126,21 @@ def training_attention():
         torch.testing.assert_close(a.cpu(), e.cpu(), rtol=1e-4, atol=1e-4)
 
 
+def softmax_statistics():
+    """Ring attention merges partial results by these."""
+    q, k = torch.randn(2, 2, 4, 7, 16)
+    hidden = later(7, 7, -2)
+    q[0, 0, 5, 0] = torch.nan
+    out, largest, total = torch_npu.npu_fusion_attention(
+        q.npu(), k.npu(), k.npu(), 4, "BNSD", scale=0.5, atten_mask=hidden.npu()
+    )[:3]
+    scores = (q @ k.mT * 0.5).masked_fill(hidden, -torch.inf)
+    expected = [attention(q, k, k, hidden), scores.amax(-1, True), (scores - scores.amax(-1, True)).exp().sum(-1, True)]
+    for a, e, when_blind in zip((out, largest, total), expected, (0, 0, 1), strict=True):
+        e[:, :, :2] = when_blind  # the first two queries see no key
+        torch.testing.assert_close(a.cpu(), e.expand(a.shape), equal_nan=True)
+
+
 def inference_attention():
     q, (k, v) = torch.randn(2, 4, 7, 16), torch.randn(2, 2, 2, 7, 16)
     common = {"num_heads": 4, "num_key_value_heads": 2, "scale_value": 0.5, "input_layout": "BNSD"}
@@ -151,4 +166,5 @@ def inference_attention():
 torch.manual_seed(0)
 pointwise()
 training_attention()
+softmax_statistics()
 inference_attention()

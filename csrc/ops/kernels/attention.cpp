@@ -40,6 +40,16 @@ FlashAttention describe(const Tensor& query, const Tensor& key, const Tensor& va
   return call;
 }
 
+Tensor log_sum_exp(const Tensor& max, const Tensor& sum) {
+  const auto first_copy = [](const Tensor& statistic) {
+    return at::native::as_strided_tensorimpl(statistic, statistic.sizes().slice(0, 3), statistic.strides().slice(0, 3));
+  };
+  const Tensor result = shaped(max.sizes().slice(0, 3), max);
+  NPU_LAUNCH(aclnnLog, first_copy(sum), result);
+  NPU_LAUNCH(aclnnInplaceAdd, result, first_copy(max), at::Scalar(1));
+  return result;
+}
+
 }  // namespace
 
 int64_t fused_sdp_choice(const Tensor& query, const Tensor& key, const Tensor& value, OptionalTensor attn_mask,
@@ -55,12 +65,14 @@ scaled_dot_product_fused_attention_overrideable(const Tensor& query, const Tenso
                                                 OptionalTensor attn_bias, double dropout_p, bool is_causal, bool,
                                                 std::optional<double> scale) {
   const Philox philox = dropout_p > 0 ? next_philox({}, query.device()) : Philox{};
-  const Tensor out = at::empty_like(query);
+  const Tensor out = query.is_contiguous() ? like(query) : at::empty_like(query);
   const auto [max, sum] =
       describe(query, key, value, attn_bias.value_or(Tensor()), dropout_p, is_causal, scale, philox).forward(out);
-  const auto on_host = [](uint64_t word) { return at::scalar_tensor(static_cast<int64_t>(word), at::kLong); };
+  const auto on_host = [](uint64_t word) {
+    return at::detail::scalar_tensor_static(static_cast<int64_t>(word), at::kLong, at::kCPU);
+  };
   return {out,
-          sum.select(3, 0).log().add_(max.select(3, 0)),
+          log_sum_exp(max, sum),
           Tensor(),
           Tensor(),
           query.size(2),

@@ -52,7 +52,8 @@ Position place(Frame* frame) { return within(frame->f_code, frame->prev_instr); 
 Frame* innermost(PyThreadState* thread) { return thread->current_frame; }
 Position place(Frame* frame) {
   // The low bits of the reference are tags.
-  return within(reinterpret_cast<void*>(std::bit_cast<uintptr_t>(frame->f_executable) & ~uintptr_t{3}), frame->instr_ptr);
+  const uintptr_t code = std::bit_cast<uintptr_t>(frame->f_executable) & ~uintptr_t{3};
+  return within(reinterpret_cast<void*>(code), frame->instr_ptr);
 }
 #endif
 Position position(Frame* frame) { return frame->owner <= FRAME_OWNED_BY_FRAME_OBJECT ? place(frame) : Position(); }

@@ -113,8 +113,9 @@ SIM_OP(aclnnSoftmaxBackward, same_shape, [](In dy, In y, int64_t dim, Out dx) {
   contiguously(dx, y.scalar_type(), [&](Out out) { at::_softmax_backward_data_out(out, dy, y, dim, y.scalar_type()); });
 });
 SIM_OP(aclnnLogSoftmaxBackward, same_shape, [](In dy, In y, int64_t dim, Out dx) {
-  contiguously(dx, y.scalar_type(), [&](Out out) { at::_log_softmax_backward_data_out(out, dy, y, dim,
-      y.scalar_type()); });
+  contiguously(dx, y.scalar_type(), [&](Out out) {
+    at::_log_softmax_backward_data_out(out, dy, y, dim, y.scalar_type());
+  });
 });
 // clang-format on
 

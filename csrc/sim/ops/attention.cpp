@@ -27,43 +27,82 @@ std::vector<Rows> split_rows(const Attention& a) {
   return runs;
 }
 
+// The arithmetic is done on contiguous tensors of full precision, in which batch and heads are one dimension.
+at::Tensor as_batch(const at::Tensor& tensor) {
+  const at::Tensor dense = at::isReducedFloatingType(tensor.scalar_type())
+                               ? tensor.to(at::kFloat, false, false, at::MemoryFormat::Contiguous)
+                               : tensor.contiguous();
+  return at::cpu::view(dense, {tensor.size(0) * tensor.size(1), tensor.size(2), tensor.size(3)});
+}
+
+at::Tensor by_head(const Attention& a, const at::Tensor& batch) {
+  return at::cpu::view(batch, {a.query.size(0), a.query.size(1), batch.size(1), batch.size(2)});
+}
+
 // Keys or values, with a copy of each head for every query head that shares it.
 at::Tensor for_each_head(const at::Tensor& tensor, int64_t heads) {
-  if (tensor.size(1) != heads) return wide(tensor).repeat_interleave(heads / tensor.size(1), 1);
-  return at::isReducedFloatingType(tensor.scalar_type())
-             ? tensor.to(at::kFloat, false, false, at::MemoryFormat::Contiguous)
-             : tensor.contiguous();
+  return as_batch(tensor.size(1) == heads ? tensor : tensor.repeat_interleave(heads / tensor.size(1), 1));
 }
 
 at::Tensor sum_shared_heads(const at::Tensor& grad, int64_t heads) {
   return grad.size(1) == heads ? grad : grad.unflatten(1, {heads, -1}).sum(2);
 }
 
-at::Tensor as_batch(const at::Tensor& tensor) {
-  const std::array sizes{tensor.size(0) * tensor.size(1), tensor.size(2), tensor.size(3)};
-  return at::cpu::view(tensor.contiguous(), sizes);
+at::Tensor transposed(const at::Tensor& batch) {
+  return at::cpu::as_strided(batch, {batch.size(0), batch.size(2), batch.size(1)},
+                             {batch.stride(0), batch.stride(2), batch.stride(1)});
 }
 
-// Of two tensors that are [batch, heads, rows, columns].
-at::Tensor product(const at::Tensor& a, const at::Tensor& b, bool transposed = false, double scale = 1) {
-  const at::Tensor result = at::cpu::empty({a.size(0), a.size(1), a.size(2), b.size(3 - transposed)}, a.options());
-  at::Tensor flat = as_batch(result);
-  at::cpu::baddbmm_out(flat, flat, as_batch(a), transposed ? as_batch(b).mT() : as_batch(b), 0, scale);
-  return result;
+at::Tensor product(const at::Tensor& a, const at::Tensor& b, double scale) {
+  at::Tensor result = at::detail::empty_cpu({a.size(0), a.size(1), b.size(2)}, a.scalar_type());
+  return at::cpu::baddbmm_(result, a, b, 0, scale);
 }
 
-at::Tensor scores(const Attention& a, const at::Tensor& query, const at::Tensor& key, Rows rows) {
-  const at::Tensor result = product(query, key, /*transposed=*/true, a.scale);
-  if (a.bias.defined()) result.add_(rows.of(a.bias), a.scale);
-  const at::Tensor hidden = a.visibility.hidden(rows.first, rows.count, a.query.size(2), key.size(2));
+at::Tensor scores(const Attention& a, const at::Tensor& queries, const at::Tensor& keys, Rows rows) {
+  const at::Tensor result = product(queries, transposed(keys), a.scale);
+  if (a.bias.defined()) by_head(a, result).add_(rows.of(a.bias), a.scale);
+  const at::Tensor hidden = a.visibility.hidden(rows.first, rows.count, a.query.size(2), keys.size(1));
   // Adding is vectorised, and masked_fill_ is not.
-  if (hidden.defined()) result.add_(at::zeros(hidden.sizes(), result.options()).masked_fill_(hidden, -INFINITY));
+  if (hidden.defined()) {
+    by_head(a, result).add_(at::zeros(hidden.sizes(), result.options()).masked_fill_(hidden, -INFINITY));
+  }
   return result;
 }
 
-at::Tensor dropped(const Attention& a, const at::Tensor& weights, Rows rows) {
-  return a.kept.defined() ? rows.of(a.kept).view(at::kByte).to(weights.dtype()).mul_(weights).div_(a.keep_probability)
-                          : weights;
+// Ones and zeros. The products that follow divide by the keep probability.
+at::Tensor kept_rows(const Attention& a, Rows rows) {
+  return a.kept.defined() ? as_batch(rows.of(a.kept).view(at::kByte).to(at::kFloat)) : at::Tensor();
+}
+
+void set_statistic(const at::Tensor& statistic, int64_t row, Rows rows, double value) {
+  if (!statistic.defined()) return;
+  const Ints strides = statistic.strides();
+  const int64_t head = row / rows.count, heads = statistic.size(1);
+  float* copies = static_cast<float*>(statistic.mutable_data_ptr()) + head / heads * strides[0] +
+                  head % heads * strides[1] + (rows.first + row % rows.count) * strides[2];
+  for (int64_t i = 0, width = statistic.size(3); i < width; ++i) copies[i * strides[3]] = static_cast<float>(value);
+}
+
+// Turns scores into weights. The statistics are read off each row's largest score, whose weight is 1 over the sum.
+template <class T>
+void softmax(at::Tensor& scores, Rows rows, const at::Tensor& max, const at::Tensor& sum) {
+  T* const data = scores.mutable_data_ptr<T>();
+  const int64_t width = scores.size(2), count = scores.size(0) * scores.size(1);
+  c10::SmallVector<std::pair<const T*, T>, 32> peaks;
+  for (T* row = data; row != data + count * width; row += width) {
+    const T* peak = std::max_element(row, row + width);
+    // A row with NaN is never taken for one that sees no key.
+    const bool has_nan = *peak == -INFINITY && std::any_of(row, row + width, [](T x) { return std::isnan(x); });
+    peaks.emplace_back(peak, has_nan ? NAN : *peak);
+  }
+  at::cpu::_softmax_out(scores, scores, -1, false);
+  for (int64_t row = 0; row < count; ++row) {
+    const auto [weight, largest] = peaks[row];
+    const bool blind = largest == -INFINITY;
+    if (blind) std::fill_n(data + row * width, width, T{0});
+    set_statistic(max, row, rows, blind ? 0 : largest);
+    set_statistic(sum, row, rows, blind ? 1 : 1 / *weight);
+  }
 }
 
 }  // namespace
@@ -113,25 +152,25 @@ void Attention::check() const {
   visibility.check(query.size(2), key.size(2));
 }
 
+void Attention::check_statistic(const at::Tensor& statistic) const {
+  TORCH_CHECK(statistic.scalar_type() == at::kFloat && statistic.dim() == 4 &&
+                  same(statistic.sizes().slice(0, 3), query.sizes().slice(0, 3)),
+              "the softmax maximum and sum must be float32, and have a row for each of ", query.sizes().slice(0, 3),
+              " queries; one is ", dtype_name(statistic.scalar_type()), " of shape ", statistic.sizes());
+}
+
 void Attention::forward(const at::Tensor& out, const at::Tensor& max, const at::Tensor& sum) const {
-  if (key.size(2) == 0) return void(out.zero_());
+  if (key.size(2) == 0) {
+    if (max.defined()) max.zero_();
+    if (sum.defined()) sum.fill_(1);
+    return void(out.zero_());
+  }
   const at::Tensor keys = for_each_head(key, query.size(1)), values = for_each_head(value, query.size(1));
   for (const Rows rows : split_rows(*this)) {
-    at::Tensor weights = scores(*this, wide(rows.of(query)), keys, rows);
-    const at::Tensor row_max = at::cpu::amax(weights, -1, true);
-    at::cpu::_softmax_out(weights, weights, -1, false);
-    // The largest weight is exp(0) over the sum.
-    const at::Tensor row_sum = at::cpu::amax(weights, -1, true).reciprocal_();
-    if (bias.defined() || visibility.mask.defined()) {
-      if (const at::Tensor blind = row_max.isneginf(); blind.any().item<bool>()) {
-        weights.masked_fill_(blind, 0);
-        row_max.masked_fill_(blind, 0);
-        row_sum.masked_fill_(blind, 1);
-      }
-    }
-    store(rows.of(out), product(dropped(*this, weights, rows), values));
-    if (max.defined()) rows.of(max).copy_(row_max);
-    if (sum.defined()) rows.of(sum).copy_(row_sum);
+    at::Tensor weights = scores(*this, as_batch(rows.of(query)), keys, rows);
+    (weights.scalar_type() == at::kDouble ? softmax<double> : softmax<float>)(weights, rows, max, sum);
+    if (kept.defined()) weights.mul_(kept_rows(*this, rows));
+    store(rows.of(out), product(weights, values, 1 / keep_probability));
   }
 }
 
@@ -143,19 +182,20 @@ void Attention::backward(const at::Tensor& dy, const at::Tensor& out, const at::
   const at::Tensor keys = for_each_head(key, query.size(1)), values = for_each_head(value, query.size(1));
   const at::Tensor dkeys = at::zeros_like(keys), dvalues = at::zeros_like(values);
   for (const Rows rows : split_rows(*this)) {
-    const at::Tensor queries = wide(rows.of(query)).contiguous(), grad = wide(rows.of(dy)).contiguous();
-    const at::Tensor log_sum = rows.of(max).narrow(-1, 0, 1) + rows.of(sum).narrow(-1, 0, 1).log();
+    const at::Tensor queries = as_batch(rows.of(query)), grad = as_batch(rows.of(dy)), keep = kept_rows(*this, rows);
+    const at::Tensor log_sum = as_batch(rows.of(max).narrow(-1, 0, 1) + rows.of(sum).narrow(-1, 0, 1).log());
     // exp_ is many times slower on minus infinity.
     const at::Tensor weights = scores(*this, queries, keys, rows).sub_(log_sum).mul_(M_LOG2E).exp2_();
-    dvalues.flatten(0, 1).baddbmm_(dropped(*this, weights, rows).flatten(0, 1).mT(), grad.flatten(0, 1));
-    const at::Tensor dscores = dropped(*this, product(grad, values, /*transposed=*/true), rows);
-    dscores.sub_((grad * rows.of(out)).sum(-1, true)).mul_(weights);
-    if (wants_bias) rows.of(dbias).add_(at::sum_to(dscores, rows.of(dbias).sizes()), scale);
-    rows.of(dquery).copy_(product(dscores, keys, /*transposed=*/false, scale));
-    dkeys.flatten(0, 1).baddbmm_(dscores.flatten(0, 1).mT(), queries.flatten(0, 1), 1, scale);
+    const at::Tensor dscores = product(grad, transposed(values), 1 / keep_probability);
+    if (keep.defined()) dscores.mul_(keep);
+    dscores.sub_(as_batch((by_head(*this, grad) * rows.of(out)).sum(-1, true))).mul_(weights);
+    if (wants_bias) rows.of(dbias).add_(at::sum_to(by_head(*this, dscores), rows.of(dbias).sizes()), scale);
+    store(rows.of(dquery), product(dscores, keys, scale));
+    dkeys.baddbmm_(transposed(dscores), queries, 1, scale);
+    dvalues.baddbmm_(transposed(keep.defined() ? weights.mul_(keep) : weights), grad, 1, 1 / keep_probability);
   }
-  dkey.copy_(sum_shared_heads(dkeys, key.size(1)));
-  dvalue.copy_(sum_shared_heads(dvalues, value.size(1)));
+  dkey.copy_(sum_shared_heads(by_head(*this, dkeys), key.size(1)));
+  dvalue.copy_(sum_shared_heads(by_head(*this, dvalues), value.size(1)));
 }
 
 at::Tensor heads_first(const at::Tensor& tensor, std::string_view layout, int64_t heads) {

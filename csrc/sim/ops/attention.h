@@ -29,6 +29,7 @@ struct Attention {
   double keep_probability = 1;
 
   void check() const;
+  void check_statistic(const at::Tensor& statistic) const;
 
   // `max` and `sum` are each row's softmax statistics, repeated along a last dimension. They may be undefined.
   // A query that sees no key gives zeros.

@@ -16,8 +16,9 @@ void copy_rule(Call& call, In dst, In src) {
 
 void copy(Call& call, Out dst, In src) {
   void* staging = call.workspace().bytes;
-  if (!staging && (small_loop(dst, std::identity(), src) || small_loop<at::Half>(dst, std::identity(), src))) return;
-  dst.copy_(staging ? at::from_blob(staging, src.sizes(), src.options()).copy_(src) : src);
+  if (staging) return void(dst.copy_(at::from_blob(staging, src.sizes(), src.options()).copy_(src)));
+  if (small_loop<at::Half>(dst, std::identity(), src)) return;
+  same(dst.sizes(), src.sizes()) ? store(dst, src) : void(dst.copy_(src));
 }
 
 void cast_rule(In self, Dtype dtype, In out) {

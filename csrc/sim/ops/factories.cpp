@@ -1,12 +1,24 @@
 // Sequences.
+#include <ATen/native/RangeUtils.h>
+
 #include "sim/ops/kernel.h"
 
 namespace npusim {
+namespace {
+
+// A client that rounds the length down where ATen rounds it up gets the start of the sequence.
+void arange(Value start, Value end, Value step, Out y) {
+  if (y.numel() == 0) return;
+  const int64_t length = y.dtype() == at::kLong ? at::native::compute_arange_size<int64_t>(start, end, step)
+                                                : at::native::compute_arange_size<double>(start, end, step);
+  if (length == y.numel()) return void(at::cpu::arange_out(y, start, end, step));
+  store(y, at::arange(start, end, step, y.options()).slice(0, 0, y.numel()));
+}
+
+}  // namespace
 
 // clang-format off
-SIM_OP(aclnnArange, any_shape, [](Value start, Value end, Value step, Out y) {
-  if (y.numel()) store(y, at::arange(start, end, step, y.options()).slice(0, 0, y.numel()));
-});
+SIM_OP(aclnnArange, any_shape, arange);
 SIM_OP(aclnnRange, any_shape, [](Value start, Value end, Value step, Out y) {
   store(y, at::range(start, end, step, y.options()));
 });

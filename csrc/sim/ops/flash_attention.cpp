@@ -93,7 +93,10 @@ void variable_forward(In query, In key, In value, OptionalIn bias, OptionalIn dr
   const Options options{bias,  dropout_mask, padding_mask, mask,  prefix, query_ends, key_ends,
                         scale, keep,         before,       after, heads,  layout,     sparse_mode};
   for (const Part& part : split(query, key, value, options)) {
-    if (!is_dry_run()) part.attention.forward(part.like_query(y), part.like_statistics(max), part.like_statistics(sum));
+    const at::Tensor row_max = part.like_statistics(max), row_sum = part.like_statistics(sum);
+    part.attention.check_statistic(row_max);
+    part.attention.check_statistic(row_sum);
+    if (!is_dry_run()) part.attention.forward(part.like_query(y), row_max, row_sum);
   }
 }
 

@@ -11,6 +11,11 @@ void each(Outs outs, c10::function_ref<void(Out, size_t)> compute) {
   }
 }
 
+template <at::Tensor& (*kFunction)(Out, In)>
+void unary(Ins xs, Outs ys) {
+  each(ys, [&](Out y, size_t i) { kFunction(y, xs[i]); });
+}
+
 void round_off(Out y, In x, int64_t mode) {
   switch (mode) {
     case 1:
@@ -31,59 +36,29 @@ void round_off(Out y, In x, int64_t mode) {
 }  // namespace
 
 // clang-format off
-SIM_OP(aclnnForeachAbs, same_lists, [](Ins xs, Outs ys) { each(ys, [&](Out y, size_t i) { at::abs_out(y, xs[i]); }); });
-SIM_OP(aclnnForeachAcos, same_lists, [](Ins xs, Outs ys) {
-  each(ys, [&](Out y, size_t i) { at::acos_out(y, xs[i]); });
-});
-SIM_OP(aclnnForeachAsin, same_lists, [](Ins xs, Outs ys) {
-  each(ys, [&](Out y, size_t i) { at::asin_out(y, xs[i]); });
-});
-SIM_OP(aclnnForeachAtan, same_lists, [](Ins xs, Outs ys) {
-  each(ys, [&](Out y, size_t i) { at::atan_out(y, xs[i]); });
-});
-SIM_OP(aclnnForeachCos, same_lists, [](Ins xs, Outs ys) { each(ys, [&](Out y, size_t i) { at::cos_out(y, xs[i]); }); });
-SIM_OP(aclnnForeachCosh, same_lists, [](Ins xs, Outs ys) {
-  each(ys, [&](Out y, size_t i) { at::cosh_out(y, xs[i]); });
-});
-SIM_OP(aclnnForeachErf, same_lists, [](Ins xs, Outs ys) { each(ys, [&](Out y, size_t i) { at::erf_out(y, xs[i]); }); });
-SIM_OP(aclnnForeachErfc, same_lists, [](Ins xs, Outs ys) {
-  each(ys, [&](Out y, size_t i) { at::erfc_out(y, xs[i]); });
-});
-SIM_OP(aclnnForeachExp, same_lists, [](Ins xs, Outs ys) { each(ys, [&](Out y, size_t i) { at::exp_out(y, xs[i]); }); });
-SIM_OP(aclnnForeachExpm1, same_lists, [](Ins xs, Outs ys) {
-  each(ys, [&](Out y, size_t i) { at::expm1_out(y, xs[i]); });
-});
-SIM_OP(aclnnForeachLog, same_lists, [](Ins xs, Outs ys) { each(ys, [&](Out y, size_t i) { at::log_out(y, xs[i]); }); });
-SIM_OP(aclnnForeachLog10, same_lists, [](Ins xs, Outs ys) {
-  each(ys, [&](Out y, size_t i) { at::log10_out(y, xs[i]); });
-});
-SIM_OP(aclnnForeachLog1p, same_lists, [](Ins xs, Outs ys) {
-  each(ys, [&](Out y, size_t i) { at::log1p_out(y, xs[i]); });
-});
-SIM_OP(aclnnForeachLog2, same_lists, [](Ins xs, Outs ys) {
-  each(ys, [&](Out y, size_t i) { at::log2_out(y, xs[i]); });
-});
-SIM_OP(aclnnForeachNeg, same_lists, [](Ins xs, Outs ys) { each(ys, [&](Out y, size_t i) { at::neg_out(y, xs[i]); }); });
-SIM_OP(aclnnForeachReciprocal, same_lists, [](Ins xs, Outs ys) {
-  each(ys, [&](Out y, size_t i) { at::reciprocal_out(y, xs[i]); });
-});
-SIM_OP(aclnnForeachSigmoid, same_lists, [](Ins xs, Outs ys) {
-  each(ys, [&](Out y, size_t i) { at::sigmoid_out(y, xs[i]); });
-});
-SIM_OP(aclnnForeachSign, same_lists, [](Ins xs, Outs ys) {
-  each(ys, [&](Out y, size_t i) { at::sign_out(y, xs[i]); });
-});
-SIM_OP(aclnnForeachSin, same_lists, [](Ins xs, Outs ys) { each(ys, [&](Out y, size_t i) { at::sin_out(y, xs[i]); }); });
-SIM_OP(aclnnForeachSinh, same_lists, [](Ins xs, Outs ys) {
-  each(ys, [&](Out y, size_t i) { at::sinh_out(y, xs[i]); });
-});
-SIM_OP(aclnnForeachSqrt, same_lists, [](Ins xs, Outs ys) {
-  each(ys, [&](Out y, size_t i) { at::sqrt_out(y, xs[i]); });
-});
-SIM_OP(aclnnForeachTan, same_lists, [](Ins xs, Outs ys) { each(ys, [&](Out y, size_t i) { at::tan_out(y, xs[i]); }); });
-SIM_OP(aclnnForeachTanh, same_lists, [](Ins xs, Outs ys) {
-  each(ys, [&](Out y, size_t i) { at::tanh_out(y, xs[i]); });
-});
+SIM_OP(aclnnForeachAbs, same_lists, unary<at::abs_out>);
+SIM_OP(aclnnForeachAcos, same_lists, unary<at::acos_out>);
+SIM_OP(aclnnForeachAsin, same_lists, unary<at::asin_out>);
+SIM_OP(aclnnForeachAtan, same_lists, unary<at::atan_out>);
+SIM_OP(aclnnForeachCos, same_lists, unary<at::cos_out>);
+SIM_OP(aclnnForeachCosh, same_lists, unary<at::cosh_out>);
+SIM_OP(aclnnForeachErf, same_lists, unary<at::erf_out>);
+SIM_OP(aclnnForeachErfc, same_lists, unary<at::erfc_out>);
+SIM_OP(aclnnForeachExp, same_lists, unary<at::exp_out>);
+SIM_OP(aclnnForeachExpm1, same_lists, unary<at::expm1_out>);
+SIM_OP(aclnnForeachLog, same_lists, unary<at::log_out>);
+SIM_OP(aclnnForeachLog10, same_lists, unary<at::log10_out>);
+SIM_OP(aclnnForeachLog1p, same_lists, unary<at::log1p_out>);
+SIM_OP(aclnnForeachLog2, same_lists, unary<at::log2_out>);
+SIM_OP(aclnnForeachNeg, same_lists, unary<at::neg_out>);
+SIM_OP(aclnnForeachReciprocal, same_lists, unary<at::reciprocal_out>);
+SIM_OP(aclnnForeachSigmoid, same_lists, unary<at::sigmoid_out>);
+SIM_OP(aclnnForeachSign, same_lists, unary<at::sign_out>);
+SIM_OP(aclnnForeachSin, same_lists, unary<at::sin_out>);
+SIM_OP(aclnnForeachSinh, same_lists, unary<at::sinh_out>);
+SIM_OP(aclnnForeachSqrt, same_lists, unary<at::sqrt_out>);
+SIM_OP(aclnnForeachTan, same_lists, unary<at::tan_out>);
+SIM_OP(aclnnForeachTanh, same_lists, unary<at::tanh_out>);
 
 SIM_OP(aclnnForeachAddListV2, same_lists, [](Ins a, Ins b, Value k, Outs ys) {
   each(ys, [&](Out y, size_t i) { at::add_out(y, a[i], b[i], k); });

@@ -59,24 +59,30 @@ void embedding_rule(In weight, In index, In y) {
   TORCH_CHECK(y.numel() == index.numel() * weight.size(1), "the output has the wrong shape, ", y.sizes());
 }
 
-// ATen's gradient passes over such rows without a word.
-void check_rows(In index, int64_t rows) {
+void embedding(In weight, In index, Out y) {
+  contiguously(y, [&](Out out) {
+    at::Tensor rows = out.view({index.numel(), weight.size(1)});
+    at::index_select_out(rows, weight, 0, index.reshape({-1}));
+  });
+}
+
+void embedding_backward(In dy, In index, int64_t rows, int64_t padding, bool by_frequency, Out dweight) {
+  // ATen's gradient passes over such rows without a word.
   TORCH_CHECK(index.ge(0).logical_and_(index.lt(rows)).all().item<bool>(), "an index is out of range for ", rows,
               " rows");
+  store(dweight, at::embedding_dense_backward(wide(dy), index, rows, padding, by_frequency));
 }
 
 // ATen leaves out, or sizes differently, the by-products that a mode does not need. Those are given as zeros.
-void embedding_bag(In weight, In index, In offsets, bool by_frequency, int64_t mode, bool sparse, In scales,
-                   bool last_offset, int64_t padding, std::array<at::Tensor, 4> outs) {
-  const auto [y, bag, sizes, argmax] =
+void embedding_bag(In weight, In index, In offsets, bool by_frequency, int64_t mode, bool sparse, OptionalIn scales,
+                   bool last_offset, int64_t padding, Out y, Out bag, Out sizes, Out argmax) {
+  const auto results =
       at::_embedding_bag(weight, index, offsets, by_frequency, mode, sparse, scales, last_offset, padding);
   const at::Tensor bag_of_index = at::bucketize(at::arange(index.numel()), offsets.contiguous(), false, true) - 1;
   const at::Tensor counted =
       at::zeros({offsets.numel()}, at::kLong).index_add_(0, bag_of_index, index.ne(padding).to(at::kLong));
-  store(outs[0], y);
-  store(outs[1], bag_of_index);
-  store(outs[2], counted.slice(0, 0, outs[2].numel()));
-  argmax.numel() == outs[3].numel() ? store(outs[3], argmax) : void(outs[3].zero_());
+  store({y, bag, sizes}, std::tuple(std::get<0>(results), bag_of_index, counted.slice(0, 0, sizes.numel())));
+  std::get<3>(results).numel() == argmax.numel() ? store(argmax, std::get<3>(results)) : void(argmax.zero_());
 }
 
 }  // namespace
@@ -125,24 +131,12 @@ SIM_TWINS(aclnnScatterReduce, aclnnInplaceScatterReduce, scatter_rule,
   starting_from(x, y).scatter_reduce_(dim, index, source, reduction_name(reduction), include_self);
 });
 
-SIM_OP(aclnnEmbedding, embedding_rule, [](In weight, In index, Out y) {
-  contiguously(y, [&](Out out) { at::Tensor rows = out.view({index.numel(),
-      weight.size(1)}); at::index_select_out(rows, weight, 0, index.reshape({-1})); });
-});
-SIM_OP(aclnnEmbeddingDenseBackward, any_shape,
-       [](In dy, In index, int64_t rows, int64_t padding, bool by_frequency, Out dweight) {
-  check_rows(index, rows);
-  store(dweight, at::embedding_dense_backward(wide(dy), index, rows, padding, by_frequency));
-});
+SIM_OP(aclnnEmbedding, embedding_rule, embedding);
+SIM_OP(aclnnEmbeddingDenseBackward, any_shape, embedding_backward);
 SIM_OP(aclnnEmbeddingRenorm, any_shape, [](InOut weight, In index, double limit, double p) {
   at::embedding_renorm_(weight, index, limit, p);
 });
-SIM_OP(aclnnEmbeddingBag, any_shape,
-       [](In weight, In index, In offsets, bool by_frequency, int64_t mode, bool sparse, OptionalIn scales,
-          bool last_offset, int64_t padding, Out y, Out bag, Out sizes, Out argmax) {
-  embedding_bag(weight, index, offsets, by_frequency, mode, sparse, scales, last_offset, padding, {y, bag, sizes,
-      argmax});
-});
+SIM_OP(aclnnEmbeddingBag, any_shape, embedding_bag);
 SIM_OP(aclnnOneHot, any_shape, [](In x, int64_t depth, In on, In off, int64_t axis, Out y) {
   store(y, at::where(x.unsqueeze(-1) == at::arange(depth), on, off).movedim(-1, axis));
 });

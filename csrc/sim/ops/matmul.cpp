@@ -46,7 +46,12 @@ void matmul(Call& call, In a, In b, Out y) {
 
 void addmm(Call& call, In x, In a, In b, Value beta, Value alpha, Out y) {
   Widener widen(call);
-  widen.into(y, [&](Out out) { at::cpu::addmm_out(out, widen(x), widen(a), widen(b), beta, alpha); });
+  widen.into(y, [&](Out out) {
+    // For one row, ATen's way of expanding and copying the addend is a tenth of the work.
+    const bool one_row = x.dim() == 1 && x.numel() == out.numel() && x.dtype() == out.dtype();
+    if (one_row) store(out, x);
+    at::cpu::addmm_out(out, one_row ? out : widen(x), widen(a), widen(b), beta, alpha);
+  });
 }
 
 }  // namespace

@@ -19,7 +19,7 @@ void layer_norm_rule(In x, Ints shape, OptionalIn weight, OptionalIn bias, doubl
 
 void layer_norm(In x, Ints shape, OptionalIn weight, OptionalIn bias, double eps, Out y, OptionalOut mean,
                 OptionalOut rstd) {
-  store({y, mean, rstd}, at::native_layer_norm(wide(x), shape, wide(weight), wide(bias), eps));
+  store({y, mean, rstd}, at::cpu::native_layer_norm(wide(x), shape, wide(weight), wide(bias), eps));
 }
 
 void layer_norm_backward(In dy, In x, Ints shape, In mean, In rstd, OptionalIn weight, OptionalIn bias, Mask wanted,

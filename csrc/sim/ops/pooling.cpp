@@ -37,6 +37,24 @@ at::Tensor indices_in(In mask, In y) {
   return at::from_blob(mask.mutable_data_ptr(), y.sizes(), at::kInt);
 }
 
+void max_pool2d_with_mask(In x, Ints kernel, Ints stride, Ints pad, Ints dilation, bool ceil, Out y, Out mask) {
+  const auto [pooled, index] = at::max_pool2d_with_indices(x, kernel, stride, pad, dilation, ceil);
+  store(y, pooled);
+  if (fits(mask, y)) store(indices_in(mask.zero_(), y), index);
+}
+
+void max_pool2d_backward(In dy, In x, In index, Ints kernel, Ints stride, Ints pad, Ints dilation, bool ceil, Out dx) {
+  store(dx, at::max_pool2d_with_indices_backward(dy, x, kernel, stride, pad, dilation, ceil, positions(index, x, 2)));
+}
+
+void max_pool2d_with_mask_backward(In dy, In x, In mask, Ints kernel, Ints stride, Ints pad, Ints dilation, bool ceil,
+                                   Out dx) {
+  const at::Tensor index = fits(mask, dy)
+                               ? indices_in(mask, dy)
+                               : std::get<1>(at::max_pool2d_with_indices(x, kernel, stride, pad, dilation, ceil));
+  max_pool2d_backward(dy, x, index, kernel, stride, pad, dilation, ceil, dx);
+}
+
 }  // namespace
 
 // clang-format off
@@ -85,22 +103,9 @@ SIM_OP(aclnnMaxPool2dWithIndices, max_pool2d_rule,
        [](In x, Ints kernel, Ints stride, Ints pad, Ints dilation, bool ceil, Out y, Out index) {
   store({y, index}, at::max_pool2d_with_indices(x, kernel, stride, pad, dilation, ceil));
 });
-SIM_OP(aclnnMaxPool2dWithIndicesBackward, any_shape,
-       [](In dy, In x, In index, Ints kernel, Ints stride, Ints pad, Ints dilation, bool ceil, Out dx) {
-  store(dx, at::max_pool2d_with_indices_backward(dy, x, kernel, stride, pad, dilation, ceil, positions(index, x, 2)));
-});
-SIM_OP(aclnnMaxPool2dWithMask, max_pool2d_rule,
-       [](In x, Ints kernel, Ints stride, Ints pad, Ints dilation, bool ceil, Out y, Out mask) {
-  const auto [pooled, index] = at::max_pool2d_with_indices(x, kernel, stride, pad, dilation, ceil);
-  store(y, pooled);
-  if (fits(mask, y)) store(indices_in(mask.zero_(), y), index);
-});
-SIM_OP(aclnnMaxPool2dWithMaskBackward, any_shape,
-       [](In dy, In x, In mask, Ints kernel, Ints stride, Ints pad, Ints dilation, bool ceil, Out dx) {
-  const at::Tensor index = fits(mask, dy) ? positions(indices_in(mask, dy), x,
-      2) : std::get<1>(at::max_pool2d_with_indices(x, kernel, stride, pad, dilation, ceil));
-  store(dx, at::max_pool2d_with_indices_backward(dy, x, kernel, stride, pad, dilation, ceil, index));
-});
+SIM_OP(aclnnMaxPool2dWithIndicesBackward, any_shape, max_pool2d_backward);
+SIM_OP(aclnnMaxPool2dWithMask, max_pool2d_rule, max_pool2d_with_mask);
+SIM_OP(aclnnMaxPool2dWithMaskBackward, any_shape, max_pool2d_with_mask_backward);
 SIM_OP(aclnnMaxPool3dWithArgmax, any_shape,
        [](In x, Ints kernel, Ints stride, Ints pad, Ints dilation, bool ceil, Out y, Out index) {
   store({y, index}, at::max_pool3d_with_indices(x, kernel, stride, pad, dilation, ceil));

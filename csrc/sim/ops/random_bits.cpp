@@ -3,9 +3,18 @@
 #include <ATen/CPUGeneratorImpl.h>
 #include <ATen/core/PhiloxRNGEngine.h>
 
-#include <random>
-
 namespace npusim {
+namespace {
+
+// SplitMix64. Its words do not depend on one another, so the processor overlaps them.
+uint64_t word_at(uint64_t key, uint64_t position) {
+  uint64_t bits = key + position * 0x9e3779b97f4a7c15;
+  bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
+  bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
+  return bits ^ bits >> 31;
+}
+
+}  // namespace
 
 at::Generator generator(int64_t seed, int64_t offset) {
   at::Philox4_32 philox(seed, /*subsequence=*/offset, 0);
@@ -24,10 +33,9 @@ at::Tensor coin_flips(int64_t count, double p, int64_t seed, int64_t offset) {
   bool* flips = result.mutable_data_ptr<bool>();
   const auto threshold = static_cast<uint64_t>(std::llround(p * 0x1p32));
   at::Philox4_32 philox(seed, /*subsequence=*/offset, 0);
-  const uint64_t high = philox();
-  std::mt19937_64 engine(high << 32 | philox());
+  const uint64_t high = philox(), key = high << 32 | philox();
   for (int64_t i = 0; i < count; i += 2) {
-    const uint64_t bits = engine();
+    const uint64_t bits = word_at(key, i / 2);
     flips[i] = bits >> 32 < threshold;
     flips[i + 1] = static_cast<uint32_t>(bits) < threshold;
   }

@@ -38,8 +38,8 @@ SIM_OP(aclnnProdDim, reduces, [](In x, int64_t dim, bool keep, Dtype, Out y) {
 SIM_OP(aclnnLogSumExp, reduces, [](In x, Ints dims, bool keep, Out y) {
   store(y, at::logsumexp(x, or_all(dims, x), keep));
 });
-SIM_OP(aclnnAll, reduces, [](In x, Ints dims, bool keep, Out y) { store(y, at::all(x, or_all(dims, x), keep)); });
-SIM_OP(aclnnAny, reduces, [](In x, Ints dims, bool keep, Out y) { store(y, at::any(x, or_all(dims, x), keep)); });
+SIM_OP(aclnnAll, reduces, [](In x, Ints dims, bool keep, Out y) { store(y, at::cpu::all(x, or_all(dims, x), keep)); });
+SIM_OP(aclnnAny, reduces, [](In x, Ints dims, bool keep, Out y) { store(y, at::cpu::any(x, or_all(dims, x), keep)); });
 SIM_OP(aclnnTrace, reduces_all, [](In x, Out y) { store(y, x.diagonal().sum()); });
 
 SIM_OP(aclnnMax, reduces_all, [](In x, Out y) { store(y, at::max(x)); });
@@ -59,8 +59,12 @@ SIM_OP(aclnnMaxDim, reduces, [](In x, int64_t dim, bool keep, Out y, Out index) 
 SIM_OP(aclnnMinDim, reduces, [](In x, int64_t dim, bool keep, Out y, Out index) {
   store({y, index}, at::min(x, dim, keep));
 });
-SIM_OP(aclnnArgMax, reduces, [](In x, int64_t dim, bool keep, Out index) { find_index(at::cpu::argmax_out, x, dim, keep, index); });
-SIM_OP(aclnnArgMin, reduces, [](In x, int64_t dim, bool keep, Out index) { find_index(at::cpu::argmin_out, x, dim, keep, index); });
+SIM_OP(aclnnArgMax, reduces, [](In x, int64_t dim, bool keep, Out index) {
+  find_index(at::cpu::argmax_out, x, dim, keep, index);
+});
+SIM_OP(aclnnArgMin, reduces, [](In x, int64_t dim, bool keep, Out index) {
+  find_index(at::cpu::argmin_out, x, dim, keep, index);
+});
 
 SIM_OP(aclnnStd, reduces, [](In x, Ints dims, int64_t correction, bool keep, Out y) {
   store(y, at::std(x, dims, Value(correction), keep));

@@ -43,7 +43,7 @@ SIM_OP(aclnnUpsampleNearestExact3d, any_shape, [](In x, Ints size, double d, dou
 SIM_OP(aclnnUpsampleNearestExact3dBackward, any_shape,
        [](In dy, Ints size, Ints x_size, double d, double h, double w, Out dx) {
   store(dx, at::_upsample_nearest_exact3d_backward(wide(dy), size, x_size, if_positive(d), if_positive(h),
-      if_positive(w)));
+                                                   if_positive(w)));
 });
 SIM_OP(aclnnUpsampleLinear1d, any_shape, [](In x, Ints size, bool align, double w, Out y) {
   store(y, at::upsample_linear1d(wide(x), size, align, if_positive(w)));
@@ -85,7 +85,7 @@ SIM_OP(aclnnUpsampleTrilinear3d, any_shape, [](In x, Ints size, bool align, doub
 SIM_OP(aclnnUpsampleTrilinear3dBackward, any_shape,
        [](In dy, Ints size, Ints x_size, bool align, double d, double h, double w, Out dx) {
   store(dx, at::upsample_trilinear3d_backward(wide(dy), size, x_size, align, if_positive(d), if_positive(h),
-      if_positive(w)));
+                                              if_positive(w)));
 });
 
 SIM_OP(aclnnGridSampler2D, any_shape, [](In x, In grid, int64_t mode, int64_t padding, bool align, Out y) {

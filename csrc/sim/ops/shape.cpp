@@ -17,6 +17,23 @@ void cat_rule(Ins xs, int64_t dim, In y) {
   TORCH_CHECK(length == y.size(dim), "the inputs add up to a length of ", length, ", not ", y.size(dim));
 }
 
+// Contiguous parts of a result too small for threads are runs of bytes, and need none of ATen's setting up.
+void cat(Ins xs, int64_t dim, Out y) {
+  const auto is_plain = [&](In x) { return x.is_contiguous() && x.dtype() == y.dtype() && x.numel() > 0; };
+  if (y.numel() > at::internal::GRAIN_SIZE || !is_plain(y) || !std::ranges::all_of(xs, is_plain)) {
+    return void(at::cpu::cat_out(y, xs, dim));
+  }
+  const int64_t runs = c10::multiply_integers(y.sizes().slice(0, at::maybe_wrap_dim(dim, y.dim())));
+  const size_t step = y.nbytes() / runs;
+  auto* to = static_cast<char*>(y.mutable_data_ptr());
+  for (In x : xs) {
+    const auto* from = static_cast<const char*>(x.const_data_ptr());
+    const size_t run = x.nbytes() / runs;
+    for (int64_t i = 0; i < runs; ++i) std::memmove(to + i * step, from + i * run, run);
+    to += run;
+  }
+}
+
 void stack_rule(Ins xs, int64_t dim, In y) {
   TORCH_CHECK(y.size(dim) == std::ssize(xs), "the output has the wrong shape, ", y.sizes());
   c10::DimVector part(y.sizes());
@@ -27,7 +44,7 @@ void stack_rule(Ins xs, int64_t dim, In y) {
 }  // namespace
 
 // clang-format off
-SIM_OP(aclnnCat, cat_rule, [](Ins xs, int64_t dim, Out y) { at::cpu::cat_out(y, xs, dim); });
+SIM_OP(aclnnCat, cat_rule, cat);
 SIM_OP(aclnnStack, stack_rule, [](Ins xs, int64_t dim, Out y) { at::stack_out(y, xs, dim); });
 SIM_OP(aclnnSplitWithSize, any_shape, [](In x, Ints sizes, int64_t dim, Outs ys) {
   const auto parts = x.split_with_sizes(sizes, dim);

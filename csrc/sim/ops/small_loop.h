@@ -5,7 +5,7 @@
 namespace npusim {
 
 // Up to this many elements, setting up one of ATen's kernels costs more than its work.
-constexpr int64_t kSmall = 2048;
+constexpr int64_t kSmall = 1024;
 
 // The one place where the simulator does arithmetic that ATen has. It is for functions of float32 that round once, and
 // so give ATen's very bits. Returns false, having done nothing, unless all the tensors are small, contiguous and of one
@@ -16,7 +16,7 @@ bool small_loop(In out, Function function, const Inputs&... inputs) {
     return t.scalar_type() == at::kFloat && t.is_contiguous() && same(t.sizes(), out.sizes());
   };
   const int64_t count = out.numel();
-  if (count > kSmall / 8 || out.scalar_type() != c10::CppTypeToScalarType<Result>() || !out.is_contiguous() ||
+  if (count > kSmall || out.scalar_type() != c10::CppTypeToScalarType<Result>() || !out.is_contiguous() ||
       !(suits(inputs) && ...))
     return false;
   [&](Result* results, const auto*... operands) {

@@ -73,8 +73,8 @@ SIM_OP(aclnnUniqueDim, any_shape, [](In x, bool, bool, int64_t dim, Resizable y,
 });
 SIM_OP(aclnnUniqueConsecutive, any_shape,
        [](In x, bool, bool, int64_t dim, Resizable y, Out inverse, Resizable counts) {
-  store_unique(at::unique_consecutive(x, true, true, dim == kNoDim ? std::nullopt : std::optional(dim)), y, inverse,
-      &counts);
+  const auto along = dim == kNoDim ? std::nullopt : std::optional(dim);
+  store_unique(at::unique_consecutive(x, true, true, along), y, inverse, &counts);
 });
 // clang-format on
 
