@@ -17,6 +17,8 @@ from benchmarks.timing import ROUNDS, Result, Server, Work, ratios, seconds
 
 Loss = Callable[[torch.nn.Module, torch.Tensor], torch.Tensor]
 
+transformers.logging.set_verbosity_error()
+
 
 def workloads() -> dict[str, tuple[torch.nn.Module, torch.Tensor, Loss]]:
     config = transformers.GPT2Config(n_layer=4, n_embd=256, n_head=4, vocab_size=4096, bos_token_id=0, eos_token_id=0)

@@ -96,6 +96,21 @@ def test_injected_faults(two_ranks):
     two_ranks(code)
 
 
+def test_injected_faults_under_torch_npu(two_ranks):
+    code = """
+    from npu_tools import sim
+    with sim.delay_collective(0.5 * rank) as delay:
+        dist.all_reduce(x)
+        assert x.tolist() == [2] * 4
+    assert delay.strikes == 1
+    with sim.fail_collective(nth=1 if rank else 2):
+        with pytest.raises(RuntimeError, match="injected fault" if rank else "it failed on rank 1"):
+            dist.all_reduce(x)
+            torch.npu.synchronize()
+    """
+    two_ranks(code, client="torch_npu", HCCL_ASYNC_ERROR_HANDLING=0)
+
+
 def test_ranks_that_disagree(two_ranks):
     two_ranks(r"""
         cases = {

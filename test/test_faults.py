@@ -92,6 +92,17 @@ def test_by_variable_and_exit_with_a_lost_device(client):
     run_code(client, code, NPU_SIM_FAULT="operator=aclnnTanh@2*1, device=1@2", TASK_QUEUE_ENABLE=0)
 
 
+def test_an_allocation_under_torch_npu():
+    code = """
+    from npu_tools import sim
+    x = torch.ones(2, device="npu")
+    with sim.fail_allocation(), pytest.raises(RuntimeError, match="out of memory"):
+        torch.empty(32 << 20, device="npu")
+    assert torch.ones(32 << 20, device="npu").max().item() == 1 and x.tolist() == [1, 1]
+    """
+    run_code("torch_npu", code)
+
+
 @pytest.mark.parametrize(
     "fault", [sim.fail_operator("add"), sim.fail_allocation(0), sim.delay_collective(-1), sim.lose_device(64)]
 )

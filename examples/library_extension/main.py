@@ -13,6 +13,10 @@ product = torch.ops.example.scaled_product(a, b, 3.0)
 torch.testing.assert_close(product, a * b * 3)
 torch.testing.assert_close(torch.autograd.grad(product.sum(), (a, b)), (b * 3, a * 3))
 
+# The meta kernel lets torch.compile trace through the operator and its gradient.
+compiled = torch.compile(lambda a, b: torch.ops.example.scaled_product(a.sin(), b, 3.0).sum(), fullgraph=True)
+torch.testing.assert_close(torch.autograd.grad(compiled(a, b), (a, b)), (a.cos() * b * 3, a.sin() * 3))
+
 # PyTorch can check the registration of autograd only on devices that it knows, so that one test uses the CPU.
 op = torch.ops.example.scaled_product
 print(
