@@ -68,18 +68,30 @@ def test_addmm_of_one_row(dtype, beta):
 @pytest.mark.parametrize(
     "options", [{}, {"stride": (2, 1), "padding": (1, 2)}, {"stride": 3}, {"dilation": 2}, {"groups": 2}]
 )
-def test_convolution_gradients_with_few_and_many_positions(dtype, layout, options):
-    def gradients(*inputs):
+def test_convolution_with_few_and_many_positions(dtype, layout, options):
+    def results(*inputs):
         inputs = [x.requires_grad_() for x in inputs]
         y = F.conv2d(*inputs, **options)
-        return torch.autograd.grad(y, inputs, (torch.arange(y.numel()) % 7 - 3).view_as(y).to(y))
+        return y, *torch.autograd.grad(y, inputs, (torch.arange(y.numel()) % 7 - 3).view_as(y).to(y))
 
     for channels in (2, 64):
         x, weight = torch.randn(2, 4, 5, 6), torch.randn(channels, 4 // options.get("groups", 1), 2, 3)
         inputs = [x.to(dtype, memory_format=layout), weight.to(dtype), torch.randn(channels).to(dtype)]
-        actual, expected = gradients(*(x.npu() for x in inputs)), gradients(*(x.float() for x in inputs))
+        actual, expected = results(*(x.npu() for x in inputs)), results(*(x.float() for x in inputs))
         for a, e in zip(actual, expected, strict=True):
             assert_matches(a, e.to(dtype), rtol=1e-4 if dtype == torch.float else 1e-2, atol=1e-4)
+
+
+@pytest.mark.parametrize("dtype", [torch.float, torch.half, torch.bfloat16])
+@pytest.mark.parametrize("channels", [15, 16, 35])
+def test_max_pooling_keeps_the_indices_of_ties_and_nan(dtype, channels):
+    x = torch.tensor([-torch.inf] * 12 + [0, 0, 1, torch.nan], dtype=dtype)[torch.randint(16, (2, channels, 7, 8))]
+    for options in (
+        {"kernel_size": 3, "stride": 2, "padding": 1},
+        {"kernel_size": 2, "dilation": 2, "ceil_mode": True},
+    ):
+        for a, e in zip(*(F.max_pool2d_with_indices(t, **options) for t in (x.npu(), x)), strict=True):
+            assert_matches(a, e, rtol=0, atol=0)
 
 
 def test_arange_writes_through_strides():

@@ -37,8 +37,16 @@ at::Tensor indices_in(In mask, In y) {
   return at::from_blob(mask.mutable_data_ptr(), y.sizes(), at::kInt);
 }
 
+// ATen's kernel is vectorised only along channels, and gains more from that than the change of layout costs.
+auto maxima(In x, Ints kernel, Ints stride, Ints pad, Ints dilation, bool ceil) {
+  constexpr int64_t kManyChannels = 16;
+  const bool reorders = x.dim() == 4 && x.size(1) >= kManyChannels && x.is_floating_point();
+  return at::max_pool2d_with_indices(reorders ? x.contiguous(at::MemoryFormat::ChannelsLast) : x, kernel, stride, pad,
+                                     dilation, ceil);
+}
+
 void max_pool2d_with_mask(In x, Ints kernel, Ints stride, Ints pad, Ints dilation, bool ceil, Out y, Out mask) {
-  const auto [pooled, index] = at::max_pool2d_with_indices(x, kernel, stride, pad, dilation, ceil);
+  const auto [pooled, index] = maxima(x, kernel, stride, pad, dilation, ceil);
   store(y, pooled);
   if (fits(mask, y)) store(indices_in(mask.zero_(), y), index);
 }
@@ -49,9 +57,8 @@ void max_pool2d_backward(In dy, In x, In index, Ints kernel, Ints stride, Ints p
 
 void max_pool2d_with_mask_backward(In dy, In x, In mask, Ints kernel, Ints stride, Ints pad, Ints dilation, bool ceil,
                                    Out dx) {
-  const at::Tensor index = fits(mask, dy)
-                               ? indices_in(mask, dy)
-                               : std::get<1>(at::max_pool2d_with_indices(x, kernel, stride, pad, dilation, ceil));
+  const at::Tensor index =
+      fits(mask, dy) ? indices_in(mask, dy) : std::get<1>(maxima(x, kernel, stride, pad, dilation, ceil));
   max_pool2d_backward(dy, x, index, kernel, stride, pad, dilation, ceil, dx);
 }
 
@@ -101,7 +108,7 @@ SIM_OP(aclnnAdaptiveMaxPool3dBackward, any_shape, [](In dy, In x, In index, Out 
 
 SIM_OP(aclnnMaxPool2dWithIndices, max_pool2d_rule,
        [](In x, Ints kernel, Ints stride, Ints pad, Ints dilation, bool ceil, Out y, Out index) {
-  store({y, index}, at::max_pool2d_with_indices(x, kernel, stride, pad, dilation, ceil));
+  store({y, index}, maxima(x, kernel, stride, pad, dilation, ceil));
 });
 SIM_OP(aclnnMaxPool2dWithIndicesBackward, any_shape, max_pool2d_backward);
 SIM_OP(aclnnMaxPool2dWithMask, max_pool2d_rule, max_pool2d_with_mask);
