@@ -17,7 +17,7 @@ OPTIONS = {
     "ASAN_OPTIONS": "detect_leaks=0",
     "UBSAN_OPTIONS": "print_stacktrace=1",
     # PyTorch is not instrumented, so TSan cannot see how it synchronises, and would blame its memcpy and free.
-    "TSAN_OPTIONS": "halt_on_error=1:ignore_noninstrumented_modules=1",
+    "TSAN_OPTIONS": f"halt_on_error=1:ignore_noninstrumented_modules=1:suppressions='{ROOT}/tools/tsan.supp'",
     "OMP_NUM_THREADS": "1",
 }
 

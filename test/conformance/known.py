@@ -12,7 +12,7 @@ NOT_FOR_THIS_DEVICE = {
 }
 UNINITIALIZED = {"empty", "empty_like", "empty_permuted", "empty_strided", "new_empty", "new_empty_strided"}
 # The CPU's own kernels crash on these made-up empty inputs, or return unwritten memory, so there is nothing to compare.
-CPU_FAILS_ON_EMPTY = {"_segment_reduce", "lu_unpack", "nn.functional.multilabel_margin_loss"}
+CPU_FAILS_ON_EMPTY = {"_segment_reduce", "lu_unpack", "nn.functional.multilabel_margin_loss", "resize_", "resize_as_"}
 
 _NORMS = {"native_batch_norm", "_native_batch_norm_legit", "_batch_norm_with_update", "native_layer_norm"}
 _FACTORIZATIONS = (
