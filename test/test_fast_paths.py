@@ -18,7 +18,16 @@ def test_the_loop_for_small_operands_gives_the_bits_of_aten(function):
 
 @pytest.mark.parametrize(
     "function",
-    [lambda x: x + 0.1, lambda x: x * 1e-3, lambda x: x * 1e39, lambda x: x / 0.3, lambda x: x - 7, torch.Tensor.half],
+    [
+        lambda x: x + 0.1,
+        lambda x: x * 1e-3,
+        lambda x: x * 1e39,
+        lambda x: x / 0.3,
+        lambda x: x - 7,
+        torch.Tensor.half,
+        torch.square,
+        lambda x: x**3.0,
+    ],
 )
 def test_and_so_it_does_with_numbers_and_casts(function):
     special = torch.tensor([0.0, -0.0, 1e-45, 6e-8, 1.00048828125, 65520.0, 3e38, float("inf")])
@@ -92,6 +101,16 @@ def test_max_pooling_keeps_the_indices_of_ties_and_nan(dtype, channels):
     ):
         for a, e in zip(*(F.max_pool2d_with_indices(t, **options) for t in (x.npu(), x)), strict=True):
             assert_matches(a, e, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("invert", [False, True])
+def test_isin_of_one_few_and_many(invert):
+    x = torch.tensor([[1.0, 2.5, torch.nan], [40.0, -1.0, 1.0]])
+    for tests in (torch.tensor(1), torch.tensor([[torch.nan]]), torch.arange(0), torch.arange(5), torch.arange(50)):
+        for elements in (x, x.t(), x[0, 0], x[1].long()):
+            assert_matches(
+                torch.isin(elements.npu(), tests.npu(), invert=invert), torch.isin(elements, tests, invert=invert)
+            )
 
 
 def test_arange_writes_through_strides():

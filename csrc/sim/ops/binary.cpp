@@ -39,6 +39,13 @@ void multiply_by_number(In a, Value b, Out y) {
   if (!small_loop_with(b, y, std::multiplies(), a)) at::cpu::mul_out(y, a, number(b, a));
 }
 
+// ATen multiplies for these two exponents as well.
+void power(In a, Value b, Out y) {
+  if (b.equal(2) && small_loop(y, [](float x) { return x * x; }, a)) return;
+  if (b.equal(3) && small_loop(y, [](float x) { return x * x * x; }, a)) return;
+  at::cpu::pow_out(y, a, b);
+}
+
 }  // namespace
 
 // clang-format off
@@ -78,9 +85,7 @@ SIM_OP(aclnnRemainderScalarTensor, pointwise, [](Value a, In b, Out y) { at::rem
 SIM_TWINS(aclnnPowTensorTensor, aclnnInplacePowTensorTensor, pointwise, [](In a, In b, Out y) {
   at::pow_out(y, a, b);
 });
-SIM_TWINS(aclnnPowTensorScalar, aclnnInplacePowTensorScalar, pointwise, [](In a, Value b, Out y) {
-  at::cpu::pow_out(y, a, b);
-});
+SIM_TWINS(aclnnPowTensorScalar, aclnnInplacePowTensorScalar, pointwise, power);
 SIM_OP(aclnnPowScalarTensor, pointwise, [](Value a, In b, Out y) { at::pow_out(y, a, b); });
 SIM_OP(aclnnXLogYTensor, pointwise, [](In a, In b, Out y) { at::xlogy_out(y, a, b); });
 SIM_TWINS(aclnnXLogYScalarOther, aclnnInplaceXLogYScalarOther, pointwise, [](In a, Value b, Out y) {
