@@ -23,10 +23,11 @@ def _ten_small_ops() -> Iterator[Result]:
     rounds = [_geometric_ratio(small.time_each(on_npu), small.time_each(on_cpu)) for _ in range(ROUNDS + 1)]
     yield Result("Ten small ops", "CPU", 1.5, rounds[1:])
 
+    # The other process may be on a core of another speed, so this comparison takes more rounds.
     by_mode = []
     for mode in "012":
         with Server("benchmarks.small", "--client", "torch_npu", TASK_QUEUE_ENABLE=mode) as theirs:
-            by_mode.append([_geometric_ratio(small.time_each(on_npu), theirs.ask()) for _ in range(ROUNDS + 1)][1:])
+            by_mode.append([_geometric_ratio(small.time_each(on_npu), theirs.ask()) for _ in range(5 * ROUNDS)][1:])
     yield Result("The same ten", "torch_npu, in its fastest mode", 0.55, max(by_mode, key=statistics.median))
 
 

@@ -8,7 +8,7 @@ import torch
 
 from benchmarks.timing import Work, seconds
 
-CALLS = 3000
+CALLS = 1000
 
 
 def ops(device: str) -> dict[str, Work]:

@@ -113,6 +113,16 @@ def test_isin_of_one_few_and_many(invert):
             )
 
 
+@pytest.mark.parametrize("shape", [(1, 1), (3, 5), (1, 4, 256), (1, 1025), (0, 5)])
+def test_layer_norm_of_few_and_many_elements(shape):
+    x, (weight, bias) = torch.randn(shape) + 10, torch.randn(2, shape[-1])
+    for inputs in ((x, weight, bias), (x, weight, None), (x.mT.contiguous().mT, weight, bias)):
+        on_npu = [t if t is None else t.npu() for t in inputs]
+        results = (torch.native_layer_norm(t[0], shape[-1:], *t[1:], 1e-3) for t in (on_npu, inputs))
+        for a, e in zip(*results, strict=True):
+            assert_matches(a, e)
+
+
 def test_arange_writes_through_strides():
     out = torch.zeros(12, device="npu")
     torch.arange(0.5, 2, 0.25, out=out[::2])

@@ -1,5 +1,8 @@
 // Layer, group and batch norm. Statistics and parameters compute in float32 whatever the input is.
+#include <ATen/native/layer_norm.h>
+
 #include "sim/ops/kernel.h"
+#include "sim/ops/small_loop.h"
 
 namespace npusim {
 namespace {
@@ -19,6 +22,13 @@ void layer_norm_rule(In x, Ints shape, OptionalIn weight, OptionalIn bias, doubl
 
 void layer_norm(In x, Ints shape, OptionalIn weight, OptionalIn bias, double eps, Out y, OptionalOut mean,
                 OptionalOut rstd) {
+  // For a few rows, making and copying three results is most of the cost. ATen's portable kernel writes in place.
+  const auto is_plain = [](In t) { return t.defined() && t.scalar_type() == at::kFloat && t.is_contiguous(); };
+  const int64_t width = c10::multiply_integers(shape), rows = width && !shape.empty() ? x.numel() / width : 0;
+  if (rows > 0 && x.numel() <= kSmall && is_plain(x) && is_plain(weight) && is_plain(bias) && is_plain(y) &&
+      is_plain(mean) && is_plain(rstd) && mean.numel() == rows && rstd.numel() == rows) {
+    return decltype(at::native::LayerNormKernel)::DEFAULT(x, weight, bias, rows, width, eps, &y, &mean, &rstd);
+  }
   store({y, mean, rstd}, at::cpu::native_layer_norm(wide(x), shape, wide(weight), wide(bias), eps));
 }
 
