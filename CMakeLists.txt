@@ -77,8 +77,8 @@ add_custom_command(
 
 file(GLOB_RECURSE backend CONFIGURE_DEPENDS csrc/runtime/*.cpp csrc/ops/*.cpp csrc/distributed/*.cpp
      csrc/profiler/*.cpp)
-compile_as_one(backend ops/launch ops/core/empty runtime/allocator runtime/block_cache runtime/device runtime/lifetime
-               runtime/simulator_hooks runtime/stream)
+compile_as_one(backend ops/launch ops/shortcut ops/core/empty runtime/allocator runtime/block_cache runtime/device
+               runtime/lifetime runtime/simulator_hooks runtime/stream)
 npu_library(npu_backend ${backend} ${generated} csrc/ascend/loader.cpp)
 # This is glue around calls, where more optimisation buys nothing and costs a good part of the build.
 set_source_files_properties(${generated} csrc/ops/core/autocast.cpp PROPERTIES
@@ -111,8 +111,8 @@ file(CREATE_LINK ${PROJECT_SOURCE_DIR}/csrc ${PROJECT_BINARY_DIR}/_detail SYMBOL
 
 # The simulator, laid out as a toolkit. One library holds it all, and the toolkit's other names lead to that one.
 file(GLOB_RECURSE simulator CONFIGURE_DEPENDS csrc/sim/*.cpp)
-compile_as_one(simulator sim/aclnn/call sim/aclnn/descriptors sim/aclnn/dtypes sim/aclnn/phases sim/runtime/device
-               sim/runtime/memory sim/runtime/stream)
+compile_as_one(simulator sim/aclnn/call sim/aclnn/descriptors sim/aclnn/dtypes sim/aclnn/phases sim/ops/rules
+               sim/runtime/device sim/runtime/memory sim/runtime/stream)
 npu_library(ascendcl ${simulator})
 # Checked mode reads Python's frames. It uses the headers for their layouts, and links nothing.
 set(python_headers ${PROJECT_BINARY_DIR}/python_headers)

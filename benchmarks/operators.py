@@ -40,11 +40,23 @@ def _with_live_tensors(count: int) -> float:
     return elapsed
 
 
+def _small_add() -> list[float]:
+    tiny = torch.randn(16)
+    on_npu = tiny.to("npu")
+    return ratios(lambda: torch.add(on_npu, on_npu), lambda: torch.add(tiny, tiny), 20000, rounds=5)
+
+
+def _small_add_in_a_fresh_process() -> list[float]:
+    with Server("benchmarks.operators") as fresh:
+        return fresh.ask()
+
+
 def run() -> Iterator[Result]:
-    tiny, big = torch.randn(16), torch.randn(16 << 20)
-    a, b = tiny.to("npu"), big.to("npu")
-    yield Result("16-element `add`", "CPU", 1.3, ratios(lambda: torch.add(a, a), lambda: torch.add(tiny, tiny), 20000))
+    # This ratio is steady within a process, and differs by up to 0.1 between them.
+    yield Result("16-element `add`", "CPU", 1.3, [ratio for _ in range(9) for ratio in _small_add_in_a_fresh_process()])
     yield from _ten_small_ops()
+    big = torch.randn(16 << 20)
+    b = big.to("npu")
     yield Result("16M-element `add`", "CPU", 0.5, ratios(lambda: torch.add(b, b), lambda: torch.add(big, big), 3))
     yield Result("16M-element `add_`", "CPU", 1.05, ratios(lambda: b.add_(b), lambda: big.add_(big), 5))
     crowded = [_with_live_tensors(100_000) / _with_live_tensors(100) for _ in range(7)]
@@ -54,3 +66,8 @@ def run() -> Iterator[Result]:
     code += "import npu_backend; print((t() - a) / (b - a))"
     starts = [float(subprocess.check_output([sys.executable, "-c", code])) for _ in range(5)]
     yield Result("`import torch, npu_backend`", "`import torch`", 1.1, starts)
+
+
+if __name__ == "__main__":
+    for _ in sys.stdin:
+        print(*_small_add(), flush=True)

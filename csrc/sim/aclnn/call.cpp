@@ -43,15 +43,16 @@ bool is_plain(aclFormat format) {
 // The storage covers the view and no more, and cannot grow, so ATen cannot stray into a neighbour.
 void wrap(at::Tensor& tensor, const TensorDescriptor& view, c10::ScalarType type, const Span& span) {
   const auto dtype = c10::scalarTypeToTypeMeta(type);
-  if (!tensor.defined() || tensor.use_count() != 1 || tensor.storage().use_count() != 1 ||
-      tensor.storage().resizable()) {
+  const c10::Storage& old = tensor.unsafeGetTensorImpl()->unsafe_storage();
+  if (!tensor.defined() || tensor.use_count() != 1 || old.use_count() != 1 || old.resizable()) [[unlikely]] {
     const c10::InferenceMode ordinary_tensor(false);
     c10::Storage storage(c10::Storage::use_byte_size_t(), 0, c10::DataPtr(nullptr, c10::kCPU));
     tensor = at::detail::make_tensor<c10::TensorImpl>(std::move(storage), c10::DispatchKey::CPU, dtype);
   }
   c10::TensorImpl& impl = *tensor.unsafeGetTensorImpl();
-  c10::StorageImpl& storage = *impl.storage().unsafeGetStorageImpl();
-  if (storage.data() != span.bytes) storage.set_data_ptr_noswap(c10::DataPtr(span.bytes, c10::kCPU));
+  c10::StorageImpl& storage = *impl.unsafe_storage().unsafeGetStorageImpl();
+  if (storage._mutable_data_ptr_no_checks().get() != span.bytes)
+    storage.set_data_ptr_noswap(c10::DataPtr(span.bytes, c10::kCPU));
   storage.set_nbytes(span.size);
   if (impl.dtype() != dtype) impl.set_storage_and_dtype(impl.storage(), dtype);
   if (!same(impl.sizes(), view.sizes) || !same(impl.strides(), view.strides)) {
