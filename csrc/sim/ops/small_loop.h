@@ -7,9 +7,9 @@ namespace npusim {
 // Up to this many elements, setting up one of ATen's kernels costs more than its work.
 constexpr int64_t kSmall = 1024;
 
-// The one place where the simulator does arithmetic that ATen has. It is for functions of float32 that round as ATen
-// does, and so give ATen's very bits. Returns false, having done nothing, unless all the tensors are small, contiguous
-// and of one shape.
+// The loop that all small pointwise operators share. It is for functions of float32 that round as ATen does, and so
+// give ATen's very bits. Returns false, having done nothing, unless all the tensors are small, contiguous and of one
+// shape.
 template <class Result = float, class Function, class... Inputs>
 bool small_loop(In out, Function function, const Inputs&... inputs) {
   const auto suits = [&](In t) {
