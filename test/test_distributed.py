@@ -193,6 +193,7 @@ def test_a_slow_rank_still_gets_the_last_collective(two_ranks):
 def test_collectives_are_asynchronous_and_waits_can_be_interrupted(two_ranks):
     two_ranks("""
         import signal, threading
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
         dist.barrier()
         if rank:
             store.wait(["go"])
