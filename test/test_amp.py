@@ -1,6 +1,9 @@
+import copy
+
 import pytest
 import torch
 from helpers import assert_matches
+from torch import nn
 from torch.nn import functional as F
 
 
@@ -37,6 +40,44 @@ def test_weights_are_cast_once_and_gradients_keep_their_dtype():
     assert first.grad_fn.next_functions[1][0] is second.grad_fn.next_functions[1][0]
     (first + second).sum().backward()
     assert_matches(weight.grad, torch.full((2, 2), 4.0))
+
+
+@pytest.mark.parametrize("half", [torch.float16, torch.bfloat16], ids=str)
+@pytest.mark.parametrize(
+    "layer",
+    [
+        lambda: nn.Conv2d(4, 6, 3, padding=1),
+        lambda: nn.Conv2d(4, 6, 7, stride=2),
+        lambda: nn.Linear(8, 5),
+        lambda: nn.BatchNorm2d(4),
+        lambda: nn.BatchNorm2d(4).eval(),
+        lambda: nn.GroupNorm(2, 4),
+        lambda: nn.LayerNorm(8),
+        lambda: nn.MaxPool2d(3, 2, 1),
+        lambda: nn.AdaptiveAvgPool2d(1),
+    ],
+    ids=["conv", "conv_one_position", "linear", "batch", "batch_eval", "group", "layer", "max_pool", "avg_pool"],
+)
+def test_gradients_of_half_activations_and_float32_parameters(layer, half):
+    """A model's half-precision losses are too noisy to show one wrong gradient, so each is compared here."""
+
+    def exact_in_half(shape):
+        return torch.randn(shape).to(half).float()
+
+    on_cpu = layer()
+    for parameter in on_cpu.parameters():
+        parameter.data = exact_in_half(parameter.shape)
+    on_npu = copy.deepcopy(on_cpu).npu()
+    x = exact_in_half((3, 4, 8, 8)).requires_grad_()
+    a = x.detach().to("npu", half).requires_grad_()
+    y = on_cpu(x)
+    with torch.autocast("npu", half):
+        b = on_npu(a)
+    seed = exact_in_half(y.shape)
+    expected = torch.autograd.grad(y, [x, *on_cpu.parameters()], seed)
+    actual = torch.autograd.grad(b, [a, *on_npu.parameters()], seed.to(b))
+    for ours, theirs in zip((b, *actual), (y, *expected), strict=True):
+        assert_matches(ours.float(), theirs, rtol=0, atol=2 * torch.finfo(half).eps * theirs.abs().max().item())
 
 
 def test_custom_functions():
