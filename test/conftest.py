@@ -30,6 +30,13 @@ def _seed():
     torch.manual_seed(0)
 
 
+def pytest_runtest_setup(item):
+    import npu_backend
+
+    if item.get_closest_marker("simulator") and npu_backend.runtime() != "sim":
+        pytest.skip("needs the simulator's controls or checks")
+
+
 def pytest_collection_modifyitems(items):
     """The longest tests go first, so that no worker is left with one at the end."""
     items.sort(key=lambda item: not re.search("every_operator|test_packaging|a_slice_of", item.nodeid))

@@ -9,13 +9,12 @@ from pathlib import Path
 import pytest
 import torch
 
-import npu_backend
+import npu_backend  # noqa: F401  (registers the device)
 
 ROOT = Path(__file__).parent.parent
 PRELUDE = "import pytest, torch, npu_backend\n"
 QUICK_COMPILE = {"CFLAGS": "-O0 -g0", "CXXFLAGS": "-O0 -g0"}
 
-simulator_only = pytest.mark.skipif(npu_backend.runtime() != "sim", reason="needs the simulator's controls or checks")
 two_devices = pytest.mark.skipif(torch.npu.device_count() < 2, reason="needs two devices")
 
 

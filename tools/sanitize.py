@@ -8,9 +8,9 @@ from pathlib import Path
 
 ROOT = Path(__file__).parent.parent.resolve()
 TESTS = [
-    "test/test_simulator.py",
-    "test/test_allocator.py",
-    "test/test_reliability.py::test_eight_threads_on_several_streams_and_devices",
+    "test/sim/test_simulator.py",
+    "test/runtime/test_allocator.py",
+    "test/runtime/test_reliability.py::test_eight_threads_on_several_streams_and_devices",
 ]
 OPTIONS = {
     # Python and PyTorch leave memory to the operating system at exit, and so does the simulator, by design.

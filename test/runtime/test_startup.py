@@ -4,11 +4,11 @@ import json
 import shutil
 
 import pytest
-from helpers import run, run_python, simulator_only
+from helpers import run, run_python
 
 from npu_tools import _locations
 
-pytestmark = simulator_only
+pytestmark = pytest.mark.simulator
 ADD = "assert (torch.ones(2).npu() + 1).tolist() == [2, 2]\n"
 
 

@@ -5,7 +5,7 @@ import re
 
 import pytest
 import torch
-from helpers import ROOT, assert_matches, run, run_client, simulator_only
+from helpers import ROOT, assert_matches, run, run_client
 from programs import models
 
 
@@ -16,7 +16,7 @@ def test_losses_follow_the_cpu(name, optimizer, autocast):
     models.compare(name, optimizer, autocast)
 
 
-@simulator_only
+@pytest.mark.simulator
 def test_training_through_torch_npu():
     run_client("torch_npu", ROOT / "test/programs/models.py", "gpt2", "llama", "resnet", NPU_SIM_CHECK=1)
 

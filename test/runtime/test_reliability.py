@@ -2,7 +2,7 @@ import concurrent.futures
 
 import pytest
 import torch
-from helpers import assert_matches, run_python, simulator_only
+from helpers import assert_matches, run_python
 
 
 def test_eight_threads_on_several_streams_and_devices():
@@ -30,7 +30,7 @@ def test_eight_threads_on_several_streams_and_devices():
             assert_matches(result, work(seed, "cpu"))
 
 
-@simulator_only
+@pytest.mark.simulator
 def test_memory_stays_flat_over_a_long_run():
     code = """
     import psutil, random
@@ -50,7 +50,7 @@ def test_memory_stays_flat_over_a_long_run():
     run_python(code)
 
 
-@simulator_only
+@pytest.mark.simulator
 @pytest.mark.parametrize("wait", ["torch.npu.synchronize()", "event.synchronize()", "x.item()", "x.nonzero()"])
 def test_ctrl_c_interrupts_a_wait(wait):
     code = f"""

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from helpers import ROOT, run_python, simulator_only
+from helpers import ROOT, run_python
 
 GUIDE = "".join(page.read_text() for page in sorted(ROOT.glob("docs/guide/*.md")))
 PAGES = {page.name: page.read_text() for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]} | {"guide": GUIDE}
@@ -13,7 +13,7 @@ def blocks(text, languages):
     return re.findall(rf"```(?:{languages})\n(.*?)```", text, re.DOTALL)
 
 
-@simulator_only
+@pytest.mark.simulator
 @pytest.mark.parametrize("page", sorted(name for name, text in PAGES.items() if blocks(text, "python")))
 def test_code_blocks(page, tmp_path):
     run_python("\n".join(blocks(PAGES[page], "python")), prelude="", cwd=tmp_path, NPU_BACKEND_FALLBACK=None)
@@ -35,7 +35,7 @@ def test_links_and_paths_exist():
 
 
 def test_each_feature_names_a_test():
-    tests = "".join(path.read_text() for path in ROOT.glob("test/test_*.py"))
+    tests = "".join(path.read_text() for path in ROOT.glob("test/*/test_*.py"))
     rows = re.findall(
         r"^\| .* \| (?:Works|On the fallback|Missing) \|.* `(\w+)` \|$", PAGES["features.md"], re.MULTILINE
     )

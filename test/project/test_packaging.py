@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pytest
 import torch
-from helpers import ROOT, run, simulator_only
+from helpers import ROOT, run
 
 pytestmark = [
-    simulator_only,
+    pytest.mark.simulator,
     pytest.mark.skipif(not (ROOT / ".git").exists(), reason="needs a git checkout"),
     pytest.mark.skipif(not shutil.which("ccache"), reason="builds the project twice, which needs ccache"),
 ]

@@ -4,7 +4,7 @@ import signal
 
 import pytest
 import torch
-from helpers import ROOT, assert_matches, run, run_python, simulator_only, two_devices
+from helpers import ROOT, assert_matches, run, run_python, two_devices
 from torch.testing._internal.optests import OpCheckError
 
 
@@ -28,7 +28,7 @@ def test_each_method_works_or_raises(kind, working):
     assert int(last) >= working
 
 
-@simulator_only
+@pytest.mark.simulator
 def test_byteswap_is_explained():
     code = "torch.ones(2, device='npu').untyped_storage().byteswap(torch.float32)"
     assert "device pointer" in run_python(code, status=-signal.SIGSEGV).stderr

@@ -4,12 +4,12 @@ import gc
 
 import pytest
 import torch
-from helpers import both_clients, run_code, run_python, simulator_only, two_devices
+from helpers import both_clients, run_code, run_python, two_devices
 from programs import models
 
 from npu_tools import sim
 
-pytestmark = simulator_only
+pytestmark = pytest.mark.simulator
 
 
 @pytest.fixture(autouse=True)

@@ -6,7 +6,7 @@ modelscope/ms-swift#8281) are in test_distributed.py.
 
 import pytest
 import torch
-from helpers import assert_matches, run_client, run_code, run_python, simulator_only
+from helpers import assert_matches, run_client, run_code, run_python
 from torch.nn import functional as F
 
 
@@ -40,7 +40,7 @@ def test_a_coo_tensor_and_a_sparse_gradient():
     assert x.to_dense().tolist() == table.weight.grad.to_dense()[:, 0].tolist() == [0, 2, 0]
 
 
-@simulator_only
+@pytest.mark.simulator
 def test_float64_repeat_interleave_is_refused():
     """huggingface/diffusers#10428. This backend composes the op from copies, which have float64."""
     x = torch.randn(2, 2, dtype=torch.float64)
@@ -52,7 +52,7 @@ def test_float64_repeat_interleave_is_refused():
     run_code("torch_npu", code)
 
 
-@simulator_only
+@pytest.mark.simulator
 def test_complex128_gather_is_refused():
     """vllm-project/vllm-omni#6571"""
     with pytest.raises(RuntimeError, match=r"161002.*complex128"):
@@ -74,7 +74,7 @@ def test_the_scaler_and_promotion():
     assert (weight.item(), scaler.get_scale(), (weight.half() + weight).dtype) == (1, 2, torch.float32)
 
 
-@simulator_only
+@pytest.mark.simulator
 def test_an_unfinished_download():
     """verl-project/verl#3222"""
     code = """
@@ -104,7 +104,7 @@ def test_fork_after_a_query():
     run_python(code, timeout=60)
 
 
-@simulator_only
+@pytest.mark.simulator
 @pytest.mark.parametrize("first", ["torch", "npu_backend", "torch_npu"])
 @pytest.mark.parametrize("autoload", ["0", "1"])
 def test_any_order_of_imports(first, autoload):

@@ -3,7 +3,7 @@ import itertools
 
 import pytest
 import torch
-from helpers import run_python, simulator_only
+from helpers import run_python
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -75,7 +75,7 @@ def test_record_stream_delays_reuse(stream):
     assert allocate(100).data_ptr() == address
 
 
-@simulator_only
+@pytest.mark.simulator
 def test_out_of_memory_is_survivable():
     run_python(
         """

@@ -7,11 +7,11 @@ import uuid
 
 import pytest
 import torch
-from helpers import ROOT, both_clients, run, run_client, simulator_only
+from helpers import ROOT, both_clients, run, run_client
 
 from npu_tools import _locations
 
-pytestmark = simulator_only
+pytestmark = pytest.mark.simulator
 PROGRAMS = ROOT / "test/programs"
 JOIN = """
 import datetime, os, sys, time, pytest, torch, torch.distributed as dist

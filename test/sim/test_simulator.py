@@ -11,9 +11,9 @@ import numpy as np
 import pytest
 import torch
 from acl import D2D, D2H, H2D, call, fails, get
-from helpers import ROOT, run_python, simulator_only
+from helpers import ROOT, run_python
 
-pytestmark = simulator_only
+pytestmark = pytest.mark.simulator
 ONES = np.ones(8, np.float32)
 
 

@@ -8,11 +8,11 @@ import sysconfig
 from pathlib import Path
 
 import pytest
-from helpers import both_clients, run, run_client, run_code, simulator_only
+from helpers import both_clients, run, run_client, run_code
 
 from npu_tools import _locations
 
-pytestmark = simulator_only
+pytestmark = pytest.mark.simulator
 WHO = "import sys, torch; print(torch.npu.__name__, torch.npu.device_count(), (torch.ones(1).npu() + 1).item())"
 EXPECTED = {"npu_backend": "npu_backend.npu 3 2.0\n", "torch_npu": "torch_npu.npu 3 2.0\n"}
 IN_A_CHILD = f"import subprocess, sys; subprocess.run([sys.executable, '-c', {WHO!r}], check=True)"

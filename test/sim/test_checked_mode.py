@@ -4,9 +4,9 @@ import re
 import signal
 
 import pytest
-from helpers import ROOT, both_clients, run, run_client, run_python, simulator_only
+from helpers import ROOT, both_clients, run, run_client, run_python
 
-pytestmark = simulator_only
+pytestmark = pytest.mark.simulator
 EXAMPLES = re.findall(
     r"```py\n(# (\w+\.py)\n.*?)```\s+```text\n(.*?)```", (ROOT / "docs/debugging.md").read_text(), re.S
 )
@@ -16,12 +16,12 @@ PYTEST = ["python", "-m", "pytest", "-q", "-p", "no:cacheprovider"]
 @both_clients
 def test_bugs_are_found_and_correct_programs_pass(client):
     files = ["either_client.py", "our_client.py"][: 2 if client == "npu_backend" else 1]
-    run_client(client, *PYTEST, *files, flags=("--check", "--strict"), cwd=ROOT / "test/checked", OMP_NUM_THREADS=2)
+    run_client(client, *PYTEST, *files, flags=("--check", "--strict"), cwd=ROOT / "test/sim/checked", OMP_NUM_THREADS=2)
 
 
 def test_models_and_amp_raise_no_alarm():
     skipped = "not torch_npu and not example and not sgd"  # the first two run in checked mode already
-    run(*PYTEST, "--npu-check", "test_models.py", "test_amp.py", "-k", skipped, cwd=ROOT / "test")
+    run(*PYTEST, "--npu-check", "test_models.py", "test_amp.py", "-k", skipped, cwd=ROOT / "test/ops")
 
 
 @pytest.mark.parametrize(("program", "name", "message"), EXAMPLES, ids=[example[1] for example in EXAMPLES])

@@ -2,7 +2,7 @@ import itertools
 
 import pytest
 import torch
-from helpers import assert_matches, simulator_only, two_devices
+from helpers import assert_matches, two_devices
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -87,7 +87,7 @@ def test_interleaved_views_copy_through_the_workspace():
     assert x.tolist() == [0, 1, 0, 3, 2, 5, 4, 7]
 
 
-@simulator_only
+@pytest.mark.simulator
 def test_only_a_blocking_copy_waits():
     x, pinned = torch.ones(4, device="npu"), torch.ones(4).pin_memory()
     with sim.trace() as calls:

@@ -3,9 +3,9 @@
 import json
 
 import pytest
-from helpers import both_clients, run, run_code, run_python, simulator_only
+from helpers import both_clients, run, run_code, run_python
 
-pytestmark = simulator_only
+pytestmark = pytest.mark.simulator
 EVERYTHING = {
     "op": "MixedBag",
     "input_desc": [

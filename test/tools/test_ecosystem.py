@@ -6,11 +6,11 @@ import textwrap
 
 import huggingface_hub
 import pytest
-from helpers import QUICK_COMPILE, ROOT, both_clients, run, run_client, run_code, run_python, simulator_only
+from helpers import QUICK_COMPILE, ROOT, both_clients, run, run_client, run_code, run_python
 
 from npu_tools import _alias
 
-pytestmark = simulator_only
+pytestmark = pytest.mark.simulator
 PROGRAMS = ROOT / "test/programs"
 
 

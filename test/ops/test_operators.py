@@ -8,7 +8,7 @@ import sys
 import pytest
 import torch
 from conformance.sweep import sweep, unexplained
-from helpers import ROOT, assert_matches, run, run_client, simulator_only
+from helpers import ROOT, assert_matches, run, run_client
 
 # Operators that our backend calls and that torch_npu cannot be made to call, each with the reason.
 NOT_THROUGH_TORCH_NPU = {
@@ -43,7 +43,7 @@ def operators_checked(client, tmp_path):
     )
 
 
-@simulator_only
+@pytest.mark.simulator
 def test_every_operator_is_also_checked_through_torch_npu(tmp_path):
     ours, theirs = (operators_checked(client, tmp_path) for client in ("npu_backend", "torch_npu"))
     sources = "".join(path.read_text() for path in (ROOT / "csrc/ops").rglob("*.*") if path.name != "launch.h")
@@ -52,7 +52,7 @@ def test_every_operator_is_also_checked_through_torch_npu(tmp_path):
     assert in_source - theirs == set(NOT_THROUGH_TORCH_NPU)
 
 
-@simulator_only
+@pytest.mark.simulator
 def test_a_slice_of_the_other_checks():
     checks, names = entries()
     choose = random.Random(0).sample
@@ -78,7 +78,7 @@ def test_a_refused_dtype_falls_back_and_says_why(fallback, monkeypatch):
         x[0, 0].npu() @ x[0, 0].npu()
 
 
-@simulator_only
+@pytest.mark.simulator
 @pytest.mark.parametrize("bad", [4, -5])
 def test_an_index_out_of_range_is_an_error_and_no_stray_write(bad):
     memory = torch.zeros(12, device="npu")

@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 import torch
-from helpers import assert_matches, operators_in, simulator_only, two_devices
+from helpers import assert_matches, operators_in, two_devices
 
 from npu_tools import sim
 
@@ -51,7 +51,7 @@ def test_a_number_keeps_its_precision():
     assert (torch.tensor([1]).npu() + torch.tensor(1e-12, dtype=torch.double)).item() == 1 + 1e-12
 
 
-@simulator_only
+@pytest.mark.simulator
 def test_each_form_is_one_operator():
     x = torch.ones(2, 3, dtype=torch.half).npu()
     with sim.trace() as calls:

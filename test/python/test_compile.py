@@ -2,7 +2,7 @@ import copy
 
 import pytest
 import torch
-from helpers import assert_matches, operators_in, simulator_only, two_devices
+from helpers import assert_matches, operators_in, two_devices
 from programs import models
 from torch import nn
 from torch.utils.checkpoint import checkpoint
@@ -89,7 +89,7 @@ def test_dropout_uses_one_mask_in_both_passes(checkpointed):
 
 
 @two_devices
-@simulator_only
+@pytest.mark.simulator
 def test_mutation_views_and_a_second_device():
     def work(x, y):
         x[1:, ::2].add_(y.t().contiguous().view(-1)[:2].sin())

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 import torch
-from helpers import QUICK_COMPILE, ROOT, assert_matches, operators_in, run, simulator_only, two_devices
+from helpers import QUICK_COMPILE, ROOT, assert_matches, operators_in, run, two_devices
 
 from npu_backend import cpp_extension
 from npu_tools import sim
@@ -80,7 +80,7 @@ TORCH_LIBRARY(probe, m) {
 
 
 @two_devices
-@simulator_only
+@pytest.mark.simulator
 def test_the_launch_macro(tmp_path):
     options = {"is_python_module": False, "no_implicit_headers": True, "extra_cflags": ["-Wall", "-Wextra", "-Werror"]}
     cpp_extension.load_inline("probe", SOURCE, build_directory=str(tmp_path), **options)
