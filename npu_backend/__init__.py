@@ -1,7 +1,6 @@
 """Importing this package makes "npu" a PyTorch device, and adds `torch.npu`."""
 
 import atexit
-import os
 
 import torch
 
@@ -9,8 +8,9 @@ from npu_backend import _preflight
 
 _preflight.check()
 
-from npu_backend import _C, _exit, _sharing, _vendor_autograd, _vendor_shapes, npu  # noqa: E402, F401
+from npu_backend import _C, _compile, _exit, _sharing, _vendor_autograd, _vendor_shapes, npu  # noqa: E402, F401
 
+__version__ = "0.1.0"
 __all__ = ["alias_torch_npu", "fallback_counts", "reset_fallback_counts", "runtime"]
 
 
@@ -39,11 +39,7 @@ torch.utils.rename_privateuse1_backend("npu")
 torch._register_device_module("npu", npu)
 torch.utils.generate_methods_for_privateuse1_backend(for_storage=True, for_packed_sequence=True)
 npu._register_submodules()
+_compile.add_to(npu)
 torch.distributed.Backend.register_backend("hccl", _C.create_hccl_backend, devices=["npu"])
 _sharing.register()
 atexit.register(_exit.prepare)
-
-if os.environ.get("_NPU_BACKEND_CLIENT"):  # set by `npu-backend run`
-    from npu_tools import _summary
-
-    _summary.print_at_exit()

@@ -65,14 +65,12 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     # Under `npu-backend run --client torch_npu`, that client stays.
     client = os.environ.get("_NPU_BACKEND_CLIENT", "npu_backend")
     variables = _run.variables(client, options.npu_devices, options.npu_strict, options.npu_check)
-    # The last variable is for child processes. Set any sooner, it would make this one print a second summary at exit.
-    os.environ.update({name: value for name, value in variables.items() if name != "_NPU_BACKEND_CLIENT"})
+    os.environ.update(variables)
     if client == "npu_backend":
         import npu_backend
 
         npu_backend.alias_torch_npu()
         early_config.pluginmanager.register(_Fallbacks(), "npu-fallbacks")
-    os.environ.update(variables)
 
 
 def pytest_configure(config: pytest.Config) -> None:

@@ -6,17 +6,20 @@ import importlib
 import importlib.util
 import os
 import sys
+from collections.abc import Callable
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
 
-class _AfterTorch:
-    def __init__(self, client: str) -> None:
-        self._client = client
+class _AfterImport:
+    """A finder that calls `action` once the module named has been executed."""
+
+    def __init__(self, module: str, action: Callable[[], object]) -> None:
+        self._module, self._action = module, action
         self._searching = False
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        if name != "torch" or self._searching:
+        if name != self._module or self._searching:
             return None
         self._searching = True
         try:
@@ -27,17 +30,21 @@ class _AfterTorch:
             return None
         execute = spec.loader.exec_module
 
-        def execute_then_start(module: ModuleType) -> None:
+        def execute_then_act(module: ModuleType) -> None:
             execute(module)
-            importlib.import_module(self._client)
+            self._action()
 
-        spec.loader.exec_module = execute_then_start  # type: ignore[method-assign]
+        spec.loader.exec_module = execute_then_act  # type: ignore[method-assign]
         return spec
 
 
 def install() -> None:
     client = os.environ.get("_NPU_BACKEND_CLIENT")
+    if not client:
+        return
     if client == "npu_backend":
-        importlib.import_module("npu_tools._alias").install()
-    if client:
-        sys.meta_path.insert(0, _AfterTorch(client))
+        from npu_tools import _alias, _summary
+
+        _alias.install()
+        sys.meta_path.insert(0, _AfterImport(client, _summary.print_at_exit))
+    sys.meta_path.insert(0, _AfterImport("torch", lambda: importlib.import_module(client)))

@@ -1,20 +1,25 @@
-"""torch.compile. Inductor imports this when it first looks for `torch.npu.Scheduling` and its kin.
+"""torch.compile.
 
 There is no device compiler to generate kernels for, so Inductor is told to keep each op as a call of ATen, which is an
 aclnn call. It still traces, partitions, rewrites the graph and plans memory.
 """
 
-from torch._dynamo.device_interface import register_interface_for_device
-from torch._inductor.codegen.common import register_device_op_overrides
+from __future__ import annotations
 
-from npu_backend._compile import lowering
-from npu_backend._compile.codegen import OpOverrides, OtherWrapper, PythonWrapperCodegen, Scheduling
-from npu_backend._compile.interface import Interface
+from typing import Any
 
-__all__ = ["CppWrapperCodegen", "PythonWrapperCodegen", "Scheduling", "WrapperFxCodegen"]
+_INDUCTORS_NAMES = ("CppWrapperCodegen", "PythonWrapperCodegen", "Scheduling", "WrapperFxCodegen")
 
-CppWrapperCodegen = WrapperFxCodegen = OtherWrapper
 
-register_interface_for_device("npu", Interface)
-register_device_op_overrides("npu", OpOverrides())
-lowering.register()
+def add_to(npu: Any) -> None:
+    """Inductor finds a backend's classes on its device module. Importing them takes seconds, so that waits for it."""
+    otherwise = npu.__getattr__
+
+    def find(name: str) -> Any:
+        if name not in _INDUCTORS_NAMES:
+            return otherwise(name)
+        from npu_backend._compile import backend
+
+        return getattr(backend, name)
+
+    npu.__getattr__ = find

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 import sys
 from typing import Any
 
@@ -58,8 +57,6 @@ def __getattr__(name: str) -> Any:
         return is_initialized()
     if name == "default_generators":
         return tuple(_C.default_generator(index) for index in range(device_count()))
-    if name in ("Scheduling", "PythonWrapperCodegen", "CppWrapperCodegen", "WrapperFxCodegen"):  # Inductor's
-        return getattr(importlib.import_module("npu_backend._compile"), name)
     raise AttributeError(f"module 'torch.npu' has no attribute '{name}'")
 
 
