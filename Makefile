@@ -3,9 +3,11 @@ SHELL := bash
 PYTHON ?= python3
 TORCH := torch==2.13.0+cpu
 BIN := .venv/bin
+PYTEST := $(BIN)/python -m pytest --numprocesses auto --maxprocesses 8 --dist worksteal
+CONFORMANCE := cd test && ../$(BIN)/python -m conformance
 CXX_FILES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.h')
 
-.PHONY: build demo conformance test sanitize bench docs lint format clean
+.PHONY: build demo conformance test test-all sanitize bench docs lint format clean
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
@@ -34,10 +36,14 @@ demo: .venv/.installed
 	touch $@
 
 conformance: .venv/.installed .venv/.dev-tools .venv/.client
-	cd test && ../$(BIN)/python -m conformance $(ARGS)
+	$(CONFORMANCE) $(ARGS)
 
 test: .venv/.installed .venv/.dev-tools .venv/.client
-	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 8 --dist worksteal $(ARGS)
+	$(PYTEST) -m 'not slow' $(ARGS)
+
+test-all: .venv/.installed .venv/.dev-tools .venv/.client
+	$(PYTEST)
+	$(CONFORMANCE)
 
 sanitize: .venv/.installed .venv/.dev-tools
 	$(BIN)/python tools/sanitize.py address,undefined

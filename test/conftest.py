@@ -39,4 +39,4 @@ def pytest_runtest_setup(item):
 
 def pytest_collection_modifyitems(items):
     """The longest tests go first, so that no worker is left with one at the end."""
-    items.sort(key=lambda item: not re.search("every_operator|test_packaging|a_slice_of", item.nodeid))
+    items.sort(key=lambda item: not re.search("test_conformance|test_packaging|test_extensions", item.nodeid))

@@ -1,10 +1,12 @@
 """The checks of one OpInfo entry. Each raises if any sample differs, and returns how many samples it compared."""
 
 import functools
+import random
 
+import numpy
 import torch
 from torch.testing._internal import common_methods_invocations as database
-from torch.testing._internal.common_utils import noncontiguous_like
+from torch.testing._internal.common_utils import SEED, noncontiguous_like
 from torch.utils import _pytree as pytree
 
 from conformance import known
@@ -86,10 +88,21 @@ class Case:
         return True
 
 
+def _seeded(inputs):
+    """What OpInfo's own iterator gives. That one walks the stack for each sample, which costs more than a check."""
+    inputs, found = iter(inputs), []
+    while True:
+        for seed in (torch.default_generator.manual_seed, torch.npu.manual_seed, random.seed, numpy.random.seed):
+            seed(SEED)
+        if (sample := next(inputs, None)) is None:
+            return found
+        found.append(sample)
+
+
 def samples(op, dtype, requires_grad=False):
     if dtype not in op.supported_dtypes("cpu"):
         return []
-    return list(op.sample_inputs("cpu", dtype, requires_grad=requires_grad))
+    return _seeded(op.sample_inputs_func(op, "cpu", dtype, requires_grad))
 
 
 def forward(op, dtype=torch.float32):
@@ -197,7 +210,7 @@ def gradients(op):
 def errors(op):
     """Input that the CPU rejects must raise here too, as the CPU's exception type or as a RuntimeError."""
     count = 0
-    for bad in op.error_inputs("cpu") if op.error_inputs_func else []:
+    for bad in _seeded(op.error_inputs_func(op, "cpu")) if op.error_inputs_func else []:
         case = Case(op, bad.sample_input)
         if case.reference() is not None:
             continue

@@ -1,60 +1,97 @@
-"""Spreads jobs over worker processes, so that a crash costs one result rather than the run."""
+"""Hands jobs to worker processes, so that a crash costs one result rather than the run."""
 
 import concurrent.futures
-import json
+import multiprocessing
 import os
+import queue
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-from conformance import known
+from npu_tools import _client, _locations
 
-ACCEPTED = ("pass", "no samples", "fallback")
+_LONGEST_JOB = 900  # seconds
 
 
-def _run_share(client, jobs, variables):
-    command = [sys.executable, "-m", "npu_tools", "run", "--strict", "--client", client]
-    command += ["--check"] * (client == "npu_backend") + ["-m", "conformance.worker"]
+def on_a_card():
+    wanted = os.environ.get("NPU_BACKEND_RUNTIME")
+    return wanted == "cann" or (wanted != "sim" and _locations.has_toolkit())
+
+
+def _launch(client, chip):
+    """The words that start Python under the client, with the fallback forbidden, and the variables that it needs."""
     # torch_npu's queue would blame a failure on whichever op comes next.
-    environment = {**os.environ, "OMP_NUM_THREADS": "1", "TASK_QUEUE_ENABLE": "0", **variables}
-    results = []
-    with tempfile.TemporaryDirectory() as scratch:
-        todo, done = Path(scratch, "jobs"), Path(scratch, "results")
-        while len(results) < len(jobs):
-            todo.write_text(json.dumps(jobs[len(results) :]))
-            done.unlink(missing_ok=True)
-            worker = subprocess.run(
-                [*command, todo, done],
+    variables = {"OMP_NUM_THREADS": "1", "TASK_QUEUE_ENABLE": "0"}
+    if not on_a_card():
+        flags = ["--strict", "--client", client, *["--check"] * (client == "npu_backend")]
+        return [sys.executable, "-m", "npu_tools", "run", *flags, *(["--chip", chip] if chip else [])], variables
+    path = [*(_client.path_entries() if client == "torch_npu" else []), os.environ.get("PYTHONPATH")]
+    return [sys.executable], variables | {
+        "NPU_BACKEND_FALLBACK": "error",
+        "PYTHONPATH": os.pathsep.join(filter(None, path)),
+        "TORCH_DEVICE_BACKEND_AUTOLOAD": "0",
+        "TORCH_NPU_FALLBACK_CPU_DISABLE": "1",
+    }
+
+
+def _jobs_in(todo):
+    try:
+        while True:
+            yield todo.get_nowait()
+    except queue.Empty:
+        return
+
+
+def _one_worker(client, chip, traced, todo):
+    """Starts a worker, and gives its results until there are no more jobs or it dies."""
+    command, variables = _launch(client, chip)
+    ours, theirs = multiprocessing.Pipe()
+    with ours, tempfile.TemporaryFile("w+", errors="replace") as log:
+        with theirs:
+            worker = subprocess.Popen(
+                [*command, "-m", "conformance.worker", client, str(theirs.fileno())],
                 cwd=Path(__file__).parent.parent,
-                env=environment,
-                capture_output=True,
-                text=True,
+                env=os.environ | variables,
+                pass_fds=[theirs.fileno()],
+                stdout=log,
+                stderr=log,
             )
-            if not done.exists():
-                raise RuntimeError(f"the worker did not start:\n{worker.stderr}")
-            results += map(json.loads, done.read_text().splitlines())
-            if len(results) < len(jobs):
-                check, entry = jobs[len(results)]
-                detail = f"exit {worker.returncode}: {worker.stderr[-300:]}"
-                results.append({"check": check, "entry": entry, "status": "crash", "detail": detail, "operators": []})
-    return results
+        job = None
+        try:
+            ours.recv()
+            for job in _jobs_in(todo):
+                ours.send((*job, traced))
+                if not ours.poll(_LONGEST_JOB):
+                    worker.kill()
+                yield ours.recv()
+        except (EOFError, ConnectionError):
+            status = worker.wait()
+            log.seek(0)
+            if job is None:
+                raise RuntimeError(f"the worker did not start:\n{log.read()}") from None
+            detail = f"exit {status}: {log.read()[-300:]}"
+            yield {"check": job[0], "entry": job[1], "status": "crash", "detail": detail, "operators": []}
+        finally:
+            worker.kill()
+            worker.wait()
 
 
-def sweep(client, jobs, workers=1, **variables):
-    """Runs (check, entry) jobs with the fallback forbidden. One that needs it is run again, and has to match then."""
+def sweep(client, jobs, workers=1, chip=None, traced=False):
+    """Runs (check, entry) jobs with the fallback forbidden. One that needs it is run again, and has to match then.
+
+    If `traced`, which needs the simulator, each result has the aclnn operators that the job launched.
+    """
+    todo = queue.SimpleQueue()
+    for job in jobs:
+        todo.put(job)
+
+    def work():
+        results = []
+        while not todo.empty():
+            results += _one_worker(client, chip, traced, todo)
+        return results
+
     with concurrent.futures.ThreadPoolExecutor(workers) as pool:
-        shares = pool.map(lambda i: _run_share(client, jobs[i::workers], variables), range(workers))
-        return sorted((result for share in shares for result in share), key=lambda r: (r["entry"], r["check"]))
-
-
-def unexplained(client, results):
-    """Failures with no stated reason, and reasons that no longer hold."""
-    lines = []
-    for result in results:
-        key = (result["check"], result["entry"])
-        if result["status"] not in ACCEPTED and not known.reason(client, *key):
-            lines.append(f"{key[1]} [{key[0]}] {result['status']}: {' '.join(result['detail'].split())}")
-        elif result["status"] == "pass" and key in known.DIFFERENCES[client]:
-            lines.append(f"{key[1]} [{key[0]}] passes, but is listed as a difference")
-    return lines
+        shares = [pool.submit(work) for _ in range(min(workers, len(jobs)))]
+        return sorted((result for share in shares for result in share.result()), key=lambda r: (r["entry"], r["check"]))

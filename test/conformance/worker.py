@@ -1,10 +1,11 @@
-"""Runs the jobs in a file, in one process, and appends a line of JSON for each. `npu-backend run` starts it."""
+"""Runs the jobs that sweep.py sends. Its arguments are the client, and the descriptor of the connection."""
 
 import contextlib
-import json
+import importlib
 import os
 import sys
 import warnings
+from multiprocessing.connection import Connection
 
 import torch
 
@@ -13,6 +14,13 @@ from conformance.compare import Mismatch
 from npu_tools import sim
 
 _FORBIDDEN = ("forbids the CPU fallback", "TORCH_NPU_FALLBACK_CPU_DISABLE")
+
+
+def status_of(error):
+    text = str(error)
+    if any(words in text for words in _FORBIDDEN):
+        return "fallback"
+    return "refused" if os.environ.get("NPU_SIM_CHIP") and "refused by the" in text else "error"
 
 
 def attempt(check, op):
@@ -25,16 +33,14 @@ def attempt(check, op):
         # A failed launch is reported again by the next synchronisation, which must not be the next job's.
         with contextlib.suppress(RuntimeError):
             torch.npu.synchronize()
-        return (
-            "fallback" if any(text in str(error) for text in _FORBIDDEN) else "error"
-        ), f"{type(error).__name__}: {error}"
+        return status_of(error), f"{type(error).__name__}: {error}"
 
 
-def judge(check, entry):
-    with sim.trace() if check in ("float32", "gradients") else contextlib.nullcontext([]) as calls:
+def judge(client, check, entry, traced):
+    with sim.trace() if traced else contextlib.nullcontext([]) as calls:
         status, detail = attempt(check, ENTRIES[entry])
     names = {call["call"] for call in calls if "args" in call and "GetWorkspaceSize" not in call["call"]}
-    if status == "fallback" and "npu_backend" in sys.modules:
+    if status == "fallback" and client == "npu_backend":
         os.environ["NPU_BACKEND_FALLBACK"] = "allow"
         allowed, problem = attempt(check, ENTRIES[entry])
         os.environ["NPU_BACKEND_FALLBACK"] = "error"
@@ -42,11 +48,14 @@ def judge(check, entry):
     return {"check": check, "entry": entry, "status": status, "detail": detail[:400], "operators": sorted(names)}
 
 
-def main(jobs, results):
+def main(client, descriptor):
     warnings.simplefilter("ignore")
-    with open(jobs) as source, open(results, "a") as sink:
-        for check, entry in json.load(source):
-            print(json.dumps(judge(check, entry)), file=sink, flush=True)
+    importlib.import_module(client)
+    torch.npu.init()
+    with Connection(int(descriptor)) as connection, contextlib.suppress(EOFError):
+        connection.send("ready")
+        while True:
+            connection.send(judge(client, *connection.recv()))
 
 
 if __name__ == "__main__":

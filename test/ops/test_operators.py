@@ -1,63 +1,10 @@
-"""The operator table, judged by PyTorch's OpInfo database and by torch_npu."""
+"""The operator table: its listing, refusals, bad indices and large tensors."""
 
-import json
-import random
-import re
 import sys
 
 import pytest
 import torch
-from conformance.sweep import sweep, unexplained
-from helpers import ROOT, assert_matches, run, run_client
-
-# Operators that our backend calls and that torch_npu cannot be made to call, each with the reason.
-NOT_THROUGH_TORCH_NPU = {
-    "aclRfft1D": "op-plugin has a kernel for fft_rfft that calls it, but does not register that kernel",
-    "aclnnFakeQuantPerChannelAffineCachemask": "op-plugin registers its kernel only for torch 2.1 and 2.2",
-    "aclnnFakeQuantPerTensorAffineCachemask": "op-plugin registers its kernel only for torch 2.1 and 2.2",
-    "aclnnUnfoldGrad": "torch_npu calls it from toolkit 8.3.RC1 on, and the simulator reports 8.2.RC1",
-}
-
-
-def entries():
-    from conformance.checks import CHECKS, ENTRIES
-
-    return list(CHECKS), list(ENTRIES)
-
-
-def operators_checked(client, tmp_path):
-    """Runs the sweep and the hand-written programs. Returns the operators called by whatever matched the CPU."""
-    checks = ["float32", "gradients"] if client == "torch_npu" else ["float32"]
-    results = sweep(client, [(check, entry) for check in checks for entry in entries()[1]])
-    assert unexplained(client, results) == []
-    passed = [result for result in results if result["status"] == "pass"]
-    assert sum(result["check"] == "float32" for result in passed) >= {"npu_backend": 500, "torch_npu": 450}[client]
-
-    trace = tmp_path / f"{client}.jsonl"
-    for program in ("more_operators.py", "fused_operators.py"):
-        # This switch has torch_npu choose the variants of GELU and max pooling that have PyTorch's semantics.
-        run_client(client, ROOT / "test/programs" / program, NPU_SIM_TRACE=trace, TORCH_NPU_USE_COMPATIBLE_IMPL=1)
-    traced = {call["call"] for call in map(json.loads, trace.read_text().splitlines()) if "args" in call}
-    return {name for name in traced if "GetWorkspaceSize" not in name}.union(
-        *(result["operators"] for result in passed)
-    )
-
-
-@pytest.mark.simulator
-def test_every_operator_is_also_checked_through_torch_npu(tmp_path):
-    ours, theirs = (operators_checked(client, tmp_path) for client in ("npu_backend", "torch_npu"))
-    sources = "".join(path.read_text() for path in (ROOT / "csrc/ops").rglob("*.*") if path.name != "launch.h")
-    in_source = set(re.findall(r"(?:NPU_LAUNCH\(\s*|\b(?=aclnn\w+\())(acl\w+)", sources))
-    assert len(ours) > 300 and ours <= in_source
-    assert in_source - theirs == set(NOT_THROUGH_TORCH_NPU)
-
-
-@pytest.mark.simulator
-def test_a_slice_of_the_other_checks():
-    checks, names = entries()
-    choose = random.Random(0).sample
-    jobs = [(check, name) for check in checks[1:] for name in choose(names, 50)]
-    assert unexplained("npu_backend", sweep("npu_backend", jobs)) == []
+from helpers import ROOT, assert_matches, run
 
 
 def test_the_docs_list_the_operators():

@@ -13,6 +13,7 @@ from helpers import ROOT, run
 
 pytestmark = [
     pytest.mark.simulator,
+    pytest.mark.slow,
     pytest.mark.skipif(not (ROOT / ".git").exists(), reason="needs a git checkout"),
     pytest.mark.skipif(not shutil.which("ccache"), reason="builds the project twice, which needs ccache"),
 ]

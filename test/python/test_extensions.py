@@ -31,7 +31,7 @@ def test_just_in_time(example):
     assert float(run("python", example("jit_extension") / "main.py").stdout.split()[-1]) < 0.01
 
 
-@pytest.mark.parametrize("ahead_of_time", [False, True])
+@pytest.mark.parametrize("ahead_of_time", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_the_minimal_backend(example, ahead_of_time):
     source = example("minimal_backend")
     if ahead_of_time:

@@ -31,6 +31,7 @@ def test_eight_threads_on_several_streams_and_devices():
 
 
 @pytest.mark.simulator
+@pytest.mark.slow
 def test_memory_stays_flat_over_a_long_run():
     code = """
     import psutil, random

@@ -99,6 +99,7 @@ def test_accelerate_launch(client, tmp_path):
 
 
 @both_clients
+@pytest.mark.slow
 def test_a_pretrained_model_generates_the_same_text(client, tmp_path):
     try:
         huggingface_hub.hf_hub_download("distilbert/distilgpt2", "config.json")
@@ -107,6 +108,7 @@ def test_a_pretrained_model_generates_the_same_text(client, tmp_path):
     run_client(client, PROGRAMS / "hugging_face.py", tmp_path, "pretrained")
 
 
+@pytest.mark.slow
 def test_an_extension_that_names_only_torch_npu(tmp_path):
     project = shutil.copytree(
         ROOT / "examples/pybind_extension", tmp_path / "p", ignore=shutil.ignore_patterns("build")

@@ -1,0 +1,106 @@
+"""The part of the sweep that `make test` runs, judged by the record. `make conformance` runs all of it."""
+
+import json
+import random
+import re
+
+import pytest
+import torch
+from conformance import record
+from conformance.record import Record
+from conformance.sweep import on_a_card, sweep
+from helpers import ROOT, run_client
+
+# Operators that our backend calls and that torch_npu cannot be made to call, each with the reason.
+NOT_THROUGH_TORCH_NPU = {
+    "aclRfft1D": "op-plugin has a kernel for fft_rfft that calls it, but does not register that kernel",
+    "aclnnFakeQuantPerChannelAffineCachemask": "op-plugin registers its kernel only for torch 2.1 and 2.2",
+    "aclnnFakeQuantPerTensorAffineCachemask": "op-plugin registers its kernel only for torch 2.1 and 2.2",
+    "aclnnUnfoldGrad": "torch_npu calls it from toolkit 8.3.RC1 on, and the simulator reports 8.2.RC1",
+}
+
+
+def sweep_all_entries(client, checks):
+    """Returns the operators called by whatever matched the CPU."""
+    from conformance.checks import ENTRIES
+
+    jobs = [(check, entry) for check in checks for entry in ENTRIES]
+    results = sweep(client, jobs, traced=not on_a_card())
+    assert Record.load(client).problems(results) == []
+    return set().union(*(result["operators"] for result in results if result["status"] == "pass"))
+
+
+def operators_of_the_programs(client, trace):
+    for program in ("more_operators.py", "fused_operators.py"):
+        # This switch has torch_npu choose the variants of GELU and max pooling that have PyTorch's semantics.
+        run_client(client, ROOT / "test/programs" / program, NPU_SIM_TRACE=trace, TORCH_NPU_USE_COMPATIBLE_IMPL=1)
+    traced = {call["call"] for call in map(json.loads, trace.read_text().splitlines()) if "args" in call}
+    return {name for name in traced if "GetWorkspaceSize" not in name}
+
+
+def operators_in_the_source():
+    sources = "".join(path.read_text() for path in (ROOT / "csrc/ops").rglob("*.*") if path.name != "launch.h")
+    return set(re.findall(r"(?:NPU_LAUNCH\(\s*|\b(?=aclnn\w+\())(acl\w+)", sources))
+
+
+@pytest.mark.simulator
+def test_every_operator_is_also_checked_through_torch_npu(tmp_path):
+    theirs = sweep_all_entries("torch_npu", ["float32", "gradients"])
+    theirs |= operators_of_the_programs("torch_npu", tmp_path / "trace")
+    assert operators_in_the_source() - theirs == set(NOT_THROUGH_TORCH_NPU)
+
+
+def test_every_entry_in_float32(tmp_path):
+    ours = sweep_all_entries("npu_backend", ["float32"])
+    if not on_a_card():
+        ours |= operators_of_the_programs("npu_backend", tmp_path / "trace")
+        assert len(ours) > 300 and ours <= operators_in_the_source()
+
+
+def test_a_slice_of_the_other_checks():
+    from conformance.checks import CHECKS, ENTRIES
+
+    choose = random.Random(0).sample
+    jobs = [(check, entry) for check in list(CHECKS)[1:] for entry in choose(list(ENTRIES), 50)]
+    assert Record.load("npu_backend").problems(sweep("npu_backend", jobs)) == []
+
+
+@pytest.mark.skipif(not torch.__version__.startswith("2.13."), reason="the records are of torch 2.13's database")
+def test_the_records_are_whole():
+    from conformance.checks import CHECKS, ENTRIES
+
+    assert Record.load("npu_backend").checks == list(CHECKS)
+    for recorded in record.load_all():
+        assert recorded.entries == sorted(ENTRIES) and record.NOT_RUN not in recorded.marks.values()
+
+
+def test_the_docs_have_the_records_figures():
+    assert record.DOCS.read_text() == record.docs_with_table(), "run `make conformance ARGS=--update`"
+
+
+@pytest.mark.parametrize(
+    ("before", "worse"),
+    [
+        ("pass", "fallback, refused, mismatch, error, crash, no samples"),
+        ("fallback", "refused, mismatch, error, crash, no samples"),
+        ("refused", "mismatch, error, crash, no samples"),
+        ("mismatch", "crash, no samples"),
+        ("no samples", "mismatch, error, crash"),
+    ],
+)
+def test_what_counts_as_worse(before, worse, tmp_path, monkeypatch):
+    def results(status):
+        return [{"check": "out", "entry": "abs", "status": status, "detail": ""}]
+
+    monkeypatch.setattr(record, "DIRECTORY", tmp_path)
+    written = Record("npu_backend")
+    written.update(["float32", "out"], results(before))
+    written.save()
+    statuses = ["pass", "fallback", "refused", "mismatch", "error", "crash", "no samples"]
+    assert ", ".join(status for status in statuses if Record.load("npu_backend").worse(results(status))) == worse
+
+
+@pytest.mark.slow
+def test_a_crash_costs_one_result():
+    results = sweep("npu_backend", [("float32", "abs"), ("float32", "b, which is no entry"), ("float32", "cos")])
+    assert [result["status"] for result in results] == ["pass", "crash", "pass"]
