@@ -86,7 +86,14 @@ set_source_files_properties(${generated} csrc/ops/core/autocast.cpp PROPERTIES
 set_source_files_properties(csrc/profiler/kineto.cpp PROPERTIES COMPILE_OPTIONS "-isystem;${torch_headers}/kineto")
 target_link_libraries(npu_backend PRIVATE precompiled ${CMAKE_DL_LIBS})
 set_target_properties(npu_backend PROPERTIES INSTALL_RPATH "$ORIGIN/../../torch/lib")
+# The name carries the version of what extensions compile in: see Note [What an extension's binary holds]. The plain name
+# is a linker script. Unlike a link, it fits in a wheel, and the loader cannot follow it from an unversioned extension.
+set_target_properties(npu_backend PROPERTIES SUFFIX .so.2)
+file(GENERATE OUTPUT libnpu_backend.ld CONTENT
+  "/* If the loader rejects this file, rebuild the program: it was built for an older npu_backend. */
+INPUT($<TARGET_FILE_NAME:npu_backend>)\n")
 install(TARGETS npu_backend DESTINATION lib)
+install(FILES ${PROJECT_BINARY_DIR}/libnpu_backend.ld DESTINATION lib RENAME libnpu_backend.so)
 
 # What extensions, operator packages and C++ programs build against.
 set(detail ascend/acl.h ascend/aclnn.h ops/launch.h runtime/lifetime.h runtime/stream.h)

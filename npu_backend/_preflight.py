@@ -22,7 +22,7 @@ def check() -> None:
 
     # An extension that was imported first has loaded our own library.
     with contextlib.suppress(OSError):
-        ctypes.CDLL(os.path.join(os.path.dirname(__file__), "lib/libnpu_backend.so"), mode=os.RTLD_NOLOAD)
+        ctypes.CDLL(os.path.join(os.path.dirname(__file__), "lib/libnpu_backend.so.2"), mode=os.RTLD_NOLOAD)
         return
     owner = torch._C._get_privateuse1_backend_name()
     if owner != "privateuseone" or torch._C._dispatch_has_backend_fallback(torch._C.DispatchKey.PrivateUse1):

@@ -11,8 +11,8 @@
 #include "_detail/runtime/stream.h"
 
 // EXEC_NPU_CMD(aclnnAdd, self, other, alpha, result);
-#define EXEC_NPU_CMD(...) NPU_LAUNCH(__VA_ARGS__)
-#define EXEC_NPU_CMD_EXT(...) NPU_LAUNCH(__VA_ARGS__)
+#define EXEC_NPU_CMD(...) NPU_DETAIL_LAUNCH(kUnnamed, __VA_ARGS__)
+#define EXEC_NPU_CMD_EXT(...) EXEC_NPU_CMD(__VA_ARGS__)
 
 namespace c10_npu {
 

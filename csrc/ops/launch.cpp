@@ -1,6 +1,11 @@
 #include "ops/launch.h"
 
+#include <ATen/ops/allclose.h>
 #include <c10/util/env.h>
+
+#include <forward_list>
+#include <map>
+#include <mutex>
 
 #include "ops/core/devices.h"
 #include "profiler/activity.h"
@@ -8,6 +13,7 @@
 #include "runtime/device.h"
 #include "runtime/dtype.h"
 #include "runtime/error.h"
+#include "runtime/storage.h"
 #include "runtime/stream.h"
 
 namespace npu {
@@ -23,6 +29,16 @@ bool launches_block() {
     return value == "1";
   }();
   return blocking;
+}
+
+// The argument check gives the first status. The others come from a shape that passes it but that no kernel can tile.
+bool is_refusal(aclnnStatus status) {
+  return status == ACLNN_ERR_PARAM_INVALID || status == 561103 || status == 561002;
+}
+
+// Set by `npu-backend run --chip`, whose user wants to see what a card refuses, and not have it worked around.
+bool refusals_are_errors() {
+  return c10::utils::get_env("_NPU_BACKEND_REFUSALS") == "error";
 }
 
 aclFormat format_of(int64_t rank) {
@@ -51,134 +67,122 @@ void check_created(const void* descriptor) {
 LaunchError::LaunchError(const std::string& message, bool refused)
     : c10::Error({__func__, __FILE__, __LINE__}, message), refused_(refused) {}
 
+bool LaunchError::refused() const {
+  return refused_;
+}
+
 void refuse(const std::string& reason) {
   throw LaunchError(reason, /*refused=*/true);
 }
 
-Operator::Operator(const char* name)
-    : name(name),
-      plan(ascend::find_operator_symbol(c10::str(name, "GetWorkspaceSize").c_str())),
-      run(ascend::find_operator_symbol(name)) {}
+namespace detail {
 
-Launch::Launch(const Operator& op) : op_(op) {
-  if (!op.plan || !op.run) refuse(ascend::explain_missing_operator(op.name));
-}
+struct Operator {
+  const char* name;
+  void* plan;  // null, like `run`, if the runtime lacks the operator
+  void* run;
+};
 
-Launch::~Launch() {
-  for (const Owned& owned : owned_) owned.destroy(owned.descriptor);
-}
+// What one call owns until it has been launched.
+class Launch {
+ public:
+  Launch(const Operator& op, Outputs outputs) : op_(op), outputs_(outputs) {}
+  Launch(const Launch&) = delete;
 
-void Launch::note(const at::Tensor& tensor) {
-  if (!tensor.defined()) return;
-  if (!first_) first_ = &tensor;
-  last_ = &tensor;
-  if (device_ < 0 && tensor.is_privateuseone()) bind(device_ = tensor.device().index());
-}
+  ~Launch() {
+    for (const Owned& owned : owned_) owned.destroy(owned.descriptor);
+  }
 
-void Launch::note(at::TensorList tensors) {
-  for (const at::Tensor& tensor : tensors) note(tensor);
+  bool note(at::TensorList tensors);
+  aclTensor* tensor(const at::Tensor& argument, bool written);
+  aclTensorList* list(at::TensorList tensors, bool written);
+  aclTensor* resizable(const at::Tensor& out) { return resizable_.emplace_front(out, tensor(out, true)).second; }
+  const char* text(std::string_view text) { return texts_.emplace_front(text).c_str(); }
+
+  template <class Descriptor>
+  Descriptor* own(Descriptor* descriptor, aclnnStatus (*destroy)(const Descriptor*)) {
+    check_created(descriptor);
+    owned_.push_back({descriptor, reinterpret_cast<aclnnStatus (*)(const void*)>(destroy)});
+    return descriptor;
+  }
+
+  // The second phase.
+  void finish(uint64_t workspace_size, aclOpExecutor* executor);
+
+ private:
+  struct Owned {
+    const void* descriptor;
+    aclnnStatus (*destroy)(const void*);
+  };
+
+  const at::Tensor& stand_in(const at::Tensor& tensor, bool written);
+  void wait(c10::Stream stream) const;
+  void shrink_outputs() const;
+  void check_stand_ins() const;
+
+  const Operator& op_;
+  const Outputs outputs_;
+  c10::DeviceIndex device_ = -1;
+  const at::Tensor* surely_written_ = nullptr;
+  c10::SmallVector<Owned, 12> owned_;
+  std::forward_list<std::pair<at::Tensor, at::Tensor>> stand_ins_;  // each after its original
+  std::forward_list<std::pair<at::Tensor, aclTensor*>> resizable_;
+  std::forward_list<std::string> texts_;
+};
+
+// Note [Unnamed outputs]
+// By the interface's convention an operator writes its last tensor, and an in-place one its first. It may write others
+// too, so a launch that names none checks afterwards that no stand-in for an input has changed.
+bool Launch::note(at::TensorList tensors) {
+  for (const at::Tensor& tensor : tensors) {
+    if (!tensor.defined()) continue;
+    if (device_ < 0 && tensor.is_privateuseone()) bind(device_ = tensor.device().index());
+    if (outputs_ == Outputs::kNamed) {
+      if (device_ >= 0) return true;
+    } else if (!surely_written_ || !std::string_view(op_.name).starts_with("aclnnInplace")) {
+      surely_written_ = &tensor;
+    }
+  }
+  return false;
 }
 
 // A CPU scalar is uploaded and a lazy conjugate resolved, but only for an input: a write to the copy would be lost.
-// By the interface's convention an operator writes its last tensor, and an in-place one its first.
-const at::Tensor& Launch::usable(const at::Tensor& tensor) {
-  const bool here = tensor.is_privateuseone() && tensor.device().index() == device_;
-  if (here && !tensor.is_conj() && !tensor.is_neg()) [[likely]]
-    return tensor;
-
-  const bool written = &tensor == (std::string_view(op_.name).starts_with("aclnnInplace") ? first_ : last_);
+const at::Tensor& Launch::stand_in(const at::Tensor& tensor, bool written) {
   TORCH_CHECK(device_ >= 0, op_.name, " needs tensors on an npu device, but got one on ", tensor.device());
   const c10::Device device(kNPU, device_);
+  const bool here = tensor.device() == device;
   if (!here && (written || !is_host_scalar(tensor))) throw_mixed_devices(device, tensor.device(), op_.name);
   if (written) refuse(c10::str(op_.name, " cannot write to a conjugate or negative view"));
-  return temporaries_.emplace_back(here ? tensor.resolve_conj().resolve_neg() : tensor.to(device));
+  return stand_ins_.emplace_front(tensor, tensor.resolve_conj().resolve_neg().to(device)).second;
 }
 
-aclTensor* Launch::describe(const at::Tensor& argument) {
+aclTensor* Launch::tensor(const at::Tensor& argument, bool written) {
   if (!argument.defined()) return nullptr;
-  const at::Tensor& tensor = usable(argument);
+  const bool usable =
+      argument.is_privateuseone() && argument.device().index() == device_ && !argument.is_conj() && !argument.is_neg();
+  const at::Tensor& tensor = usable ? argument : stand_in(argument, written || &argument == surely_written_);
   TORCH_CHECK(tensor.layout() == at::kStrided, op_.name, " needs dense tensors, but got layout ", tensor.layout());
-  const aclDataType dtype = convert(tensor.scalar_type());
+  const aclDataType dtype = describe(*this, tensor.scalar_type());
   const c10::Storage& storage = tensor.storage();
   const auto storage_numel = static_cast<int64_t>(storage.nbytes() >> std::countr_zero(tensor.itemsize()));
-  aclTensor* descriptor = ASCEND_FUNCTION(aclCreateTensor)(
-      tensor.sizes().data(), tensor.dim(), dtype, tensor.strides().data(), tensor.storage_offset(),
-      format_of(tensor.dim()), &storage_numel, 1, storage.mutable_data());
-  check_created(descriptor);
-  return descriptor;
-}
-
-template <class Descriptor>
-Descriptor* Launch::own(Descriptor* descriptor, aclnnStatus (*destroy)(const Descriptor*)) {
-  check_created(descriptor);
-  owned_.push_back({descriptor, reinterpret_cast<aclnnStatus (*)(const void*)>(destroy)});
-  return descriptor;
-}
-
-aclTensor* Launch::convert(const at::Tensor& tensor) {
-  return tensor.defined() ? own(describe(tensor), ASCEND_FUNCTION(aclDestroyTensor)) : nullptr;
-}
-
-aclTensor* Launch::convert(Resizable output) {
-  return resizable_.emplace_back(output.tensor, convert(output.tensor)).second;
+  return own(ASCEND_FUNCTION(aclCreateTensor)(tensor.sizes().data(), tensor.dim(), dtype, tensor.strides().data(),
+                                              tensor.storage_offset(), format_of(tensor.dim()), &storage_numel, 1,
+                                              storage.mutable_data()),
+             ASCEND_FUNCTION(aclDestroyTensor));
 }
 
 // The members are ours to destroy only until the list takes them over.
-aclTensorList* Launch::convert(at::TensorList tensors) {
+aclTensorList* Launch::list(at::TensorList tensors, bool written) {
   if (tensors.empty()) return nullptr;
   const size_t owned_before = owned_.size();
   c10::SmallVector<const aclTensor*, 16> members;
-  for (const at::Tensor& tensor : tensors) members.push_back(convert(tensor));
+  for (const at::Tensor& member : tensors) members.push_back(tensor(member, written));
   aclTensorList* list = ASCEND_FUNCTION(aclCreateTensorList)(members.data(), members.size());
   if (list) owned_.resize(owned_before);
   return own(list, ASCEND_FUNCTION(aclDestroyTensorList));
 }
 
-aclScalar* Launch::convert(const at::Scalar& scalar) {
-  return own(create_scalar(scalar), ASCEND_FUNCTION(aclDestroyScalar));
-}
-
-aclScalarList* Launch::convert(c10::ArrayRef<at::Scalar> scalars) {
-  c10::SmallVector<const aclScalar*, 16> members;
-  for (const at::Scalar& scalar : scalars) members.push_back(create_scalar(scalar));
-  return own(ASCEND_FUNCTION(aclCreateScalarList)(members.data(), members.size()),
-             ASCEND_FUNCTION(aclDestroyScalarList));
-}
-
-aclIntArray* Launch::convert(c10::IntArrayRef values) {
-  return own(ASCEND_FUNCTION(aclCreateIntArray)(values.data(), values.size()), ASCEND_FUNCTION(aclDestroyIntArray));
-}
-
-aclIntArray* Launch::convert(c10::SymIntArrayRef values) {
-  return convert(C10_AS_INTARRAYREF_SLOW(values));
-}
-
-aclFloatArray* Launch::convert(c10::ArrayRef<float> values) {
-  return own(ASCEND_FUNCTION(aclCreateFloatArray)(values.data(), values.size()), ASCEND_FUNCTION(aclDestroyFloatArray));
-}
-
-aclFloatArray* Launch::convert(c10::ArrayRef<double> values) {
-  return convert(c10::ArrayRef<float>(std::vector<float>(values.begin(), values.end())));
-}
-
-aclBoolArray* Launch::convert(c10::ArrayRef<bool> values) {
-  return own(ASCEND_FUNCTION(aclCreateBoolArray)(values.data(), values.size()), ASCEND_FUNCTION(aclDestroyBoolArray));
-}
-
-aclDataType Launch::convert(c10::ScalarType type) {
-  if (!has_acl_dtype(type)) refuse(c10::str("aclnn has no dtype for ", type));
-  return acl_dtype(type);
-}
-
-const char* Launch::convert(std::string_view text) {
-  return texts_.emplace_back(std::make_unique<std::string>(text))->c_str();
-}
-
-void Launch::finish(aclnnStatus planned) {
-  if (planned != ACL_SUCCESS) {
-    const std::string call = c10::str(op_.name, "GetWorkspaceSize");
-    throw LaunchError(describe_failure(call.c_str(), planned), /*refused=*/planned == ACLNN_ERR_PARAM_INVALID);
-  }
+void Launch::finish(uint64_t workspace_size, aclOpExecutor* executor) {
   const c10::Stream stream = current_stream(device_);
   // The workspace goes back to the cache at once: see Note [Blocks belong to a stream].
   const c10::DataPtr workspace = workspace_size ? allocate(workspace_size, stream) : c10::DataPtr();
@@ -197,23 +201,124 @@ void Launch::finish(aclnnStatus planned) {
     }
     throw LaunchError(message, /*refused=*/false);
   }
-  if (!resizable_.empty() || launches_block()) [[unlikely]]
-    wait_and_shrink_outputs(stream);
+  if (!resizable_.empty() || launches_block()) [[unlikely]] {
+    wait(stream);
+    shrink_outputs();
+  }
+  if (outputs_ == Outputs::kUnnamed) check_stand_ins();
 }
 
-void Launch::wait_and_shrink_outputs(c10::Stream stream) {
+void Launch::wait(c10::Stream stream) const {
   try {
     synchronize(stream);
   } catch (const c10::Error& error) {
     throw LaunchError(c10::str("waiting for ", op_.name, ": ", error.what_without_backtrace()), /*refused=*/false);
   }
+}
+
+void Launch::shrink_outputs() const {
   for (const auto& [tensor, descriptor] : resizable_) {
     int64_t* sizes = nullptr;
     uint64_t rank = 0;
     NPU_CALL(aclGetViewShape, descriptor, &sizes, &rank);
     const std::unique_ptr<int64_t[]> owner(sizes);
     tensor.unsafeGetTensorImpl()->set_sizes_contiguous({sizes, rank});
+    // The result would otherwise hold the worst case's memory for as long as it lives.
+    const size_t needed = tensor.storage_offset() * tensor.itemsize() + tensor.nbytes();
+    if (needed < tensor.storage().nbytes()) resize_storage(tensor.storage(), needed);
   }
 }
 
+void Launch::check_stand_ins() const {
+  for (const auto& [original, copy] : stand_ins_) {
+    if (at::allclose(original.cpu(), copy.cpu(), 0, 0, /*equal_nan=*/true)) continue;
+    if (original.is_cpu()) throw_mixed_devices(copy.device(), original.device(), op_.name);
+    TORCH_CHECK(false, op_.name, " cannot write to a conjugate or negative view");
+  }
+}
+
+const Operator& find_operator(const char* name) {
+  static std::mutex mutex;
+  static auto& operators = *new std::map<std::string, Operator>();
+  void* const plan = ascend::find_operator_symbol(c10::str(name, "GetWorkspaceSize").c_str());
+  void* const run = ascend::find_operator_symbol(name);
+  const std::lock_guard lock(mutex);
+  const auto [entry, is_new] = operators.try_emplace(name);
+  if (is_new) entry->second = {entry->first.c_str(), plan, run};
+  return entry->second;
+}
+
+void run(const Operator& op, Outputs outputs,
+         c10::function_ref<aclnnStatus(Launch&, void*, uint64_t*, aclOpExecutor**)> plan) {
+  if (!op.plan || !op.run) refuse(ascend::explain_missing_operator(op.name));
+  Launch launch(op, outputs);
+  uint64_t workspace_size = 0;
+  aclOpExecutor* executor = nullptr;
+  if (const aclnnStatus status = plan(launch, op.plan, &workspace_size, &executor); status != ACL_SUCCESS) {
+    const std::string call = c10::str(op.name, "GetWorkspaceSize");
+    throw LaunchError(describe_failure(call.c_str(), status), is_refusal(status) && !refusals_are_errors());
+  }
+  launch.finish(workspace_size, executor);
+}
+
+bool note_tensors(Launch& launch, at::TensorList tensors) {
+  return launch.note(tensors);
+}
+
+aclTensor* describe(Launch& launch, const at::Tensor& tensor, bool written) {
+  return launch.tensor(tensor, written);
+}
+
+aclTensor* describe(Launch& launch, Resizable output) {
+  return launch.resizable(output.tensor);
+}
+
+aclTensorList* describe(Launch& launch, at::TensorList tensors, bool written) {
+  return launch.list(tensors, written);
+}
+
+aclScalar* describe(Launch& launch, const at::Scalar& scalar) {
+  return launch.own(create_scalar(scalar), ASCEND_FUNCTION(aclDestroyScalar));
+}
+
+aclScalarList* describe(Launch& launch, c10::ArrayRef<at::Scalar> scalars) {
+  c10::SmallVector<const aclScalar*, 16> members;
+  for (const at::Scalar& scalar : scalars) members.push_back(create_scalar(scalar));
+  return launch.own(ASCEND_FUNCTION(aclCreateScalarList)(members.data(), members.size()),
+                    ASCEND_FUNCTION(aclDestroyScalarList));
+}
+
+aclIntArray* describe(Launch& launch, c10::IntArrayRef values) {
+  return launch.own(ASCEND_FUNCTION(aclCreateIntArray)(values.data(), values.size()),
+                    ASCEND_FUNCTION(aclDestroyIntArray));
+}
+
+aclIntArray* describe(Launch& launch, c10::SymIntArrayRef values) {
+  return describe(launch, C10_AS_INTARRAYREF_SLOW(values));
+}
+
+aclFloatArray* describe(Launch& launch, c10::ArrayRef<float> values) {
+  return launch.own(ASCEND_FUNCTION(aclCreateFloatArray)(values.data(), values.size()),
+                    ASCEND_FUNCTION(aclDestroyFloatArray));
+}
+
+aclFloatArray* describe(Launch& launch, c10::ArrayRef<double> values) {
+  return describe(launch, c10::ArrayRef<float>(std::vector<float>(values.begin(), values.end())));
+}
+
+aclBoolArray* describe(Launch& launch, c10::ArrayRef<bool> values) {
+  return launch.own(ASCEND_FUNCTION(aclCreateBoolArray)(values.data(), values.size()),
+                    ASCEND_FUNCTION(aclDestroyBoolArray));
+}
+
+aclDataType describe(Launch&, c10::ScalarType type) {
+  if (!has_acl_dtype(type)) refuse(c10::str("aclnn has no dtype for ", type));
+  return acl_dtype(type);
+}
+
+const char* describe(Launch& launch, std::string_view text) {
+  return launch.text(text);
+}
+
+}  // namespace detail
 }  // namespace npu

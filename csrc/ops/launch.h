@@ -1,15 +1,19 @@
 // The one way to call an aclnn operator:
 //
-//   NPU_LAUNCH(aclnnAdd, self, other, alpha, out);
+//   NPU_LAUNCH(aclnnAdd, self, other, alpha, Out(out));
 //
 // Tensors, scalars, arrays and dtypes become descriptors. Anything else is passed as it is, so the C++ type of a number
 // must be the C parameter's. The operator runs on the current stream of its tensors' device.
 //
-// This header is installed for extensions, with those that it includes, hence the relative paths.
+// Note [What an extension's binary holds]
+// This header is installed for extensions, with those that it includes, hence the relative paths. An extension compiles
+// in the templates below and the signatures that they call, but no layout of ours: Operator and Launch are opaque. To
+// change or remove a signature, raise the number in the library's name, so that older extensions fail to load.
 #pragma once
 
 #include <ATen/core/List.h>
 #include <ATen/core/Tensor.h>
+#include <c10/util/FunctionRef.h>
 #include <c10/util/SmallVector.h>
 
 #include <array>
@@ -18,10 +22,12 @@
 
 #include "../ascend/aclnn.h"
 
-#define NPU_LAUNCH(name, ...)                          \
-  do {                                                 \
-    static const ::npu::Operator npu_operator_(#name); \
-    ::npu::launch(npu_operator_, __VA_ARGS__);         \
+#define NPU_LAUNCH(name, ...) NPU_DETAIL_LAUNCH(kNamed, name, __VA_ARGS__)
+
+#define NPU_DETAIL_LAUNCH(outputs, name, ...)                                           \
+  do {                                                                                  \
+    static const auto& npu_operator_ = ::npu::detail::find_operator(#name);             \
+    ::npu::detail::launch<::npu::detail::Outputs::outputs>(npu_operator_, __VA_ARGS__); \
   } while (false)
 
 #pragma GCC visibility push(default)
@@ -31,8 +37,8 @@ class LaunchError : public c10::Error {
  public:
   LaunchError(const std::string& message, bool refused);
 
-  // The runtime lacks the operator or turned its arguments down. Nothing ran, so the CPU may be tried instead.
-  bool refused() const { return refused_; }
+  // The runtime lacks the operator or turned its arguments down. Nothing ran, and another way may be tried.
+  bool refused() const;
 
  private:
   bool refused_;
@@ -40,12 +46,12 @@ class LaunchError : public c10::Error {
 
 [[noreturn]] void refuse(const std::string& reason);
 
-struct Operator {
-  explicit Operator(const char* name);
-
-  const char* name;
-  void* plan;  // null, like `run`, if the runtime lacks the operator
-  void* run;
+// A tensor, optional tensor or list that the operator writes, whether or not it also reads it. An input may be replaced
+// by a copy that the operator can read; an output never is.
+template <class T>
+struct Out {
+  explicit Out(const T& value) : value(value) {}
+  const T& value;
 };
 
 // An output whose shape depends on data. Allocate `tensor` for the worst case; the launch waits, and shrinks it.
@@ -53,67 +59,52 @@ struct Resizable {
   const at::Tensor& tensor;
 };
 
-class Launch {
- public:
-  explicit Launch(const Operator& op);
-  Launch(const Launch&) = delete;
-  ~Launch();
-
-  // First pass: finds the device, and which tensors are written.
-  void note(const at::Tensor& tensor);
-  void note(at::TensorList tensors);
-  void note(Resizable output) { note(output.tensor); }
-  void note(const std::optional<at::Tensor>& tensor) { tensor ? note(*tensor) : void(); }
-
-  // Second pass.
-  aclTensor* convert(const at::Tensor& tensor);
-  aclTensor* convert(Resizable output);
-  aclTensorList* convert(at::TensorList tensors);
-  aclScalar* convert(const at::Scalar& scalar);
-  aclScalarList* convert(c10::ArrayRef<at::Scalar> scalars);
-  aclIntArray* convert(c10::IntArrayRef values);
-  aclIntArray* convert(c10::SymIntArrayRef values);
-  aclIntArray* convert(c10::OptionalIntArrayRef values) { return values ? convert(*values) : nullptr; }
-  aclIntArray* convert(c10::OptionalArrayRef<c10::SymInt> values) { return values ? convert(*values) : nullptr; }
-  aclFloatArray* convert(c10::ArrayRef<float> values);
-  aclFloatArray* convert(c10::ArrayRef<double> values);
-  aclBoolArray* convert(c10::ArrayRef<bool> values);
-  aclBoolArray* convert(const c10::List<bool>& values) { return convert(values.vec()); }
-  aclBoolArray* convert(const std::vector<bool>& values) {
-    return convert(c10::ArrayRef<bool>(c10::SmallVector<bool, 8>(values.begin(), values.end())));
-  }
-  aclDataType convert(c10::ScalarType type);
-  const char* convert(std::string_view text);
-
-  // Takes the status of the first phase, and runs the second.
-  void finish(aclnnStatus planned);
-
-  uint64_t workspace_size = 0;
-  aclOpExecutor* executor = nullptr;
-
- private:
-  struct Owned {
-    const void* descriptor;
-    aclnnStatus (*destroy)(const void*);
-  };
-
-  template <class Descriptor>
-  Descriptor* own(Descriptor* descriptor, aclnnStatus (*destroy)(const Descriptor*));
-  aclTensor* describe(const at::Tensor& tensor);
-  const at::Tensor& usable(const at::Tensor& tensor);
-  void wait_and_shrink_outputs(c10::Stream stream);
-
-  const Operator& op_;
-  c10::DeviceIndex device_ = -1;
-  const at::Tensor* first_ = nullptr;
-  const at::Tensor* last_ = nullptr;
-  c10::SmallVector<Owned, 12> owned_;
-  c10::SmallVector<at::Tensor, 2> temporaries_;
-  std::vector<std::pair<at::Tensor, aclTensor*>> resizable_;
-  std::vector<std::unique_ptr<std::string>> texts_;
-};
-
 namespace detail {
+
+struct Operator;
+class Launch;
+
+// The source of an extension, which also compiles against torch_npu, has no way to name its outputs.
+enum class Outputs { kNamed, kUnnamed };
+
+const Operator& find_operator(const char* name);
+
+// Runs both phases. `plan` notes and converts the arguments, and calls the first phase, which it is given.
+void run(const Operator& op, Outputs outputs,
+         c10::function_ref<aclnnStatus(Launch&, void* first_phase, uint64_t*, aclOpExecutor**)> plan);
+
+// First pass: finds the device. True once the launch needs to see no more tensors.
+bool note_tensors(Launch& launch, at::TensorList tensors);
+
+// Second pass.
+aclTensor* describe(Launch& launch, const at::Tensor& tensor, bool written = false);
+aclTensor* describe(Launch& launch, Resizable output);
+aclTensorList* describe(Launch& launch, at::TensorList tensors, bool written = false);
+aclScalar* describe(Launch& launch, const at::Scalar& scalar);
+aclScalarList* describe(Launch& launch, c10::ArrayRef<at::Scalar> scalars);
+aclIntArray* describe(Launch& launch, c10::IntArrayRef values);
+aclIntArray* describe(Launch& launch, c10::SymIntArrayRef values);
+aclFloatArray* describe(Launch& launch, c10::ArrayRef<float> values);
+aclFloatArray* describe(Launch& launch, c10::ArrayRef<double> values);
+aclBoolArray* describe(Launch& launch, c10::ArrayRef<bool> values);
+aclDataType describe(Launch& launch, c10::ScalarType type);
+const char* describe(Launch& launch, std::string_view text);
+
+inline aclIntArray* describe(Launch& launch, c10::OptionalIntArrayRef values) {
+  return values ? describe(launch, *values) : nullptr;
+}
+
+inline aclIntArray* describe(Launch& launch, c10::OptionalArrayRef<c10::SymInt> values) {
+  return values ? describe(launch, *values) : nullptr;
+}
+
+inline aclBoolArray* describe(Launch& launch, const std::vector<bool>& values) {
+  return describe(launch, c10::ArrayRef<bool>(c10::SmallVector<bool, 8>(values.begin(), values.end())));
+}
+
+inline aclBoolArray* describe(Launch& launch, const c10::List<bool>& values) {
+  return describe(launch, values.vec());
+}
 
 template <class T>
 concept Plain = std::is_arithmetic_v<T> || std::is_pointer_v<T> || std::is_null_pointer_v<T> ||
@@ -124,12 +115,22 @@ concept Sequence = requires(const T& items) { c10::ArrayRef<typename T::value_ty
                    !std::is_same_v<typename T::value_type, char>;
 
 template <class T>
-void note(Launch& launch, const T& argument) {
-  if constexpr (std::is_same_v<T, at::Tensor> || std::is_same_v<T, std::optional<at::Tensor>> ||
-                std::is_same_v<T, Resizable>) {
-    launch.note(argument);
-  } else if constexpr (Sequence<T> && std::is_convertible_v<T, at::TensorList>) {
-    launch.note(at::TensorList(argument));
+constexpr bool kIsOutput = std::is_same_v<T, Resizable>;
+template <class T>
+constexpr bool kIsOutput<Out<T>> = true;
+
+template <class T>
+bool note(Launch& launch, const T& argument) {
+  if constexpr (std::is_same_v<T, at::Tensor> || (Sequence<T> && std::is_convertible_v<T, at::TensorList>)) {
+    return note_tensors(launch, argument);
+  } else if constexpr (std::is_same_v<T, std::optional<at::Tensor>>) {
+    return argument && note(launch, *argument);
+  } else if constexpr (std::is_same_v<T, Resizable>) {
+    return note(launch, argument.tensor);
+  } else if constexpr (kIsOutput<T>) {
+    return note(launch, argument.value);
+  } else {
+    return false;
   }
 }
 
@@ -142,9 +143,9 @@ auto convert(Launch& launch, const T& argument) {
   } else if constexpr (std::is_same_v<T, std::string>) {
     return argument.c_str();
   } else if constexpr (Sequence<T>) {
-    return launch.convert(c10::ArrayRef<typename T::value_type>(argument.data(), argument.size()));
+    return describe(launch, c10::ArrayRef<typename T::value_type>(argument.data(), argument.size()));
   } else {
-    return launch.convert(argument);
+    return describe(launch, argument);
   }
 }
 
@@ -155,16 +156,26 @@ auto convert(Launch& launch, const std::optional<T>& argument) {
   return argument ? convert(launch, *argument) : Converted();
 }
 
-}  // namespace detail
-
-template <class... Arguments>
-void launch(const Operator& op, const Arguments&... arguments) {
-  Launch call(op);
-  (detail::note(call, arguments), ...);
-  using Plan = aclnnStatus (*)(decltype(detail::convert(call, arguments))..., uint64_t*, aclOpExecutor**);
-  call.finish(
-      reinterpret_cast<Plan>(op.plan)(detail::convert(call, arguments)..., &call.workspace_size, &call.executor));
+template <class T>
+auto convert(Launch& launch, const Out<T>& output) {
+  if constexpr (std::is_same_v<T, std::optional<at::Tensor>>) {
+    return output.value ? describe(launch, *output.value, /*written=*/true) : nullptr;
+  } else {
+    return describe(launch, output.value, /*written=*/true);
+  }
 }
 
+template <Outputs kOutputs, class... Arguments>
+void launch(const Operator& op, const Arguments&... arguments) {
+  static_assert(kOutputs == Outputs::kUnnamed || (kIsOutput<Arguments> || ...),
+                "wrap each argument that the operator writes in Out()");
+  run(op, kOutputs, [&](Launch& call, void* first_phase, uint64_t* workspace_size, aclOpExecutor** executor) {
+    static_cast<void>((note(call, arguments) || ...));
+    using Plan = aclnnStatus (*)(decltype(convert(call, arguments))..., uint64_t*, aclOpExecutor**);
+    return reinterpret_cast<Plan>(first_phase)(convert(call, arguments)..., workspace_size, executor);
+  });
+}
+
+}  // namespace detail
 }  // namespace npu
 #pragma GCC visibility pop

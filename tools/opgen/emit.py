@@ -42,6 +42,17 @@ def _written(f: NativeFunction) -> list[str]:
     return [next(iter(_parameters(f)))] if f.func.kind() == SchemaKind.inplace else []
 
 
+def _mutated(f: NativeFunction) -> list[str]:
+    """Every argument that the schema marks as written."""
+    return [a.name for a in f.func.arguments.flat_all if a.is_write]
+
+
+def _count_writes(f: NativeFunction) -> str:
+    if not any(a.is_write and a.type.is_list_like() for a in f.func.arguments.flat_all):
+        return ""
+    return " ".join(f"count_writes({name});" for name in _mutated(f))
+
+
 def _inputs(f: NativeFunction) -> list[str]:
     return [name for name in _parameters(f) if name not in [a.name for a in f.func.arguments.out]]
 
@@ -52,24 +63,25 @@ def _return(f: NativeFunction, values: list[str]) -> str:
     return f"return {values[0]};" if len(values) == 1 else f"return {{{', '.join(values)}}};"
 
 
-def _statements(code: str, operands: list[str]) -> str:
-    """Turns `aclnnX(...)` into a launch, whose arguments that are bare `operands` may be host scalars."""
+def _statements(code: str, outputs: list[str], operands: list[str]) -> str:
+    """Turns `aclnnX(...)` into a launch. As bare arguments, `outputs` are written and `operands` may be scalars."""
+    wrappers = dict.fromkeys(operands, "operand") | dict.fromkeys(outputs, "Out")
     statements = []
     for statement in code.split(";"):
         head, call, arguments = re.sub(r"\b(aclnn\w+)\(", r"NPU_LAUNCH(\1, ", statement).partition("NPU_LAUNCH(")
 
         def wrap(match: re.Match[str], arguments: str = arguments) -> str:
             before = arguments[: match.start()]
-            bare = match[0] in operands and before.count("(") == before.count(")")
-            return f"operand({match[0]})" if bare else match[0]
+            bare = match[0] in wrappers and before.count("(") == before.count(")")
+            return f"{wrappers[match[0]]}({match[0]})" if bare else match[0]
 
         statements.append(head + call + re.sub(r"(?<=, )\w+(?=[,)])", wrap, arguments))
     return ";".join(statements) + ";"
 
 
-def _body(branches: dict[str, str], operands: list[str]) -> str:
+def _body(branches: dict[str, str], outputs: list[str], operands: list[str]) -> str:
     parts = [
-        ("" if condition == "else" else f"if ({condition}) ") + f"{{ {_statements(code, operands)} }}"
+        ("" if condition == "else" else f"if ({condition}) ") + f"{{ {_statements(code, outputs, operands)} }}"
         for condition, code in branches.items()
     ]
     return "\n    else ".join(parts)
@@ -106,7 +118,7 @@ struct Kernel_{_identifier(row.op)} final : Structured<{base}, {len(outputs)}> {
   void run({_declare(parameters)}) {{
     {meta};
     {aliases}
-    {_body(branches, tensors)}
+    {_body(branches, outputs, tensors)}
   }}
 }};
 """
@@ -130,10 +142,12 @@ def _foreach(row: Row, f: NativeFunction) -> str:
     slices = ", ".join(f"c10::ArrayRef({name}).slice(i, n)" for name in sliced)
     one_by_one = f"return at::compositeexplicitautograd::{f.func.name.name}({', '.join(parameters)});"
     outputs = f"const at::TensorList out = {lists[0]};" if _written(f) else f"auto out = empty_like_each({lists[0]});"
+    body = _body(row.branches, ["out"], [])
     return f"""if (!is_uniform({", ".join(["{" + ", ".join(lists) + "}", *numbers])})) {one_by_one}
     {outputs}
-    const auto run = [&]({", ".join(f"[[maybe_unused]] auto {name}" for name in sliced)}) {_body(row.branches, [])};
+    const auto run = [&]({", ".join(f"[[maybe_unused]] auto {name}" for name in sliced)}) {body};
     if (!in_chunks(out.size(), [&](size_t i, size_t n) {{ run({slices}); }})) {one_by_one}
+    {_count_writes(f)}
     {_return(f, ["out"])}"""
 
 
@@ -146,7 +160,7 @@ def _plain_function(row: Row) -> str:
     return f"""\
 {_return_type(row.op)} compute_{_identifier(row.op)}({_declare(parameters)}) {{
   {declarations}
-  {_body(row.branches, [])}
+  {_body(row.branches, outputs + _mutated(row.op), [])}
   {"" if returns else _return(row.op, outputs)}
 }}
 """
@@ -155,7 +169,8 @@ def _plain_function(row: Row) -> str:
 def _through_function(row: Row, f: NativeFunction) -> str:
     function = f"kernels::{row.function}" if row.is_manual else f"compute_{_identifier(row.op)}"
     if f is row.op:
-        return f"return {function}({', '.join(_parameters(f))});"
+        call = f"{function}({', '.join(_parameters(f))});"
+        return f"{call} {_count_writes(f)}" if not f.func.returns else f"return {call}"
     written = _written(f)
     results = ["result_"] if len(written) == 1 else [f"std::get<{i}>(result_)" for i in range(len(written))]
     writes = (f"write_output(Form::{_FORMS[f.func.kind()]}, {w}, {r});" for w, r in zip(written, results, strict=True))

@@ -104,7 +104,7 @@ void convert_on_device(const at::Tensor& dst, const at::Tensor& src) {
   if (dst.is_neg() != src.is_neg()) from = from.neg();
   if (dst.is_conj() != src.is_conj() && from.is_complex() && to.is_complex()) from = from.conj_physical();
   try {
-    NPU_LAUNCH(aclnnInplaceCopy, to, from);
+    NPU_LAUNCH(aclnnInplaceCopy, Out(to), from);
   } catch (const LaunchError& error) {
     TORCH_CHECK(error.refused(), "aten::copy_: ", error.msg());
     // The route through the host itself needs a copy on the device for anything that is not dense.

@@ -163,6 +163,22 @@ void reset_fallback_counts() {
   counts().calls.clear();
 }
 
+bool attempt(c10::function_ref<void()> launch) {
+  try {
+    launch();
+    return true;
+  } catch (const LaunchError& error) {
+    if (!error.refused()) throw;
+    return false;
+  }
+}
+
+void count_writes(at::TensorList tensors) {
+  for (const at::Tensor& tensor : tensors) {
+    if (tensor.defined()) tensor.unsafeGetTensorImpl()->bump_version();
+  }
+}
+
 std::vector<c10::IValue> recover(const LaunchError& error, const char* op, const char* overload,
                                  std::initializer_list<c10::IValue> arguments) {
   const c10::OperatorHandle handle = c10::Dispatcher::singleton().findSchemaOrThrow(op, overload);

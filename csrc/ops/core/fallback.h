@@ -24,6 +24,13 @@ void note_fallback(const std::string& op, std::string_view reason);
 std::map<std::string, int64_t> fallback_counts();
 void reset_fallback_counts();
 
+// For a kernel that has another way: `if (!attempt([&] { NPU_LAUNCH(...); })) compose();`. False if the launch was
+// refused, so `launch` must write nothing of the caller's before it. Any other failure is thrown.
+bool attempt(c10::function_ref<void()> launch);
+
+// Autograd counts an op's writes only to the tensors that it returns, so one that writes a list has to count its own.
+void count_writes(at::TensorList tensors);
+
 // What a kernel does with a LaunchError. If the runtime only refused, this runs the ATen op on the CPU and returns its
 // results; otherwise it throws the error again, with the op's name.
 std::vector<c10::IValue> recover(const LaunchError& error, const char* op, const char* overload,

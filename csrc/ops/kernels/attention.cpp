@@ -45,8 +45,8 @@ Tensor log_sum_exp(const Tensor& max, const Tensor& sum) {
     return at::native::as_strided_tensorimpl(statistic, statistic.sizes().slice(0, 3), statistic.strides().slice(0, 3));
   };
   const Tensor result = shaped(max.sizes().slice(0, 3), max);
-  NPU_LAUNCH(aclnnLog, first_copy(sum), result);
-  NPU_LAUNCH(aclnnInplaceAdd, result, first_copy(max), at::Scalar(1));
+  NPU_LAUNCH(aclnnLog, first_copy(sum), Out(result));
+  NPU_LAUNCH(aclnnInplaceAdd, Out(result), first_copy(max), at::Scalar(1));
   return result;
 }
 

@@ -35,7 +35,7 @@ Tensor where_self(const Tensor& condition, const Tensor& self, const Tensor& oth
   at::TensorIteratorConfig config;
   config.check_all_same_dtype(false).declare_static_dtype(dtype).add_output(undefined);
   const Tensor out = config.add_const_input(mask).add_const_input(yes).add_const_input(no).build().output();
-  NPU_LAUNCH(aclnnSWhere, mask, yes, no, out);
+  NPU_LAUNCH(aclnnSWhere, mask, yes, no, Out(out));
   return out;
 }
 

@@ -7,7 +7,7 @@ void isin_tensor_tensor(const Tensor& elements, const Tensor& test_elements, boo
   const at::ScalarType dtype = at::result_type(elements, test_elements);
   const Tensor wanted = elements.to(dtype), tests = test_elements.to(dtype).reshape({-1});
   if (tests.numel() == 1) {
-    NPU_LAUNCH(aclnnEqTensor, wanted, tests.reshape({}), out);
+    NPU_LAUNCH(aclnnEqTensor, wanted, tests.reshape({}), Out(out));
   } else if (tests.numel() <= kFewTests) {
     out.copy_(wanted.unsqueeze(-1).eq(tests).any(-1));
   } else {

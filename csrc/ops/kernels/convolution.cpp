@@ -26,7 +26,7 @@ Tensor convolution_overrideable(const Tensor& input, const Tensor& weight, Optio
   const Tensor out = in_format(sizes, input.is_cpu() ? weight : input, weight);
   try {
     NPU_LAUNCH(aclnnConvolution, input, weight, bias, stride, padding, dilation, transposed, output_padding, groups,
-               out, kKeepDtype);
+               Out(out), kKeepDtype);
     return out;
   } catch (const LaunchError& error) {
     return recover(error, "aten::convolution", "",
@@ -47,7 +47,7 @@ std::tuple<Tensor, Tensor, Tensor> convolution_backward_overrideable(const Tenso
   const Tensor grad_bias = output_mask[2] ? shaped(bias_sizes, weight) : Tensor();
   try {
     NPU_LAUNCH(aclnnConvolutionBackward, grad_output, input, weight, bias_sizes, stride, padding, dilation, transposed,
-               output_padding, groups, output_mask, kKeepDtype, grad_input, grad_weight, grad_bias);
+               output_padding, groups, output_mask, kKeepDtype, Out(grad_input), Out(grad_weight), Out(grad_bias));
     return {grad_input, grad_weight, grad_bias};
   } catch (const LaunchError& error) {
     const auto grads = recover(error, "aten::convolution_backward", "",

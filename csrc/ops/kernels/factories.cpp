@@ -22,7 +22,7 @@ at::Tensor without_repeats(const at::Tensor& self) {
 
 at::Tensor& fill_scalar_(at::Tensor& self, const at::Scalar& value) {
   if (has_acl_dtype(self.scalar_type())) {
-    NPU_LAUNCH(aclnnInplaceFillScalar, without_repeats(self), value);
+    NPU_LAUNCH(aclnnInplaceFillScalar, Out(without_repeats(self)), value);
   } else {
     without_repeats(self).copy_(at::scalar_tensor(value, self.options().device(at::kCPU)));
   }
@@ -39,21 +39,21 @@ at::Tensor& fill_tensor_(at::Tensor& self, const at::Tensor& value) {
 
 at::Tensor& zero_(at::Tensor& self) {
   if (!has_acl_dtype(self.scalar_type())) return fill_scalar_(self, 0);
-  NPU_LAUNCH(aclnnInplaceZero, without_repeats(self));
+  NPU_LAUNCH(aclnnInplaceZero, Out(without_repeats(self)));
   return self;
 }
 
 Tensor& arange_start_out(const at::Scalar& start, const at::Scalar& end, const at::Scalar& step, Tensor& out) {
   resize_for_steps(out, out.dtype() == at::kLong ? at::native::compute_arange_size<int64_t>(start, end, step)
                                                  : at::native::compute_arange_size<double>(start, end, step));
-  NPU_LAUNCH(aclnnArange, start, end, step, out);
+  NPU_LAUNCH(aclnnArange, start, end, step, Out(out));
   return out;
 }
 
 Tensor& range_out(const at::Scalar& start, const at::Scalar& end, const at::Scalar& step, Tensor& out) {
   at::native::arange_check_bounds(start, end, step);
   resize_for_steps(out, static_cast<int64_t>((end.toDouble() - start.toDouble()) / step.toDouble() + 1));
-  NPU_LAUNCH(aclnnRange, start, end, step, out);
+  NPU_LAUNCH(aclnnRange, start, end, step, Out(out));
   return out;
 }
 

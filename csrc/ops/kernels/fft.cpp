@@ -10,7 +10,7 @@ Tensor half_spectrum(const Tensor& real, int64_t dim) {
   sizes[dim] = sizes[dim] / 2 + 1;
   sizes.push_back(2);
   const Tensor out = shaped(sizes, real);
-  NPU_LAUNCH(aclRfft1D, real, real.size(dim), dim, kUnscaled, out);
+  NPU_LAUNCH(aclRfft1D, real, real.size(dim), dim, kUnscaled, Out(out));
   return at::view_as_complex(out);
 }
 

@@ -20,11 +20,12 @@ std::pair<Tensor, Tensor> FlashAttention::forward(const Tensor& out) const {
   const Tensor max = shaped(sizes, query, at::kFloat), sum = like(max), reserved = shaped({0}, query);
   if (query_ends.empty()) {
     NPU_LAUNCH(aclnnFlashAttentionScore, query, key, value, bias, dropout_mask, padding_mask, mask, prefix, scale,
-               keep_probability, before, after, heads, layout, precision, sparse_mode, max, sum, reserved, out);
+               keep_probability, before, after, heads, layout, precision, sparse_mode, Out(max), Out(sum),
+               Out(reserved), Out(out));
   } else {
     NPU_LAUNCH(aclnnFlashAttentionVarLenScore, query, key, value, bias, dropout_mask, padding_mask, mask, prefix,
-               query_ends, key_ends, scale, keep_probability, before, after, heads, layout, precision, sparse_mode, max,
-               sum, reserved, out);
+               query_ends, key_ends, scale, keep_probability, before, after, heads, layout, precision, sparse_mode,
+               Out(max), Out(sum), Out(reserved), Out(out));
   }
   return {max, sum};
 }
@@ -36,11 +37,11 @@ std::array<Tensor, 4> FlashAttention::backward(const Tensor& grad, const Tensor&
   if (query_ends.empty()) {
     NPU_LAUNCH(aclnnFlashAttentionScoreGrad, query, key, value, grad, bias, dropout_mask, padding_mask, mask, max, sum,
                reserved, out, prefix, scale, keep_probability, before, after, heads, layout, precision, sparse_mode,
-               dquery, dkey, dvalue, dbias);
+               Out(dquery), Out(dkey), Out(dvalue), Out(dbias));
   } else {
     NPU_LAUNCH(aclnnFlashAttentionUnpaddingScoreGrad, query, key, value, grad, bias, dropout_mask, padding_mask, mask,
                max, sum, reserved, out, prefix, query_ends, key_ends, scale, keep_probability, before, after, heads,
-               layout, precision, sparse_mode, dquery, dkey, dvalue, dbias);
+               layout, precision, sparse_mode, Out(dquery), Out(dkey), Out(dvalue), Out(dbias));
   }
   return {dquery, dkey, dvalue, dbias};
 }
@@ -49,7 +50,7 @@ Tensor dropout_mask(const Tensor& query, int64_t count, double keep_probability,
   constexpr int64_t kBlockBits = 128;
   const Tensor mask = shaped({(count + kBlockBits - 1) / kBlockBits * kBlockBits / 8}, query, at::kByte);
   NPU_LAUNCH(aclnnDropoutGenMaskV2, c10::IntArrayRef(count), 1 - keep_probability, philox.seed, philox.offset,
-             query.scalar_type(), mask);
+             query.scalar_type(), Out(mask));
   return mask;
 }
 

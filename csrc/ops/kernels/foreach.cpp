@@ -48,7 +48,7 @@ std::vector<Tensor> foreach_norm_scalar(at::TensorList self, const at::Scalar& o
   if (!dtype && is_uniform({self}, ord)) {
     for (const Tensor& tensor : self) out.push_back(shaped({}, tensor));
     const auto launch = [&](size_t i, size_t n) {
-      NPU_LAUNCH(aclnnForeachNorm, self.slice(i, n), ord, at::TensorList(out).slice(i, n));
+      NPU_LAUNCH(aclnnForeachNorm, self.slice(i, n), ord, Out(at::TensorList(out).slice(i, n)));
     };
     if (in_chunks(self.size(), launch)) return out;
   }

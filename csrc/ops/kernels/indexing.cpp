@@ -62,7 +62,7 @@ at::Scalar single(const Tensor& value, const char* op) {
 }
 
 void index_tensor(const Tensor& self, const Indices& indices, const Tensor& out) {
-  if (out.numel()) NPU_LAUNCH(aclnnIndex, self, on_device(indices, self), out);
+  if (out.numel()) NPU_LAUNCH(aclnnIndex, self, on_device(indices, self), Out(out));
 }
 
 Tensor index_select(const Tensor& self, int64_t dim, const Tensor& index) {
@@ -71,7 +71,7 @@ Tensor index_select(const Tensor& self, int64_t dim, const Tensor& index) {
   c10::DimVector sizes(self.sizes());
   if (self.dim() > 0) sizes[dim] = index.numel();
   const Tensor out = shaped(sizes, self);
-  NPU_LAUNCH(aclnnIndexSelect, self, dim, index, out);
+  NPU_LAUNCH(aclnnIndexSelect, self, dim, index, Out(out));
   return out;
 }
 
@@ -86,7 +86,7 @@ Tensor& index_put_impl_(Tensor& self, const Indices& indices, const Tensor& valu
   for (const Tensor& index : list) at::assert_no_overlap(self, index);
   if (has_empty_index(indices)) return self;
   const Tensor source = is_host_scalar(values) ? upload_scalar(values, self.scalar_type(), self.device()) : values;
-  NPU_LAUNCH(aclnnIndexPutImpl, self, list, source, accumulate, unsafe);
+  NPU_LAUNCH(aclnnIndexPutImpl, Out(self), list, source, accumulate, unsafe);
   return self;
 }
 

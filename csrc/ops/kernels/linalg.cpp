@@ -25,7 +25,7 @@ c10::DimVector common_batch(const Tensor& a, const Tensor& b) {
 void linalg_cholesky_ex(const Tensor& self, bool upper, bool, const Tensor& factor, const Tensor& info) {
   const Tensor result = like(self);
   try {
-    NPU_LAUNCH(aclnnLinalgCholesky, self, upper, result);
+    NPU_LAUNCH(aclnnLinalgCholesky, self, upper, Out(result));
   } catch (const LaunchError& error) {
     refuse(error.msg());
   }
@@ -37,7 +37,7 @@ void linalg_cholesky_ex(const Tensor& self, bool upper, bool, const Tensor& fact
 // `info` is 1, rather than the position of the zero pivot, for a singular matrix.
 void linalg_inv_ex(const Tensor& a, bool check_errors, const Tensor& inverse, const Tensor& info) {
   const Tensor was_finite = all_finite(a);
-  NPU_LAUNCH(aclnnInverse, a, inverse);
+  NPU_LAUNCH(aclnnInverse, a, Out(inverse));
   info.copy_(was_finite & ~all_finite(inverse));
   if (check_errors) at::_linalg_check_errors(info, "linalg.inv_ex", a.dim() == 2);
 }
@@ -47,7 +47,7 @@ Tensor linalg_solve_triangular(const Tensor& a, const Tensor& b, bool upper, boo
   if (!left) return at::linalg_solve_triangular(a.mT(), b.mT(), !upper, true, unitriangular).mT();
   const c10::DimVector batch = common_batch(a, b);
   const Tensor out = like(with_batch(b, batch).mT()).mT();
-  NPU_LAUNCH(aclnnTriangularSolve, b, a, upper, false, unitriangular, out, like(with_batch(a, batch)));
+  NPU_LAUNCH(aclnnTriangularSolve, b, a, upper, false, unitriangular, Out(out), Out(like(with_batch(a, batch))));
   return out;
 }
 
@@ -62,14 +62,14 @@ Tensor cdist_forward(const Tensor& x1, const Tensor& x2, double p, std::optional
   c10::DimVector sizes = common_batch(x1, x2);
   sizes.append({x1.size(-2), x2.size(-2)});
   const Tensor out = shaped(sizes, x1);
-  NPU_LAUNCH(aclnnCdist, x1, x2, static_cast<float>(p), compute_mode.value_or(0), out);
+  NPU_LAUNCH(aclnnCdist, x1, x2, static_cast<float>(p), compute_mode.value_or(0), Out(out));
   return out;
 }
 
 Tensor cdist_backward(const Tensor& grad, const Tensor& x1, const Tensor& x2, double p, const Tensor& cdist) {
   const c10::DimVector batch = common_batch(x1, x2);
   const Tensor first = with_batch(x1, batch), out = like(first);
-  NPU_LAUNCH(aclnnCdistBackward, grad, first, with_batch(x2, batch), cdist, static_cast<float>(p), out);
+  NPU_LAUNCH(aclnnCdistBackward, grad, first, with_batch(x2, batch), cdist, static_cast<float>(p), Out(out));
   return out;
 }
 

@@ -4,7 +4,7 @@ linalg_cholesky_ex: manual
 linalg_inv_ex: manual
 linalg_qr: aclnnLinalgQr(A, qr_mode(mode), out0, out1)
 _linalg_svd:
-  compute_uv: aclnnSvd(A, full_matrices, true, out1, out0, out2.mT())
+  compute_uv: aclnnSvd(A, full_matrices, true, out1, out0, Out(out2.mT()))
   else: aclnnSvd(A, full_matrices, false, out1, out0, out2)
 triangular_solve: aclnnTriangularSolve(self, A, upper, transpose, unitriangular, out0, out1)
 linalg_solve_triangular: manual

@@ -23,13 +23,13 @@ std::vector<int64_t> lengths(const Tensor& tensor) {
 // The meta functions of these two make a reduced output at the unreduced size, so they are not used.
 Tensor mse_loss(const Tensor& self, const Tensor& target, int64_t reduction) {
   const Tensor out = loss_like(self, target, reduction);
-  NPU_LAUNCH(aclnnMseLoss, self, target, reduction, out);
+  NPU_LAUNCH(aclnnMseLoss, self, target, reduction, Out(out));
   return out;
 }
 
 Tensor smooth_l1_loss(const Tensor& self, const Tensor& target, int64_t reduction, double beta) {
   const Tensor out = loss_like(self, target, reduction);
-  NPU_LAUNCH(aclnnSmoothL1Loss, self, target, reduction, static_cast<float>(beta), out);
+  NPU_LAUNCH(aclnnSmoothL1Loss, self, target, reduction, static_cast<float>(beta), Out(out));
   return out;
 }
 
@@ -41,7 +41,7 @@ std::tuple<Tensor, Tensor> ctc_loss(const Tensor& log_probs, const Tensor& targe
   const Tensor alpha =
       shaped({log_probs.size(1), log_probs.size(0), 2 * std::ranges::max(target_lengths) + 1}, log_probs);
   NPU_LAUNCH(aclnnCtcLoss, log_probs, targets.to(log_probs.device()), input_lengths, target_lengths, blank,
-             zero_infinity, loss, alpha);
+             zero_infinity, Out(loss), Out(alpha));
   return {loss, alpha};
 }
 

@@ -10,7 +10,7 @@ std::tuple<Tensor, Tensor, Tensor> native_layer_norm(const Tensor& input, c10::I
   c10::DimVector stats_shape(input.sizes());
   std::fill(stats_shape.end() - normalized_shape.size(), stats_shape.end(), 1);
   const Tensor out = like(input), mean = shaped(stats_shape, input, stats_dtype(input)), rstd = like(mean);
-  NPU_LAUNCH(aclnnLayerNorm, input, normalized_shape, weight, bias, eps, out, mean, rstd);
+  NPU_LAUNCH(aclnnLayerNorm, input, normalized_shape, weight, bias, eps, Out(out), Out(mean), Out(rstd));
   return {out, mean, rstd};
 }
 

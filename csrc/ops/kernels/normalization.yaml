@@ -13,7 +13,7 @@ native_group_norm_backward:
 
 native_batch_norm:
   out0 = at::empty_like(input); out1 = channel_stats(input); out2 = channel_stats(input);
-  aclnnBatchNorm(input, weight, bias, running_mean, running_var, training, momentum, eps, out0, out1, out2)
+  aclnnBatchNorm(input, weight, bias, Out(running_mean), Out(running_var), training, momentum, eps, out0, out1, out2)
 native_batch_norm_backward:
   if (output_mask[0]) out0 = at::empty_like(input);
   out1 = per_channel(input, weight, output_mask[1]); out2 = per_channel(input, weight, output_mask[2]);
@@ -33,7 +33,8 @@ batch_norm_backward:
 batch_norm_stats: out0 = channel_stats(input); out1 = channel_stats(input); aclnnBatchNormStats(input, eps, out0, out1)
 batch_norm_gather_stats_with_counts:
   out0 = channel_stats(input); out1 = channel_stats(input);
-  aclnnBatchNormGatherStatsWithCounts(input, mean, invstd, running_mean, running_var, momentum, eps, counts, out0, out1)
+  aclnnBatchNormGatherStatsWithCounts(input, mean, invstd, Out(running_mean), Out(running_var), momentum, eps, counts,
+  out0, out1)
 batch_norm_gather_stats:
   return at::batch_norm_gather_stats_with_counts(input, mean, invstd, running_mean, running_var, momentum, eps,
   at::full({mean.size(0)}, count, mean.options()))

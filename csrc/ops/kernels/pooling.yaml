@@ -20,18 +20,19 @@ adaptive_avg_pool3d.out: write_output(Form::kOut, out, at::_adaptive_avg_pool3d(
 adaptive_max_pool2d: aclnnAdaptiveMaxPool2d(self, output_size, out0, out1)
 adaptive_max_pool2d_backward: aclnnAdaptiveMaxPool2dBackward(grad_output, self, indices, out)
 adaptive_max_pool3d:
-  const Tensor found = like(out1, at::kInt); aclnnAdaptiveMaxPool3d(self, output_size, out0, found); out1.copy_(found)
+  const Tensor found = like(out1, at::kInt);
+  aclnnAdaptiveMaxPool3d(self, output_size, out0, Out(found)); out1.copy_(found)
 adaptive_max_pool3d_backward: aclnnAdaptiveMaxPool3dBackward(grad_output, self, indices.to(at::kInt), out)
 
 max_pool2d_with_indices:
   const Tensor found = at::empty_like(out1, at::kInt);
-  aclnnMaxPool2dWithIndices(self, kernel_size, stride, padding, dilation, ceil_mode, out0, found); out1.copy_(found)
+  aclnnMaxPool2dWithIndices(self, kernel_size, stride, padding, dilation, ceil_mode, out0, Out(found)); out1.copy_(found)
 max_pool2d_with_indices_backward:
   aclnnMaxPool2dWithIndicesBackward(grad_output, self, indices.to(at::kInt), kernel_size, stride, padding, dilation,
   ceil_mode, out)
 max_pool3d_with_indices:
   out0 = pooled3d(self, kernel_size, stride, padding, dilation, ceil_mode); const Tensor found = like(out0, at::kInt);
-  aclnnMaxPool3dWithArgmax(self, kernel_size, stride, padding, dilation, ceil_mode, out0, found);
+  aclnnMaxPool3dWithArgmax(self, kernel_size, stride, padding, dilation, ceil_mode, out0, Out(found));
   out1 = found.to(at::kLong)
 max_pool3d_with_indices_backward:
   out = at::empty_like(self);

@@ -14,7 +14,7 @@ template <class>
 struct Uniform {
   void operator()(at::TensorIteratorBase& iter, double from, double to, const OptionalGenerator& generator) const {
     const auto [seed, offset] = draw(generator, iter.output());
-    NPU_LAUNCH(aclnnInplaceUniform, iter.output(), from, to, seed, offset);
+    NPU_LAUNCH(aclnnInplaceUniform, Out(iter.output()), from, to, seed, offset);
   }
 };
 
@@ -22,7 +22,7 @@ template <class>
 struct Normal {
   void operator()(Tensor& self, double mean, double std, const OptionalGenerator& generator) const {
     const auto [seed, offset] = draw(generator, self);
-    NPU_LAUNCH(aclnnInplaceNormal, self, static_cast<float>(mean), static_cast<float>(std), seed, offset);
+    NPU_LAUNCH(aclnnInplaceNormal, Out(self), static_cast<float>(mean), static_cast<float>(std), seed, offset);
   }
 };
 
@@ -34,7 +34,7 @@ struct Integers {
     const uint64_t room = static_cast<uint64_t>(INT64_MAX) - static_cast<uint64_t>(from);
     const auto to = static_cast<int64_t>(static_cast<uint64_t>(from) + std::min(range, room));
     const auto [seed, offset] = draw(generator, iter.output());
-    NPU_LAUNCH(aclnnInplaceRandom, iter.output(), from, to, seed, offset);
+    NPU_LAUNCH(aclnnInplaceRandom, Out(iter.output()), from, to, seed, offset);
   }
 
   void operator()(at::TensorIteratorBase& iter, const OptionalGenerator& generator) const {
@@ -82,7 +82,7 @@ Tensor multinomial(const Tensor& self, int64_t num_samples, bool replacement, Op
   sizes.back() = num_samples;
   const Tensor out = shaped(sizes, self, at::kLong);
   const auto [seed, offset] = draw(generator, out);
-  NPU_LAUNCH(aclnnMultinomial, self, num_samples, replacement, seed, offset, out);
+  NPU_LAUNCH(aclnnMultinomial, self, num_samples, replacement, seed, offset, Out(out));
   return out;
 }
 

@@ -12,7 +12,7 @@ Tensor var_correction(const Tensor& self, at::OptionalIntArrayRef dim, const std
   const auto whole = static_cast<int64_t>(wanted);
   const bool fractional = static_cast<double>(whole) != wanted;
   const Tensor out = reduced(self, dim, keepdim, real_dtype(self));
-  NPU_LAUNCH(aclnnVarCorrection, self, reduced_dims(self, dim), fractional ? int64_t{0} : whole, keepdim, out);
+  NPU_LAUNCH(aclnnVarCorrection, self, reduced_dims(self, dim), fractional ? int64_t{0} : whole, keepdim, Out(out));
   if (!fractional || out.numel() == 0) return out;
   const auto count = static_cast<double>(self.numel() / out.numel());
   return out.mul_(count / std::max(count - wanted, 0.0));

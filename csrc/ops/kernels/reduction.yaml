@@ -33,10 +33,10 @@ aminmax:
   else: aclnnAminmax(self, reduced_dims(self), keepdim, out0, out1)
 argmax:
   dim: aclnnArgMax(self, *dim, keepdim, out)
-  else: aclnnArgMax(self.reshape({-1}), int64_t{0}, false, out.squeeze())
+  else: aclnnArgMax(self.reshape({-1}), int64_t{0}, false, Out(out.squeeze()))
 argmin:
   dim: aclnnArgMin(self, *dim, keepdim, out)
-  else: aclnnArgMin(self.reshape({-1}), int64_t{0}, false, out.squeeze())
+  else: aclnnArgMin(self.reshape({-1}), int64_t{0}, false, Out(out.squeeze()))
 
 var.correction: manual
 var_mean.correction: manual

@@ -18,7 +18,7 @@ void cat(const at::ITensorListRef& tensors, int64_t dim, const Tensor& out) {
   for (const Tensor& tensor : tensors) {
     if (tensor.numel()) parts.push_back(tensor.dtype() == out.dtype() ? tensor : tensor.to(out.dtype()));
   }
-  if (!parts.empty()) NPU_LAUNCH(aclnnCat, parts, dim, out);
+  if (!parts.empty()) NPU_LAUNCH(aclnnCat, parts, dim, Out(out));
 }
 
 Tensor repeat_interleave_tensor(const Tensor& repeats, std::optional<int64_t> output_size) {
@@ -27,7 +27,7 @@ Tensor repeat_interleave_tensor(const Tensor& repeats, std::optional<int64_t> ou
   TORCH_CHECK(output_size || repeats.ge(0).all().item<bool>(), "repeats can not be negative");
   const int64_t total = output_size ? *output_size : repeats.sum().item<int64_t>();
   const Tensor out = shaped({total}, repeats);
-  NPU_LAUNCH(aclnnRepeatInterleaveTensor, repeats, total, out);
+  NPU_LAUNCH(aclnnRepeatInterleaveTensor, repeats, total, Out(out));
   return out;
 }
 
@@ -44,7 +44,7 @@ Tensor im2col(const Tensor& self, c10::IntArrayRef kernel_size, c10::IntArrayRef
     sizes.back() *= room < 0 ? 0 : room / stride[d] + 1;
   }
   const Tensor out = shaped(sizes, self);
-  NPU_LAUNCH(aclnnIm2col, self, kernel_size, dilation, padding, stride, out);
+  NPU_LAUNCH(aclnnIm2col, self, kernel_size, dilation, padding, stride, Out(out));
   return out;
 }
 
@@ -57,7 +57,7 @@ Tensor col2im(const Tensor& self, c10::IntArrayRef output_size, c10::IntArrayRef
   sizes.back() /= kernel_size[0] * kernel_size[1];
   sizes.append(output_size.begin(), output_size.end());
   const Tensor out = shaped(sizes, self);
-  NPU_LAUNCH(aclnnIm2colBackward, self, output_size, kernel_size, dilation, padding, stride, out);
+  NPU_LAUNCH(aclnnIm2colBackward, self, output_size, kernel_size, dilation, padding, stride, Out(out));
   return out;
 }
 

@@ -24,7 +24,7 @@ Tensor searchsorted_tensor(const Tensor& sorted_sequence, const Tensor& self, bo
   TORCH_CHECK(!right || side != "left", "torch.searchsorted(): side and right can't be set to opposites, got side of ",
               "left while right was True");
   const Tensor out = like(self, out_int32 ? at::kInt : at::kLong);
-  NPU_LAUNCH(aclnnSearchSorted, sorted_sequence, self, out_int32, right || side == "right", sorter, out);
+  NPU_LAUNCH(aclnnSearchSorted, sorted_sequence, self, out_int32, right || side == "right", sorter, Out(out));
   return out;
 }
 
@@ -39,7 +39,7 @@ Tensor bincount(const Tensor& self, OptionalTensor weights, int64_t minlength) {
   const int64_t largest = self.max().item<int64_t>();
   TORCH_CHECK(largest < INT64_MAX, "maximum value of input overflowed");
   const Tensor out = shaped({std::max(largest + 1, minlength)}, self, dtype);
-  NPU_LAUNCH(aclnnBincount, self, weights, minlength, out);
+  NPU_LAUNCH(aclnnBincount, self, weights, minlength, Out(out));
   return out;
 }
 
@@ -60,14 +60,14 @@ Tensor masked_select(const Tensor& self, const Tensor& mask) {
 
 std::tuple<Tensor, Tensor, Tensor> unique2(const Tensor& self, bool sorted, bool return_inverse, bool return_counts) {
   const UniqueOutputs out(self, {}, return_inverse || return_counts, return_counts);
-  NPU_LAUNCH(aclnnUnique2, self, sorted, return_inverse, return_counts, Resizable{out.values}, out.inverse,
+  NPU_LAUNCH(aclnnUnique2, self, sorted, return_inverse, return_counts, Resizable{out.values}, Out(out.inverse),
              Resizable{out.counts});
   return {out.values, return_inverse ? out.inverse : shaped({0}, out.inverse), out.counts};
 }
 
 std::tuple<Tensor, Tensor, Tensor> unique_dim(const Tensor& self, int64_t dim, bool sorted, bool return_inverse, bool) {
   const UniqueOutputs out(self, dim, true, true);
-  NPU_LAUNCH(aclnnUniqueDim, self, sorted, return_inverse, dim, Resizable{out.values}, out.inverse,
+  NPU_LAUNCH(aclnnUniqueDim, self, sorted, return_inverse, dim, Resizable{out.values}, Out(out.inverse),
              Resizable{out.counts});
   return {out.values, out.inverse, out.counts};
 }
@@ -77,7 +77,7 @@ std::tuple<Tensor, Tensor, Tensor> unique_consecutive(const Tensor& self, bool r
   constexpr int64_t kNoDim = 1000;
   const UniqueOutputs out(self, dim, return_inverse, return_counts);
   NPU_LAUNCH(aclnnUniqueConsecutive, self, return_inverse, return_counts, dim.value_or(kNoDim), Resizable{out.values},
-             out.inverse, Resizable{out.counts});
+             Out(out.inverse), Resizable{out.counts});
   return {out.values, out.inverse, out.counts};
 }
 

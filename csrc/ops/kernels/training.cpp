@@ -31,7 +31,7 @@ void without_fallback(bool changed, Step&& step) {
 
 void amp_foreach_non_finite_check_and_unscale_(at::TensorList self, Tensor& found_inf, const Tensor& inv_scale) {
   const auto launch = [&](size_t i, size_t n) {
-    NPU_LAUNCH(aclnnForeachNonFiniteCheckAndUnscale, self.slice(i, n), found_inf, inv_scale);
+    NPU_LAUNCH(aclnnForeachNonFiniteCheckAndUnscale, Out(self.slice(i, n)), Out(found_inf), inv_scale);
   };
   if (!in_chunks(self.size(), launch)) refuse("the runtime refused aclnnForeachNonFiniteCheckAndUnscale");
 }
@@ -43,8 +43,8 @@ void fused_adamw_(at::TensorList self, at::TensorList grads, at::TensorList exp_
   if (!prepare_step(self, grads, grad_scale, found_inf)) return;
   for (size_t i = 0; i < self.size(); ++i) {
     without_fallback(i > 0 || is_given(grad_scale), [&] {
-      NPU_LAUNCH(aclnnApplyAdamWV2, self[i], exp_avgs.at(i), exp_avg_sqs.at(i),
-                 amsgrad ? max_exp_avg_sqs.at(i) : Tensor(), grads[i], state_steps.at(i).to(self[i].device()) - 1,
+      NPU_LAUNCH(aclnnApplyAdamWV2, Out(self[i]), Out(exp_avgs.at(i)), Out(exp_avg_sqs.at(i)),
+                 Out(amsgrad ? max_exp_avg_sqs.at(i) : Tensor()), grads[i], state_steps.at(i).to(self[i].device()) - 1,
                  static_cast<float>(lr), static_cast<float>(beta1), static_cast<float>(beta2),
                  static_cast<float>(weight_decay), static_cast<float>(eps), amsgrad, maximize);
     });
@@ -67,9 +67,9 @@ void fused_sgd_(at::TensorList self, at::TensorList grads, at::TensorList moment
                 double momentum, double lr, double dampening, bool nesterov, bool maximize, bool is_first_step,
                 OptionalTensor grad_scale, OptionalTensor found_inf) {
   if (!prepare_step(self, grads, std::nullopt, found_inf)) return;
-  NPU_LAUNCH(aclnnFusedSgd, self, grads, momentum_buffer_list, grad_scale, static_cast<float>(weight_decay),
-             static_cast<float>(momentum), static_cast<float>(lr), static_cast<float>(dampening), nesterov, maximize,
-             is_first_step);
+  NPU_LAUNCH(aclnnFusedSgd, Out(self), Out(grads), Out(momentum_buffer_list), grad_scale,
+             static_cast<float>(weight_decay), static_cast<float>(momentum), static_cast<float>(lr),
+             static_cast<float>(dampening), nesterov, maximize, is_first_step);
 }
 
 }  // namespace npu::kernels

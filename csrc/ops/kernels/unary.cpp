@@ -14,7 +14,8 @@ Tensor nan_to_num(const Tensor& self, std::optional<double> nan, std::optional<d
     return self.masked_fill(self.isnan(), zero).masked_fill_(self.isposinf(), high).masked_fill_(self.isneginf(), low);
   }
   const Tensor out = at::empty_like(self);
-  NPU_LAUNCH(aclnnNanToNum, self, static_cast<float>(zero), static_cast<float>(high), static_cast<float>(low), out);
+  NPU_LAUNCH(aclnnNanToNum, self, static_cast<float>(zero), static_cast<float>(high), static_cast<float>(low),
+             Out(out));
   return out;
 }
 
