@@ -5,7 +5,6 @@
 
 #include "generated/factories.h"
 #include "runtime/device.h"
-#include "runtime/dtype.h"
 
 namespace npu::kernels {
 namespace {
@@ -21,11 +20,8 @@ at::Tensor without_repeats(const at::Tensor& self) {
 }  // namespace
 
 at::Tensor& fill_scalar_(at::Tensor& self, const at::Scalar& value) {
-  if (has_acl_dtype(self.scalar_type())) {
-    NPU_LAUNCH(aclnnInplaceFillScalar, Out(without_repeats(self)), value);
-  } else {
-    without_repeats(self).copy_(at::scalar_tensor(value, self.options().device(at::kCPU)));
-  }
+  if (attempt([&] { NPU_LAUNCH(aclnnInplaceFillScalar, Out(without_repeats(self)), value); })) return self;
+  without_repeats(self).copy_(at::scalar_tensor(value, self.options().device(at::kCPU)));
   return self;
 }
 
@@ -38,9 +34,7 @@ at::Tensor& fill_tensor_(at::Tensor& self, const at::Tensor& value) {
 }
 
 at::Tensor& zero_(at::Tensor& self) {
-  if (!has_acl_dtype(self.scalar_type())) return fill_scalar_(self, 0);
-  NPU_LAUNCH(aclnnInplaceZero, Out(without_repeats(self)));
-  return self;
+  return attempt([&] { NPU_LAUNCH(aclnnInplaceZero, Out(without_repeats(self))); }) ? self : fill_scalar_(self, 0);
 }
 
 Tensor& arange_start_out(const at::Scalar& start, const at::Scalar& end, const at::Scalar& step, Tensor& out) {
