@@ -16,6 +16,8 @@ using namespace c10::CachingAllocator;
 // Operators may touch up to 32 bytes past a tensor, which is why aclrtMalloc pads too.
 constexpr size_t kPadding = 32;
 constexpr size_t kSharedSegment = size_t{20} << 20;
+constexpr size_t kManySegments = 8;
+constexpr double kTolerableWaste = 0.125;
 
 constexpr size_t round_up(size_t size, size_t unit) {
   return (size + unit - 1) / unit * unit;
@@ -51,7 +53,7 @@ void for_each_stat(BlockCache::Stats& stats, Reset reset) {
 
 void* BlockCache::allocate(size_t bytes, c10::Stream stream) {
   const auto context = memory_history::enabled() ? memory_history::gather(memory_history::Detail::STATE) : nullptr;
-  std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_);
   if (bytes >= size_t{1} << 60) throw_out_of_memory(bytes, stream.id(), context);
   const size_t size = round_up(bytes + kPadding, kMinBlockSize);
   const Block wanted{.size = size, .stream = stream.id(), .small = size <= kSmallSize, .context = context};
@@ -61,7 +63,7 @@ void* BlockCache::allocate(size_t bytes, c10::Stream stream) {
   if (!block) block = grow(wanted);
   if (!block) {
     ++stats_.num_alloc_retries;
-    release_unused_segments();
+    release_unused_segments(lock);
     block = take_cached(wanted);
     if (!block) block = grow(wanted);
     if (!block) block = take_new_segment(wanted, size);
@@ -127,12 +129,37 @@ BlockCache::Block* BlockCache::take_cached(const Block& wanted) {
   return block;
 }
 
-// See Note [Reserved memory follows the peak]. While there is room, blocks of a few MiB share a larger segment.
+// Whether many live segments begin with a block of about this size.
+bool BlockCache::is_common(size_t size) const {
+  size_t count = 0;
+  for (const auto& [address, first] : segments_) {
+    const size_t other = first->requested + kPadding;
+    const bool alike = std::max(size, other) - std::min(size, other) <= size / 16;
+    if (first->allocated && alike && ++count == kManySegments) return true;
+  }
+  return false;
+}
+
+// See Note [Awkward sizes share a segment]. Other blocks of a few MiB share a larger one while there is room.
+size_t BlockCache::segment_size(const Block& wanted, size_t budget) const {
+  const auto waste = [&](size_t size) { return static_cast<double>(size % wanted.size) / static_cast<double>(size); };
+  size_t best = wanted.small ? kSmallBuffer : round_up(wanted.size, kRoundLarge);
+  if (wanted.size <= kSmallBuffer / 8 || wanted.size >= kMinLargeAlloc) return best;
+  if (!is_common(wanted.size)) {
+    return !wanted.small && total(stats_.reserved_bytes) + kSharedSegment <= budget ? kSharedSegment : best;
+  }
+  if (waste(best) <= kTolerableWaste) return best;
+  for (size_t size = best; size <= kSharedSegment; size += kRoundLarge) {
+    if (waste(size) < waste(best)) best = size;
+  }
+  return best;
+}
+
+// See Note [Reserved memory follows the peak].
 BlockCache::Block* BlockCache::grow(const Block& wanted) {
   const Stat& allocated = stats_.allocated_bytes[static_cast<size_t>(StatType::AGGREGATE)];
   const size_t peak = std::max<size_t>(allocated.peak, allocated.current + wanted.size), budget = peak + peak / 5;
-  const bool shares = wanted.size < kMinLargeAlloc && total(stats_.reserved_bytes) + kSharedSegment <= budget;
-  const size_t size = wanted.small ? kSmallBuffer : shares ? kSharedSegment : round_up(wanted.size, kRoundLarge);
+  const size_t size = segment_size(wanted, budget);
   for (Block* block : total(stats_.reserved_bytes) + size > budget ? unused_segments() : std::vector<Block*>()) {
     const c10::Stream stream(c10::Stream::UNSAFE, c10::Device(kNPU, device_), block->stream);
     if (Event::recorded_on(stream).query_for_block(nullptr, 0)) release_segment(block);
@@ -236,17 +263,27 @@ void BlockCache::collect_finished_blocks() {
   }
 }
 
-// These waits are not interruptible: the interrupt check may take Python's lock, and ours is held.
-void BlockCache::release_unused_segments() {
+// The long waits come first, without the lock: see Note [Waits can be interrupted]. Those under it cover whatever other
+// threads have launched meanwhile.
+void BlockCache::release_unused_segments(std::unique_lock<std::mutex>& lock) {
   ++stats_.num_sync_all_streams;
-  for (const auto& [stream, events] : waiting_) {
-    bind(stream.first);
+  const std::set<c10::DeviceIndex> devices = devices_with_blocks();
+  lock.unlock();
+  for (c10::DeviceIndex device : devices) synchronize_streams(device);
+  lock.lock();
+  for (c10::DeviceIndex device : devices_with_blocks()) {
+    bind(device);
     NPU_CALL(aclrtSynchronizeDevice);
   }
-  bind(device_);
-  NPU_CALL(aclrtSynchronizeDevice);
   collect_finished_blocks();
   for (Block* block : unused_segments()) release_segment(block);
+}
+
+// Those whose streams may still be using a freed block.
+std::set<c10::DeviceIndex> BlockCache::devices_with_blocks() const {
+  std::set<c10::DeviceIndex> devices{device_};
+  for (const auto& [stream, events] : waiting_) devices.insert(stream.first);
+  return devices;
 }
 
 // Smallest first.
@@ -297,8 +334,8 @@ void BlockCache::report_to_profiler(const Block& block, int64_t change) const {
 }
 
 void BlockCache::empty() {
-  std::lock_guard lock(mutex_);
-  if (!segments_.empty()) release_unused_segments();
+  std::unique_lock lock(mutex_);
+  if (!segments_.empty()) release_unused_segments(lock);
 }
 
 void BlockCache::set_limit(size_t bytes) {

@@ -12,6 +12,11 @@
 // When shapes change, cached segments that are too small would pile up. So the cache has a budget, a little above the
 // most that has been allocated. Before it grows past that, it gives back unused segments whose work has finished. It
 // waits for nothing, so the budget may be exceeded.
+//
+// Note [Awkward sizes share a segment]
+// A card hands out memory in pages of 2 MiB, so segments are whole pages. With its padding, a block of just 2 MiB needs
+// two, and what is left is too small for its like. So once many blocks of about one size are live, a new segment for
+// them takes the size that wastes least. A few temporaries do not count: their large segments could not be given back.
 #pragma once
 
 #include <c10/core/CachingDeviceAllocator.h>
@@ -79,7 +84,9 @@ class BlockCache {
   };
 
   Block* take_cached(const Block& wanted);
-  Block* take_new_segment(const Block& wanted, size_t segment_size);
+  Block* take_new_segment(const Block& wanted, size_t size);
+  bool is_common(size_t size) const;
+  size_t segment_size(const Block& wanted, size_t budget) const;
   Block* grow(const Block& wanted);
   std::vector<Block*> unused_segments();
   void release_segment(Block* block);
@@ -90,7 +97,8 @@ class BlockCache {
   void add_to_pool(Block* block);
   void remove_from_pool(Block* block);
   void collect_finished_blocks();
-  void release_unused_segments();
+  std::set<c10::DeviceIndex> devices_with_blocks() const;
+  void release_unused_segments(std::unique_lock<std::mutex>& lock);
   [[noreturn]] void throw_out_of_memory(size_t bytes, c10::StreamId stream, const memory_history::Context& context);
   void remember(const char* action, const Block& block, size_t size, const memory_history::Context& context) const;
   void report_to_profiler(const Block& block, int64_t change) const;

@@ -150,3 +150,19 @@ def test_invariants_hold_under_random_use(steps):
     live.clear()
     torch.npu.empty_cache()
     assert all(segment["allocated_size"] for segment in torch.npu.memory_snapshot())
+
+
+@pytest.mark.parametrize("offset", [-600, -32, 0, 600])
+@pytest.mark.parametrize("size", [MIB // 2, 700_000, MIB, 2 * MIB, 3 * MIB, 4 * MIB, 6 * MIB, 8 * MIB, 10 * MIB])
+def test_tensors_of_one_size_reserve_little_more_than_they_need(size, offset, stream):
+    torch.npu.reset_peak_memory_stats(DEVICE)
+    before = torch.npu.memory_reserved(DEVICE)
+    kept = [allocate(size + offset) for _ in range(200 * MIB // size)]
+    assert torch.npu.memory_reserved(DEVICE) - before <= 1.3 * sum(t.nbytes for t in kept)
+
+
+def test_a_lone_tensor_reserves_only_its_pages(stream):
+    torch.npu.reset_peak_memory_stats(DEVICE)
+    before = torch.npu.memory_reserved(DEVICE)
+    allocate(2 * MIB)
+    assert torch.npu.memory_reserved(DEVICE) - before <= max(4 * MIB, 0.2 * torch.npu.max_memory_allocated(DEVICE))
