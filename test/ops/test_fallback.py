@@ -76,3 +76,39 @@ def test_random_ops_use_the_npu_generator(fallback):
     assert first.mean().item() == pytest.approx(5, abs=0.4)
     with pytest.raises(RuntimeError, match="Expected a 'npu' device type for generator"):
         torch.poisson(rates, generator=torch.Generator())
+
+
+WRONG_CALLS = {
+    "inconsistent tensor size": lambda x: torch.dot(x[0].double(), x[0, :2].double()),
+    "not implemented for 'Long'": lambda x: torch.histogram(x.long(), 3),
+    "must be batches of square matrices": lambda x: torch.linalg.eig(x),
+    "n >= 0|negative n": lambda x: torch.polygamma(-1, x),
+}
+
+
+@pytest.mark.parametrize("policy", ["allow", "error"])
+@pytest.mark.parametrize("message", WRONG_CALLS)
+def test_a_wrong_call_is_an_error_and_no_fallback(message, policy, fallback, monkeypatch):
+    monkeypatch.setenv("NPU_BACKEND_FALLBACK", policy)
+    with pytest.raises(RuntimeError, match=message) as raised:
+        WRONG_CALLS[message](torch.ones(2, 3).npu())
+    assert "fallback" not in str(raised.value) and fallback() == {}
+
+
+def test_a_forbidden_fallback_changes_nothing():
+    x, norm = torch.full((4, 3), 2.0).npu(), torch.nn.BatchNorm1d(3).double().npu()
+    state = torch.npu.get_rng_state()
+    for call in (lambda: x.igamma_(x), lambda: torch.poisson(x), lambda: norm(x.double())):
+        with pytest.raises(NotImplementedError, match="forbids the CPU fallback"):
+            call()
+    assert x.eq(2).all() and not norm.running_mean.any() and torch.equal(torch.npu.get_rng_state(), state)
+
+
+@pytest.mark.simulator
+def test_refusals_can_be_made_errors(fallback, monkeypatch):
+    monkeypatch.setenv("_NPU_BACKEND_REFUSALS", "error")
+    x = torch.ones(2, 2, dtype=torch.float64).npu()
+    with pytest.raises(RuntimeError, match="aten::mm: aclnnMmGetWorkspaceSize failed with status 161002"):
+        x @ x
+    torch.special.zeta(x, 2)
+    assert fallback() == {ZETA: 1}

@@ -4,8 +4,10 @@
 // Between the host and a device, or between two devices, only raw bytes can move, so both ends need one dtype and one
 // dense layout. Everything else (casts, strides, broadcasting, conjugate bits) is a converting copy on one side,
 // before or after.
+#include <ATen/EmptyTensor.h>
 #include <ATen/ExpandUtils.h>
 #include <ATen/MemoryOverlap.h>
+#include <ATen/TensorIterator.h>
 #include <ATen/ops/_local_scalar_dense_native.h>
 #include <ATen/ops/empty_like.h>
 #include <ATen/ops/empty_strided.h>
@@ -48,7 +50,8 @@ at::Tensor stored_values(const at::Tensor& tensor) {
 
 // A tensor whose storage was resized to nothing, as FSDP does, must not reach a raw copy.
 void check_within_storage(const at::Tensor& tensor) {
-  const size_t needed = (tensor.storage_offset() + tensor.numel()) * tensor.itemsize();
+  const size_t needed =
+      at::detail::computeStorageNbytes(tensor.sizes(), tensor.strides(), tensor.itemsize(), tensor.storage_offset());
   TORCH_CHECK(needed <= tensor.storage().nbytes(), "a tensor of shape ", tensor.sizes(), " needs ", needed,
               " bytes, but its storage has ", tensor.storage().nbytes());
 }
@@ -71,8 +74,8 @@ void copy_raw_with_host(const at::Tensor& dst, const at::Tensor& src, bool non_b
   }
 }
 
-// The copy runs on the source's stream, fenced on both sides against the destination's.
-void copy_raw_between_devices(const at::Tensor& dst, const at::Tensor& src) {
+// The copy runs on the source's stream, fenced on both sides against the destination's if that is another.
+void copy_raw_on_devices(const at::Tensor& dst, const at::Tensor& src) {
   const c10::Stream from = current_stream(src.device().index());
   const c10::Stream to = current_stream(dst.device().index());
   enable_peer_access(from.device_index(), to.device_index());
@@ -89,30 +92,73 @@ void copy_raw_between_devices(const at::Tensor& dst, const at::Tensor& src) {
 void copy_raw(const at::Tensor& dst, const at::Tensor& src, bool non_blocking) {
   check_within_storage(dst);
   check_within_storage(src);
-  dst.is_cpu() || src.is_cpu() ? copy_raw_with_host(dst, src, non_blocking) : copy_raw_between_devices(dst, src);
+  dst.is_cpu() || src.is_cpu() ? copy_raw_with_host(dst, src, non_blocking) : copy_raw_on_devices(dst, src);
+}
+
+// Note [Refused copies]
+// The fallback itself rests on copies, so a copy that the runtime refuses has to find another way. Too many dimensions
+// are merged or looped over. Elements that need no cast move as bytes, whatever their dtype. Only what is left after
+// that goes through the host, and counts as a fallback.
+constexpr int64_t kMaxRank = 8;
+
+void move_elements(const at::Tensor& to, const at::Tensor& from);
+
+void move_in_parts(const at::Tensor& to, const at::Tensor& from) {
+  const auto iter = at::TensorIteratorConfig()
+                        .set_check_mem_overlap(false)
+                        .check_all_same_dtype(false)
+                        .resize_outputs(false)
+                        .add_output(to)
+                        .add_const_input(from)
+                        .build();
+  const auto merged = [&](const at::Tensor& tensor, int operand) {
+    std::vector<int64_t> strides = iter.strides(operand).vec();
+    for (int64_t& stride : strides) stride /= tensor.element_size();
+    return tensor.as_strided(iter.shape(), strides);
+  };
+  const at::Tensor target = merged(to, 0), source = merged(from, 1);
+  if (iter.ndim() <= kMaxRank) return move_elements(target, source);
+  const c10::IntArrayRef shape = iter.shape();
+  const int64_t shortest = std::ranges::min_element(shape) - shape.begin();
+  for (int64_t i = 0; i < target.size(shortest); ++i) {
+    move_elements(target.select(shortest, i), source.select(shortest, i));
+  }
+}
+
+at::Tensor as_bytes(const at::Tensor& tensor) {
+  return (tensor.itemsize() == 1 ? tensor : tensor.unsqueeze(-1)).view(at::kByte);
+}
+
+void move_elements(const at::Tensor& to, const at::Tensor& from) {
+  std::string reason;
+  try {
+    NPU_LAUNCH(aclnnInplaceCopy, Out(to), from);
+    return;
+  } catch (const LaunchError& error) {
+    TORCH_CHECK(error.refused(), "aten::copy_: ", error.msg());
+    reason = error.msg();
+  }
+  check_within_storage(to);
+  check_within_storage(from);
+  if (have_same_bytes(to, from)) return copy_raw_on_devices(to, from);
+  if (to.dim() > kMaxRank) return move_in_parts(to, from);
+  const bool casts = to.dtype() != from.dtype();
+  if (!casts && to.dtype() != at::kByte) return move_elements(as_bytes(to), as_bytes(from));
+  // The route through the host itself needs a copy on the device for anything that is not dense.
+  TORCH_CHECK(casts || (to.is_non_overlapping_and_dense() && from.is_non_overlapping_and_dense()),
+              "aten::copy_: ", reason);
+  note_fallback("aten::copy_", reason);
+  copy_tensor(to, from.cpu().expand_as(to), /*non_blocking=*/false);
 }
 
 void convert_on_device(const at::Tensor& dst, const at::Tensor& src) {
-  at::Tensor to = stored_values(dst);
+  const at::Tensor to = stored_values(dst);
   at::Tensor from = stored_values(src);
-  // Dtypes that aclnn lacks are all one byte wide, or else have no arithmetic and never get here.
-  if (to.dtype() == from.dtype() && !has_acl_dtype(to.scalar_type()) && to.itemsize() == 1) {
-    to = to.view(at::kByte);
-    from = from.view(at::kByte);
-  }
   // The sign is settled in the source's dtype, since a cast to an unsigned one would not commute with it.
   if (dst.is_neg() != src.is_neg()) from = from.neg();
   if (dst.is_conj() != src.is_conj() && from.is_complex() && to.is_complex()) from = from.conj_physical();
-  try {
-    NPU_LAUNCH(aclnnInplaceCopy, Out(to), from);
-  } catch (const LaunchError& error) {
-    TORCH_CHECK(error.refused(), "aten::copy_: ", error.msg());
-    // The route through the host itself needs a copy on the device for anything that is not dense.
-    const bool routable = to.is_non_overlapping_and_dense() && from.is_non_overlapping_and_dense();
-    TORCH_CHECK(routable || to.dtype() != from.dtype(), "aten::copy_: ", error.msg());
-    note_fallback("aten::copy_", error.msg());
-    copy_tensor(to, from.cpu().expand_as(to), /*non_blocking=*/false);
-  }
+  const bool unknown = to.dtype() == from.dtype() && !has_acl_dtype(to.scalar_type());
+  unknown ? move_elements(as_bytes(to), as_bytes(from)) : move_elements(to, from);
 }
 
 void convert(const at::Tensor& dst, const at::Tensor& src) {
@@ -189,13 +235,15 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   library.impl("_local_scalar_dense", TORCH_FN(item));
 }
 
-// These keys resolve their bit by copying, which would recurse for ever.
+// These keys resolve their bit by copying, which would recurse for ever, and would take the destination for an input.
 TORCH_LIBRARY_IMPL(aten, Conjugate, library) {
   library.impl("_copy_from", torch::CppFunction::makeFallthrough());
+  library.impl("_copy_from_and_resize", torch::CppFunction::makeFallthrough());
 }
 
 TORCH_LIBRARY_IMPL(aten, Negative, library) {
   library.impl("_copy_from", torch::CppFunction::makeFallthrough());
+  library.impl("_copy_from_and_resize", torch::CppFunction::makeFallthrough());
 }
 
 }  // namespace

@@ -90,24 +90,85 @@ c10::DispatchKey cpu_key(c10::ArrayRef<c10::IValue> arguments) {
   return keys.has(SparseCsr) ? SparseCsrCPU : keys.has(Sparse) ? SparseCPU : keys.has(Quantized) ? QuantizedCPU : CPU;
 }
 
-void run_on_cpu(const c10::OperatorHandle& op, torch::jit::Stack* stack, std::string_view reason) {
+[[noreturn]] void forbid(const std::string& op, std::string_view reason) {
+  C10_THROW_ERROR(
+      NotImplementedError,
+      c10::str(op, " cannot run on npu, and NPU_BACKEND_FALLBACK=error forbids the CPU fallback: ", reason));
+}
+
+// Takes the op's arguments from the end of `stack`, and leaves its results there.
+void call_cpu_kernel(const c10::OperatorHandle& op, torch::jit::Stack* stack,
+                     c10::function_ref<Philox(const c10::IValue&)> draw) {
   const c10::FunctionSchema& schema = op.schema();
   const size_t first = stack->size() - schema.arguments().size();
-  const c10::Device device = common_device(schema, c10::ArrayRef(*stack).slice(first));
-  note_fallback(c10::toString(schema.operator_name()), reason);
-
   std::vector<std::pair<at::Tensor, at::Tensor>> write_back;
   for (size_t i = 0; i < schema.arguments().size(); ++i) {
     const c10::Argument& formal = schema.arguments()[i];
     c10::IValue& value = (*stack)[first + i];
     if (is_generator(formal)) {
-      value = cpu_generator(next_philox(value.toOptional<at::Generator>(), device));
+      value = cpu_generator(draw(value));
     } else if (value.isTensor() && value.toTensor().defined() && is_secretly_written(schema, formal)) {
       value = write_back.emplace_back(value.toTensor(), value.toTensor().cpu()).second;
     }
   }
   at::native::cpu_fallback(op, stack, /*error_on_views=*/true, cpu_key(c10::ArrayRef(*stack).slice(first)));
   for (const auto& [original, updated] : write_back) original.copy_(updated);
+}
+
+c10::IValue cloned(const c10::IValue& value) {
+  if (value.isTensor() && value.toTensor().defined()) return value.toTensor().clone();
+  if (!value.isTensorList()) return value;
+  std::vector<at::Tensor> tensors = value.toTensorVector();
+  for (at::Tensor& tensor : tensors) tensor = tensor.clone();
+  return tensors;
+}
+
+// Lets the CPU's kernel raise its own error for a wrong call, and changes nothing.
+void rehearse(const c10::OperatorHandle& op, c10::ArrayRef<c10::IValue> arguments) {
+  torch::jit::Stack stack;
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const c10::Argument& formal = op.schema().arguments()[i];
+    const bool written = is_written(formal) || is_secretly_written(op.schema(), formal);
+    stack.push_back(written ? cloned(arguments[i]) : arguments[i]);
+  }
+  call_cpu_kernel(op, &stack, [](const c10::IValue&) { return Philox{}; });
+}
+
+// What an op writes, if that includes a list: see count_writes().
+std::vector<at::Tensor> written_with_list(const c10::FunctionSchema& schema, c10::ArrayRef<c10::IValue> arguments) {
+  std::vector<at::Tensor> written;
+  bool has_list = false;
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    if (!is_written(schema.arguments()[i])) continue;
+    has_list |= arguments[i].isList();
+    for_each_tensor(arguments[i], [&](const at::Tensor& tensor) { written.push_back(tensor); });
+  }
+  return has_list ? written : std::vector<at::Tensor>();
+}
+
+// Note [A wrong call is no fallback]
+// The runtime refuses a wrong call just as it refuses one that it has no kernel for. The CPU tells them apart, so a
+// call is counted, or forbidden, only once the CPU has accepted it. Ops other than ATen's may have effects that their
+// schema does not show, and are forbidden untried.
+void run_on_cpu(const c10::OperatorHandle& op, torch::jit::Stack* stack, std::string_view reason) {
+  const c10::FunctionSchema& schema = op.schema();
+  const size_t first = stack->size() - schema.arguments().size();
+  const c10::ArrayRef<c10::IValue> arguments = c10::ArrayRef(*stack).slice(first);
+  const c10::Device device = common_device(schema, arguments);
+  const std::string name = c10::toString(schema.operator_name());
+  const bool has_kernel = op.hasComputedKernelForDispatchKey(cpu_key(arguments));
+  if (fallback_policy() == FallbackPolicy::kError) {
+    if (has_kernel && name.starts_with("aten::")) rehearse(op, arguments);
+    forbid(name, reason);
+  }
+  TORCH_CHECK_NOT_IMPLEMENTED(has_kernel, "Could not run '", name, "' on npu: ", reason,
+                              ". The CPU has no kernel for it to fall back on");
+
+  const std::vector<at::Tensor> written = written_with_list(schema, arguments);
+  call_cpu_kernel(op, stack,
+                  [&](const c10::IValue& given) { return next_philox(given.toOptional<at::Generator>(), device); });
+  count_writes(written);
+  note_fallback(name, reason);
 
   // ATen puts results on the first argument's device, which is the CPU if that was a scalar.
   for (size_t i = 0; i < schema.returns().size(); ++i) {
@@ -138,9 +199,7 @@ FallbackPolicy fallback_policy() {
 
 void note_fallback(const std::string& op, std::string_view reason) {
   const FallbackPolicy policy = fallback_policy();
-  TORCH_CHECK_NOT_IMPLEMENTED(policy != FallbackPolicy::kError, op,
-                              " cannot run on npu, and NPU_BACKEND_FALLBACK=error ",
-                              "forbids the CPU fallback: ", reason);
+  if (policy == FallbackPolicy::kError) forbid(op, reason);
   std::unique_lock lock(counts().mutex);
   const bool first = ++counts().calls[op] == 1;
   const bool warn = policy == FallbackPolicy::kWarn && counts().warned.insert(op).second;
