@@ -103,6 +103,8 @@ class HcclBackend final : public BackendBase {
   WorkPtr gather(std::vector<Tensors>& outputs, Tensors& inputs, const c10d::GatherOptions& options) override {
     const Tensors targets = roots_list(outputs, only(inputs), options.rootRank);
     return collective(OpType::GATHER, targets, inputs, [&](Group g) {
+      const std::string call = "gather to rank " + std::to_string(options.rootRank);
+      g.call = call;
       const at::Tensor flat = at::empty({size_ * inputs[0].numel()}, inputs[0].options());
       hccl::all_gather(g, flat, inputs[0]);
       hccl::unflatten(targets, flat);

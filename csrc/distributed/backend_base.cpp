@@ -7,10 +7,32 @@
 #include "distributed/work.h"
 #include "ops/core/devices.h"
 #include "runtime/allocator.h"
+#include "runtime/determinism.h"
 #include "runtime/device.h"
 #include "runtime/stream.h"
 
 namespace npu {
+namespace {
+
+// Forms that differ only in how a rank holds its tensors may be mixed, so they share a name.
+std::string_view call_name(c10d::OpType type) {
+  using enum c10d::OpType;
+  // clang-format off
+  switch (type) {
+    case ALLREDUCE: case ALLREDUCE_COALESCED: return "all_reduce";
+    case ALLGATHER: case ALLGATHER_COALESCED: case _ALLGATHER_BASE: return "all_gather";
+    case REDUCE_SCATTER: case _REDUCE_SCATTER_BASE: return "reduce_scatter";
+    case ALLTOALL: case ALLTOALL_BASE: return "all_to_all";
+    case BARRIER: return "barrier";
+    case BROADCAST: return "broadcast";
+    case REDUCE: return "reduce";
+    case SCATTER: return "scatter";
+    default: return {};
+  }
+  // clang-format on
+}
+
+}  // namespace
 
 BackendBase::BackendBase(c10::intrusive_ptr<c10d::Store> store, int rank, int size, std::chrono::milliseconds timeout)
     : c10d::Backend(rank, size), store_(std::move(store)), options_(c10::make_intrusive<Options>("hccl", timeout)) {}
@@ -59,7 +81,8 @@ BackendBase::WorkPtr BackendBase::run(c10d::OpType type, int peer, const Tensors
     {
       const c10::StreamGuard stream(comm->stream());
       const at::AutoDispatchBelowADInplaceOrView no_autograd;
-      body(peer == kEveryone ? hccl::Group{comm->handle(), rank_, size_}
+      pass_on_determinism_to_hccl();
+      body(peer == kEveryone ? hccl::Group{comm->handle(), rank_, size_, call_name(type)}
                              : hccl::Group{comm->handle(), rank_ > peer, 2});
     }
     ++calls_;

@@ -4,6 +4,7 @@
 
 #include "profiler/activity.h"
 #include "runtime/error.h"
+#include "runtime/simulator_hooks.h"
 #include "runtime/stream.h"
 
 // Calls HCCL on the current stream, which is the last argument of each collective.
@@ -36,7 +37,9 @@ std::optional<HcclDataType> hccl_dtype(at::ScalarType type) {
   // clang-format on
 }
 
-at::ScalarType reduced_as(const at::Tensor& tensor) {
+at::ScalarType reduced_as(const at::Tensor& tensor, const Op& op) {
+  if (op.op_ == Op::PRODUCT && tensor.dtype() == at::kShort) return at::kInt;
+  if (op.op_ == Op::PRODUCT && tensor.dtype() == at::kBFloat16) return at::kFloat;
   return tensor.dtype() == at::kBool || tensor.dtype() == at::kByte ? at::kInt : tensor.scalar_type();
 }
 
@@ -94,6 +97,24 @@ void finish_reduction(const Packed& result, const Op& op, int ranks) {
   result.write_back();
 }
 
+// See Note [Ranks compare what was asked].
+void announce(const Group& group, std::string_view detail = "") {
+  if (const auto hook = simulator_hooks().describe_next_collective)
+    hook(std::string(group.call).append(detail).c_str());
+}
+
+void announce(const Group& group, const Op& op, const at::Tensor& tensor) {
+  if (!simulator_hooks().describe_next_collective) return;
+  const char* name = op.op_ == Op::SUM       ? "SUM"
+                     : op.op_ == Op::AVG     ? "AVG"
+                     : op.op_ == Op::PRODUCT ? "PRODUCT"
+                     : op.op_ == Op::MIN     ? "MIN"
+                     : op.op_ == Op::MAX     ? "MAX"
+                                             : "PREMUL_SUM";
+  announce(group,
+           std::string(" (") + name + " of " + std::string(c10::getDtypeNames(tensor.scalar_type()).first) + ")");
+}
+
 // The counts and displacements of one side of an all-to-all.
 struct Layout {
   Layout(c10::IntArrayRef element_counts, const Packed& buffer) {
@@ -109,7 +130,7 @@ struct Layout {
 }  // namespace
 
 void check_reducible(const at::Tensor& tensor, const Op& op) {
-  const at::ScalarType type = c10::toRealValueType(reduced_as(tensor));
+  const at::ScalarType type = c10::toRealValueType(reduced_as(tensor, op));
   TORCH_CHECK_TYPE(hccl_dtype(type) && c10::isSignedType(type) && type != at::kDouble, "HCCL cannot reduce ",
                    c10::getDtypeNames(tensor.scalar_type()).first, "; the dtypes accepted are float32, float16, ",
                    "bfloat16, complex64, int8, int16, int32, int64, uint8 and bool");
@@ -122,38 +143,45 @@ void check_reducible(const at::Tensor& tensor, const Op& op) {
 
 void all_reduce(Group group, const at::Tensor& tensor, const Op& op) {
   if (op.op_ == Op::PREMUL_SUM) tensor.copy_(premultiplied(tensor, op));
-  const Packed buffer(tensor, Packed::kRead, reduced_as(tensor));
+  const Packed buffer(tensor, Packed::kRead, reduced_as(tensor, op));
+  announce(group, op, tensor);
   NPU_COLLECTIVE(HcclAllReduce, buffer.data, buffer.data, buffer.count, buffer.dtype, hccl_op(op, tensor), group.comm);
   finish_reduction(buffer, op, group.size);
 }
 
 void reduce(Group group, const at::Tensor& tensor, const Op& op, int root) {
-  const Packed in(premultiplied(tensor, op), Packed::kRead, reduced_as(tensor));
-  const Packed out(tensor, Packed::kWritten, reduced_as(tensor));
+  const Packed in(premultiplied(tensor, op), Packed::kRead, reduced_as(tensor, op));
+  const Packed out(tensor, Packed::kWritten, reduced_as(tensor, op));
+  announce(group, op, tensor);
   NPU_COLLECTIVE(HcclReduce, in.data, out.data, in.count, in.dtype, hccl_op(op, tensor), root, group.comm);
   if (group.rank == root) finish_reduction(out, op, group.size);
 }
 
 void reduce_scatter(Group group, const at::Tensor& out, const at::Tensor& in, const Op& op) {
-  const Packed send(premultiplied(in, op), Packed::kRead, reduced_as(in)), recv(out, Packed::kWritten, reduced_as(in));
+  const Packed send(premultiplied(in, op), Packed::kRead, reduced_as(in, op)),
+      recv(out, Packed::kWritten, reduced_as(in, op));
+  announce(group, op, in);
   NPU_COLLECTIVE(HcclReduceScatter, send.data, recv.data, recv.count, recv.dtype, hccl_op(op, in), group.comm);
   finish_reduction(recv, op, group.size);
 }
 
 void broadcast(Group group, const at::Tensor& tensor, int root) {
   const Packed buffer(tensor, group.rank == root ? Packed::kRead : Packed::kWritten);
+  announce(group);
   NPU_COLLECTIVE(HcclBroadcast, buffer.data, buffer.count, buffer.dtype, root, group.comm);
   if (group.rank != root) buffer.write_back();
 }
 
 void all_gather(Group group, const at::Tensor& out, const at::Tensor& in) {
   const Packed send(in, Packed::kRead), recv(out, Packed::kWritten);
+  announce(group);
   NPU_COLLECTIVE(HcclAllGather, send.data, recv.data, send.count, send.dtype, group.comm);
   recv.write_back();
 }
 
 void scatter(Group group, const at::Tensor& out, const at::Tensor& in, int root) {
   const Packed recv(out, Packed::kWritten), send(group.rank == root ? in : recv.tensor(), Packed::kRead);
+  announce(group);
   NPU_COLLECTIVE(HcclScatter, send.data, recv.data, recv.count, recv.dtype, root, group.comm);
   recv.write_back();
 }
@@ -162,6 +190,7 @@ void all_to_all(Group group, const at::Tensor& out, const at::Tensor& in, c10::I
                 c10::IntArrayRef in_counts) {
   const Packed send(in, Packed::kRead), recv(out, Packed::kWritten);
   const Layout from(in_counts, send), to(out_counts, recv);
+  announce(group);
   NPU_COLLECTIVE(HcclAlltoAllV, send.data, from.counts.data(), from.starts.data(), send.dtype, recv.data,
                  to.counts.data(), to.starts.data(), recv.dtype, group.comm);
   recv.write_back();

@@ -3,7 +3,13 @@
 // Note [What is handled above the interface]
 // HCCL takes dense buffers and a few dtypes. Other tensors are packed and unpacked around the call. A dtype that HCCL
 // lacks travels as bytes. For a reduction, bool and uint8 are widened to int32, complex numbers are pairs of reals, the
-// sum of bools is their maximum, and an average or premultiplied sum is a sum with a scaling.
+// sum of bools is their maximum, and an average or premultiplied sum is a sum with a scaling. A product of
+// int16 or bfloat16, which an Atlas A2 lacks, is taken in int32 or float32.
+//
+// Note [Ranks compare what was asked]
+// Several of c10d's calls become one of HCCL's: a barrier is an all-reduce, and an average a sum. Ranks that mix them
+// would get wrong numbers and no error. So the simulator is told the call behind each collective, and compares that
+// too.
 #pragma once
 
 #include <ATen/core/Tensor.h>
@@ -18,6 +24,7 @@ struct Group {
   HcclComm comm;
   int rank;
   int size;
+  std::string_view call = {};  // c10d's name for what was asked, without regard to how its tensors are passed
 };
 
 // Throws for what a card cannot reduce. Ranks call this before they look for each other, so that all fail alike.

@@ -5,6 +5,7 @@
 #include <thread>
 #include <torch/csrc/distributed/c10d/ProcessGroup.hpp>
 
+#include "runtime/interrupt.h"
 #include "runtime/stream.h"
 
 namespace npu {

@@ -1,5 +1,6 @@
 #include "ops/launch.h"
 
+#include <ATen/ops/_copy_from.h>
 #include <ATen/ops/allclose.h>
 #include <c10/util/env.h>
 
@@ -10,9 +11,11 @@
 #include "ops/core/devices.h"
 #include "profiler/activity.h"
 #include "runtime/allocator.h"
+#include "runtime/determinism.h"
 #include "runtime/device.h"
 #include "runtime/dtype.h"
 #include "runtime/error.h"
+#include "runtime/interrupt.h"
 #include "runtime/storage.h"
 #include "runtime/stream.h"
 
@@ -115,28 +118,37 @@ class Launch {
     aclnnStatus (*destroy)(const void*);
   };
 
+  // A copy that the operator is given in place of a tensor that it cannot take.
+  struct StandIn {
+    at::Tensor original, copy;
+    bool written;
+  };
+
   const at::Tensor& stand_in(const at::Tensor& tensor, bool written);
   void wait(c10::Stream stream) const;
   void shrink_outputs() const;
-  void check_stand_ins() const;
+  void write_back() const;
 
   const Operator& op_;
   const Outputs outputs_;
   c10::DeviceIndex device_ = -1;
   const at::Tensor* surely_written_ = nullptr;
   c10::SmallVector<Owned, 12> owned_;
-  std::forward_list<std::pair<at::Tensor, at::Tensor>> stand_ins_;  // each after its original
+  std::forward_list<StandIn> stand_ins_;
   std::forward_list<std::pair<at::Tensor, aclTensor*>> resizable_;
   std::forward_list<std::string> texts_;
 };
 
 // Note [Unnamed outputs]
 // By the interface's convention an operator writes its last tensor, and an in-place one its first. It may write others
-// too, so a launch that names none checks afterwards that no stand-in for an input has changed.
+// too, so a launch that names none looks afterwards at which stand-ins have changed.
 bool Launch::note(at::TensorList tensors) {
   for (const at::Tensor& tensor : tensors) {
     if (!tensor.defined()) continue;
-    if (device_ < 0 && tensor.is_privateuseone()) bind(device_ = tensor.device().index());
+    if (device_ < 0 && tensor.is_privateuseone()) {
+      bind(device_ = tensor.device().index());
+      pass_on_determinism(device_);
+    }
     if (outputs_ == Outputs::kNamed) {
       if (device_ >= 0) return true;
     } else if (!surely_written_ || !std::string_view(op_.name).starts_with("aclnnInplace")) {
@@ -146,14 +158,13 @@ bool Launch::note(at::TensorList tensors) {
   return false;
 }
 
-// A CPU scalar is uploaded and a lazy conjugate resolved, but only for an input: a write to the copy would be lost.
+// A lazy conjugate or negation is resolved. As with CUDA, a CPU scalar is uploaded only if it is an input.
 const at::Tensor& Launch::stand_in(const at::Tensor& tensor, bool written) {
   TORCH_CHECK(device_ >= 0, op_.name, " needs tensors on an npu device, but got one on ", tensor.device());
   const c10::Device device(kNPU, device_);
   const bool here = tensor.device() == device;
   if (!here && (written || !is_host_scalar(tensor))) throw_mixed_devices(device, tensor.device(), op_.name);
-  if (written) refuse(c10::str(op_.name, " cannot write to a conjugate or negative view"));
-  return stand_ins_.emplace_front(tensor, tensor.resolve_conj().resolve_neg().to(device)).second;
+  return stand_ins_.emplace_front(StandIn{tensor, tensor.resolve_conj().resolve_neg().to(device), written}).copy;
 }
 
 aclTensor* Launch::tensor(const at::Tensor& argument, bool written) {
@@ -193,6 +204,7 @@ void Launch::finish(uint64_t workspace_size, aclOpExecutor* executor) {
   }();
   if (status != ACL_SUCCESS) {
     std::string message = describe_failure(op_.name, status);
+    rethrow_interrupt();
     // The stream repeats the failure at its next synchronisation. Take it now, so that the error is raised once.
     if (query(stream) && ASCEND_FUNCTION(aclrtSynchronizeStream)(handle) != ACL_SUCCESS) {
       const std::string repeated = describe_failure("aclrtSynchronizeStream", status);
@@ -205,7 +217,7 @@ void Launch::finish(uint64_t workspace_size, aclOpExecutor* executor) {
     wait(stream);
     shrink_outputs();
   }
-  if (outputs_ == Outputs::kUnnamed) check_stand_ins();
+  write_back();
 }
 
 void Launch::wait(c10::Stream stream) const {
@@ -229,11 +241,11 @@ void Launch::shrink_outputs() const {
   }
 }
 
-void Launch::check_stand_ins() const {
-  for (const auto& [original, copy] : stand_ins_) {
-    if (at::allclose(original.cpu(), copy.cpu(), 0, 0, /*equal_nan=*/true)) continue;
+void Launch::write_back() const {
+  for (const auto& [original, copy, written] : stand_ins_) {
+    if (!written && (outputs_ == Outputs::kNamed || at::allclose(original.cpu(), copy.cpu(), 0, 0, true))) continue;
     if (original.is_cpu()) throw_mixed_devices(copy.device(), original.device(), op_.name);
-    TORCH_CHECK(false, op_.name, " cannot write to a conjugate or negative view");
+    at::_copy_from(copy, original);
   }
 }
 

@@ -8,6 +8,7 @@
 #include "python/bindings.h"
 #include "runtime/device.h"
 #include "runtime/generator.h"
+#include "runtime/interrupt.h"
 #include "runtime/stream.h"
 
 namespace {
@@ -16,6 +17,8 @@ namespace {
 void raise_pending_signals() {
   if (getpid() != gettid() || !Py_IsInitialized()) return;
   const py::gil_scoped_acquire gil;
+  // Some of PyTorch's bindings keep the lock while they wait, and another thread may be the one to end the wait.
+  static_cast<void>(py::gil_scoped_release());
   if (PyErr_CheckSignals() == 0) return;
   python_error error;
   error.persist();
@@ -64,6 +67,8 @@ PYBIND11_MODULE(_C, module) {
   define(module, "exchange_device", [](DeviceIndex device) { return +npu::exchange_device(device); });
   define(module, "check_device", [](DeviceIndex device) { return +npu::resolve(device); });
   define(module, "device_name", [] { return npu::device_name(); });
+  define(module, "soc_name", [] { return npu::soc_name(); });
+  define(module, "core_counts", [](DeviceIndex device) { return npu::core_counts(device); });
   define(module, "can_access_peer",
          [](DeviceIndex device, DeviceIndex peer) { return npu::can_access_peer(device, peer); });
   define_blocking(module, "synchronize", [](DeviceIndex device) { npu::synchronize_device(device); });
@@ -79,6 +84,7 @@ PYBIND11_MODULE(_C, module) {
   define(module, "seed_all_devices", [](uint64_t seed) { npu::seed_all_devices(seed); });
 
   module.def("create_hccl_backend", npu::create_hccl_backend);
+
 
   define(module, "fallback_counts", [] { return npu::fallback_counts(); });
   define(module, "observe_fallbacks", observe_fallbacks);

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <mutex>
 
+#include "ascend/options.h"
 #include "runtime/error.h"
 #include "runtime/simulator_hooks.h"
 #include "runtime/stream.h"
@@ -60,10 +61,23 @@ void synchronize_device(c10::DeviceIndex device) {
   NPU_CALL(aclrtSynchronizeDevice);
 }
 
+std::string soc_name() {
+  const char* name = ASCEND_FUNCTION(aclrtGetSocName)();
+  return name ? name : "";
+}
+
 std::string device_name() {
   const auto simulated = simulator_hooks().device_name;
   const char* name = simulated ? simulated() : ASCEND_FUNCTION(aclrtGetSocName)();
   return name ? name : "unknown";
+}
+
+std::pair<int64_t, int64_t> core_counts(c10::DeviceIndex device) {
+  device = resolve(device);
+  int64_t cube = 0, vector = 0;
+  NPU_CALL(aclGetDeviceCapability, device, ACL_DEVICE_INFO_AI_CORE_NUM, &cube);
+  NPU_CALL(aclGetDeviceCapability, device, ACL_DEVICE_INFO_VECTOR_CORE_NUM, &vector);
+  return {cube, vector};
 }
 
 MemoryInfo memory_info(c10::DeviceIndex device) {

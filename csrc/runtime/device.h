@@ -28,7 +28,14 @@ bool is_used(c10::DeviceIndex device) noexcept;
 
 void synchronize_device(c10::DeviceIndex device);
 
+// The chip as the runtime names it, or empty if it does not. This does not start the runtime.
+std::string soc_name();
+
+// The same for users, who are told if it is simulated.
 std::string device_name();
+
+// The numbers of cube and of vector cores.
+std::pair<int64_t, int64_t> core_counts(c10::DeviceIndex device);
 
 struct MemoryInfo {
   size_t free = 0;

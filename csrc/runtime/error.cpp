@@ -1,5 +1,7 @@
 #include "runtime/error.h"
 
+#include "runtime/interrupt.h"
+
 namespace npu {
 
 std::string describe_failure(const char* call, int status) {
@@ -8,6 +10,12 @@ std::string describe_failure(const char* call, int status) {
   if (const std::string prefix = c10::str(call, ": "); message.starts_with(prefix))
     message.remove_prefix(prefix.size());
   return c10::str(call, " failed with status ", status, ": ", message);
+}
+
+void throw_failure(const char* call, int status) {
+  const std::string message = describe_failure(call, status);
+  rethrow_interrupt();
+  TORCH_CHECK(false, message);
 }
 
 void warn_if_failed(int status, const char* call) noexcept {

@@ -12,8 +12,11 @@ namespace npu {
 // "<call> failed with status <status>: <the runtime's message>"
 std::string describe_failure(const char* call, int status);
 
+[[noreturn]] void throw_failure(const char* call, int status);
+
 inline void check(int status, const char* call) {
-  TORCH_CHECK(status == ACL_SUCCESS, describe_failure(call, status));
+  if (status != ACL_SUCCESS) [[unlikely]]
+    throw_failure(call, status);
 }
 
 // For destructors.

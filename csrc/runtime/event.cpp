@@ -4,6 +4,7 @@
 
 #include "runtime/device.h"
 #include "runtime/error.h"
+#include "runtime/interrupt.h"
 #include "runtime/simulator_hooks.h"
 #include "runtime/stream.h"
 
@@ -48,7 +49,10 @@ void Event::record(c10::Stream stream) {
 }
 
 void Event::block(c10::Stream stream) const {
-  if (recorded_) NPU_CALL(aclrtStreamWaitEvent, native_handle(stream), handle_);
+  if (!recorded_) return;
+  const aclrtStream waiter = native_handle(stream);
+  if (stream.device_index() != device_) return synchronize();
+  NPU_CALL(aclrtStreamWaitEvent, waiter, handle_);
 }
 
 bool Event::query() const {

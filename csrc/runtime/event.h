@@ -19,7 +19,7 @@ class Event {
 
   void record(c10::Stream stream);
 
-  // Makes later work on `stream` wait for the event.
+  // Makes later work on `stream` wait for the event. A stream cannot wait for another device's, so the host does then.
   void block(c10::Stream stream) const;
 
   bool query() const;

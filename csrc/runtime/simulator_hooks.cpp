@@ -1,6 +1,7 @@
 #include "runtime/simulator_hooks.h"
 
 #include "ascend/loader.h"
+#include "runtime/interrupt.h"
 #include "runtime/lifetime.h"
 
 namespace npu {
@@ -16,6 +17,11 @@ SimulatorHooks find_hooks() {
   SimulatorHooks hooks{};
   find(hooks.device_name, "npusimGetDeviceName");
   find(hooks.set_next_communicator_timeout, "npusimSetNextCommTimeout");
+  find(hooks.describe_next_collective, "npusimDescribeNextCollective");
+  // A launch waits inside the simulator while its stream's queue is full.
+  void (*set_check)(bool (*interrupted)()) = nullptr;
+  find(set_check, "npusimSetInterruptCheck");
+  if (set_check) set_check(poll_interrupt);
   bool (*is_checking)() = nullptr;
   find(is_checking, "npusimIsChecking");
   if (!is_checking || !is_checking()) return hooks;

@@ -8,6 +8,7 @@ namespace npu {
 struct SimulatorHooks {
   const char* (*device_name)();
   void (*set_next_communicator_timeout)(int64_t milliseconds);
+  void (*describe_next_collective)(const char* text);
 
   // These are null unless the simulator is in checked mode.
   aclError (*name_stream)(aclrtStream stream, const char* name);

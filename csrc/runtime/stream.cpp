@@ -7,6 +7,7 @@
 
 #include "runtime/device.h"
 #include "runtime/error.h"
+#include "runtime/interrupt.h"
 #include "runtime/simulator_hooks.h"
 
 namespace npu {
@@ -26,7 +27,6 @@ struct DeviceStreams {
 
 std::array<DeviceStreams, kMaxDevices> g_streams;
 thread_local std::array<c10::StreamId, kMaxDevices> t_streams{};
-std::atomic<void (*)()> g_interrupt_check{nullptr};
 
 c10::Stream make_stream(c10::DeviceIndex device, c10::StreamId id) {
   return c10::Stream(c10::Stream::UNSAFE, c10::Device(kNPU, device), id);
@@ -125,14 +125,6 @@ void destroy_streams(c10::DeviceIndex device) noexcept {
     NPU_CALL_OR_WARN(aclrtSynchronizeStreamWithTimeout, handle, kExitMilliseconds);
     NPU_CALL_OR_WARN(aclrtDestroyStreamForce, handle);
   }
-}
-
-void set_interrupt_check(void (*check)()) {
-  g_interrupt_check = check;
-}
-
-void check_interrupt() {
-  if (const auto check = g_interrupt_check.load()) check();
 }
 
 }  // namespace npu

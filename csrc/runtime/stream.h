@@ -32,9 +32,5 @@ void synchronize_streams(c10::DeviceIndex device);
 // At exit.
 void destroy_streams(c10::DeviceIndex device) noexcept;
 
-// Long waits call this now and then, with no lock held. It throws to give up the wait, as Python's does on Ctrl-C.
-void set_interrupt_check(void (*check)());
-void check_interrupt();
-
 }  // namespace npu
 #pragma GCC visibility pop

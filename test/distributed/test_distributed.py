@@ -274,3 +274,16 @@ def test_two_machines(two_machines):
 
     with concurrent.futures.ThreadPoolExecutor(2) as pool:
         assert list(pool.map(node, range(2))) == ["rank 0 passed\n", "rank 1 passed\n"]
+
+
+def test_products_that_a_card_lacks_are_widened(two_ranks):
+    two_ranks(
+        """
+        for dtype in (torch.int16, torch.bfloat16):
+            y, part = torch.full((4,), 3 + rank, dtype=dtype, device="npu"), torch.empty(2, dtype=dtype, device="npu")
+            dist.reduce_scatter_tensor(part, y, dist.ReduceOp.PRODUCT)
+            dist.all_reduce(y, dist.ReduceOp.PRODUCT)
+            assert y.tolist() + part.tolist() == [12] * 6
+    """,
+        NPU_SIM_CHIP="910B",
+    )

@@ -1,5 +1,7 @@
 """C++ extensions and the C++ frontend. Each example is built from a copy, and run."""
 
+import ctypes
+import os
 import re
 import shutil
 
@@ -54,6 +56,9 @@ SOURCE = r"""
 using at::Tensor;
 
 void add(const Tensor& a, const Tensor& b, Tensor out) { EXEC_NPU_CMD(aclnnAdd, a, b, at::Scalar(2), out); }
+void unscale(const Tensor& grad, const Tensor& found, const Tensor& scale) {
+  EXEC_NPU_CMD(aclnnForeachNonFiniteCheckAndUnscale, at::TensorList(grad), found, scale);
+}
 void unknown(const Tensor& a) { EXEC_NPU_CMD(aclnnNoSuchOperator, a); }
 int64_t stream(const Tensor&) { return reinterpret_cast<int64_t>(c10_npu::getCurrentNPUStream().stream()); }
 
@@ -74,7 +79,7 @@ void every_type(const Tensor& x, c10::SymIntArrayRef dims, const std::optional<a
 }
 
 TORCH_LIBRARY(probe, m) {
-  m.def("add", add).def("unknown", unknown).def("stream", stream).def("every_type", every_type);
+  m.def("add", add).def("unscale", unscale).def("unknown", unknown).def("stream", stream).def("every_type", every_type);
 }
 """
 
@@ -118,3 +123,27 @@ def test_the_launch_macro(tmp_path):
             probe.add(*arguments)
     with pytest.raises(RuntimeError, match="nor any operator package has aclnnNoSuchOperator"):
         probe.unknown(here)
+    with pytest.raises(RuntimeError, match="two devices, npu:0 and cpu"):
+        probe.unscale(here / 0, torch.zeros(()), here[0, 0])
+    probe.add(here, here, torch._neg_view(out := torch.empty_like(here)))
+    assert_matches(out, -3 * x)
+
+    imported = run("nm", "-DC", "--undefined-only", tmp_path / "probe.so").stdout
+    assert "npu::detail::run(" in imported and not re.search(r"(Launch|Operator)::", imported)
+
+
+@pytest.mark.parametrize("search_path", [False, True])
+def test_an_extension_for_an_older_layout_fails_at_load(search_path, tmp_path):
+    """Such an extension names the unversioned library, and binds npu::Launch's members only when it calls them."""
+    (tmp_path / "old.cpp").write_text(
+        "namespace npu { struct Launch { ~Launch(); }; } void add() { npu::Launch call; }"
+    )
+    run("c++", "-shared", "-xc++", "/dev/null", "-o", "libnpu_backend.so", cwd=tmp_path)
+    options = ["-L.", "-Wl,--no-as-needed,-z,lazy", "-lnpu_backend"]
+    options += [f"-Wl,-rpath,{path}" for path in cpp_extension.library_paths() if search_path]
+    run("c++", "-shared", "-fPIC", "old.cpp", "-o", "old.so", *options, cwd=tmp_path)
+    libc = ctypes.CDLL(None)
+    libc.dlopen.restype, libc.dlerror.restype = ctypes.c_void_p, ctypes.c_char_p
+    assert (
+        libc.dlopen(os.fsencode(tmp_path / "old.so"), os.RTLD_LAZY) is None and b"libnpu_backend.so" in libc.dlerror()
+    )

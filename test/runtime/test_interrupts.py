@@ -1,0 +1,42 @@
+"""Ctrl-C ends every wait behind a collective that is stuck."""
+
+import pytest
+from helpers import run_python
+
+pytestmark = pytest.mark.simulator
+
+STUCK = """
+import os, signal, threading, torch.distributed as dist
+from npu_tools import sim
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
+dist.init_process_group("hccl", store=dist.HashStore(), rank=0, world_size=1)
+x, pinned = torch.ones(4, device="npu"), torch.ones(4).pin_memory()
+torch.empty(30 << 20, dtype=torch.uint8, device="npu")
+with sim.delay_collective(600):
+    dist.all_reduce(x)
+
+def for_ever(launch):
+    while True:
+        launch()
+
+def interrupt(wait):
+    threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
+    with pytest.raises(KeyboardInterrupt):
+        wait()
+"""
+
+
+def test_waits():
+    code = """
+interrupt(torch.npu.empty_cache)
+interrupt(lambda: torch.empty(50 << 20, dtype=torch.uint8, device="npu"))
+interrupt(lambda: x.to("npu:1"))
+interrupt(lambda: pinned.npu())
+interrupt(lambda: torch.npu.Stream("npu:1").wait_stream(torch.npu.current_stream()))
+interrupt(torch.npu.current_stream().synchronize)
+interrupt(dist.barrier)
+assert torch.npu.memory_allocated() > 0
+interrupt(dist.destroy_process_group)
+os._exit(0)
+"""
+    run_python(STUCK + code, NPU_SIM_MEMORY="64M", NPU_SIM_DEVICES=2, timeout=60)
