@@ -8,7 +8,7 @@ from npu_backend import _preflight
 
 _preflight.check()
 
-from npu_backend import _C, _compile, _exit, _sharing, _vendor_autograd, _vendor_shapes, npu  # noqa: E402, F401
+from npu_backend import _C, _compile, _exit, _sharing, npu  # noqa: E402
 
 __version__ = "0.1.0"
 __all__ = ["alias_torch_npu", "fallback_counts", "reset_fallback_counts", "runtime"]

@@ -5,6 +5,7 @@
 #include "distributed/backend.h"
 #include "ops/core/fallback.h"
 #include "ops/core/fallback_observer.h"
+#include "ops/vendor/names.h"
 #include "python/bindings.h"
 #include "runtime/device.h"
 #include "runtime/generator.h"
@@ -85,6 +86,7 @@ PYBIND11_MODULE(_C, module) {
 
   module.def("create_hccl_backend", npu::create_hccl_backend);
 
+  define(module, "fused_operators", [] { return npu::fused_operators(); });
 
   define(module, "fallback_counts", [] { return npu::fallback_counts(); });
   define(module, "observe_fallbacks", observe_fallbacks);

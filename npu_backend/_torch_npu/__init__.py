@@ -4,7 +4,7 @@ import sys
 
 import torch
 
-from npu_backend import npu
+from npu_backend import _C, npu
 from npu_tools._alias import missing_names
 
 from . import _npu_extras, optim, testing, utils
@@ -21,17 +21,6 @@ sys.modules.update(
     }
 )
 
-npu_add_rms_norm = torch.ops.npu.npu_add_rms_norm
-npu_dtype_cast = torch.ops.npu.npu_dtype_cast
-npu_fast_gelu = torch.ops.npu.npu_fast_gelu
-npu_fusion_attention = torch.ops.npu.npu_fusion_attention
-npu_fusion_attention_grad = torch.ops.npu.npu_fusion_attention_grad
-npu_geglu = torch.ops.npu.npu_geglu
-npu_incre_flash_attention = torch.ops.npu.npu_incre_flash_attention
-npu_prompt_flash_attention = torch.ops.npu.npu_prompt_flash_attention
-npu_rms_norm = torch.ops.npu.npu_rms_norm
-npu_rotary_mul = torch.ops.npu.npu_rotary_mul
-npu_scaled_masked_softmax = torch.ops.npu.npu_scaled_masked_softmax
-npu_swiglu = torch.ops.npu.npu_swiglu
+globals().update({name: getattr(torch.ops.npu, name) for name in _C.fused_operators()})
 
 __all__ = ["npu", "optim", "testing", "utils"]
