@@ -15,6 +15,9 @@
 
 #include "_detail/ascend/aclnn.h"
 
+// A simulator runs packages built with its own version or an earlier one, and refuses a later one by name.
+#define NPUSIM_OP_VERSION 2
+
 #define NPUSIM_EXPORT extern "C" __attribute__((visibility("default")))
 
 namespace npusim::op {
@@ -132,6 +135,7 @@ inline Argument in(double value) {
 // Returns null, or a message.
 using Callback = const char* (*)(const Value* values, uint64_t count);
 
+using Accept = aclnnStatus(const char* name, uint32_t version);
 using Plan = aclnnStatus(const char* name, const Argument* arguments, uint64_t count, Callback check, Callback kernel,
                          uint64_t* size, aclOpExecutor** executor);
 using Launch = aclnnStatus(const char* name, void* workspace, uint64_t size, aclOpExecutor* executor,
@@ -153,7 +157,11 @@ template <class Function>
 Function* _from_simulator(const char* symbol, const char* name) {
   static void* const runtime = dlopen("libascendcl.so", RTLD_LAZY | RTLD_NOLOAD);
   static void* const function = runtime ? dlsym(runtime, symbol) : nullptr;
-  if (!function) std::fprintf(stderr, "%s has only a CPU reference kernel, which needs the simulator\n", name);
+  if (!function) {
+    std::fprintf(stderr,
+                 "%s has only a CPU reference kernel, which needs the simulator, with version %d of npusim_op.h\n",
+                 name, NPUSIM_OP_VERSION);
+  }
   return reinterpret_cast<Function*>(function);
 }
 
@@ -162,6 +170,8 @@ Function* _from_simulator(const char* symbol, const char* name) {
 template <void (*kCheck)(Arguments), void (*kKernel)(Arguments)>
 aclnnStatus plan(const char* name, std::initializer_list<Argument> arguments, uint64_t* size,
                  aclOpExecutor** executor) {
+  const auto accept = _from_simulator<Accept>("npusimAcceptCustom", name);
+  if (const aclnnStatus status = accept ? accept(name, NPUSIM_OP_VERSION) : ACL_ERROR_INTERNAL_ERROR) return status;
   const auto function = _from_simulator<Plan>("npusimPlanCustom", name);
   if (!function) return ACL_ERROR_INTERNAL_ERROR;
   return function(name, arguments.begin(), arguments.size(), _callback<kCheck>, _callback<kKernel>, size, executor);

@@ -44,7 +44,7 @@ def test_an_index_out_of_range_is_an_error_and_no_stray_write(bad):
         lambda: torch.nn.functional.nll_loss(x[None], index),
         lambda: torch.nn.functional.max_unpool1d(one[None], index[None], 4),
     ):
-        with pytest.raises(RuntimeError, match=r"aten::\w+.*aclnn\w+ failed with status 507015.*(out of|invalid)"):
+        with pytest.raises(RuntimeError, match=r"aten::\w+.*aclnn\w+ failed with status 5070[13]5.*(out of|invalid)"):
             use()
     assert memory.tolist() == [0] * 12
 

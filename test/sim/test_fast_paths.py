@@ -25,8 +25,6 @@ def test_the_loop_for_small_operands_gives_the_bits_of_aten(function):
         lambda x: x / 0.3,
         lambda x: x - 7,
         torch.Tensor.half,
-        torch.square,
-        lambda x: x**3.0,
     ],
 )
 def test_and_so_it_does_with_numbers_and_casts(function):

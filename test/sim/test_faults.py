@@ -109,3 +109,17 @@ def test_an_allocation_under_torch_npu():
 def test_bad_faults(fault):
     with pytest.raises(ValueError, match="it accepts allocation"), fault:
         pass
+
+
+@pytest.mark.parametrize("name", ["aclnnTanhh", "aclnnTanh;a", "aclnntanh"])
+def test_a_misspelt_operator_is_refused(name):
+    with (
+        pytest.raises(ValueError, match=f"'{name}' is neither simulated.*did you mean aclnnTanh"),
+        sim.fail_operator(name),
+    ):
+        pass
+
+
+def test_and_so_it_is_in_the_variable():
+    result = run_python("torch.ones(1, device='npu')", NPU_SIM_FAULT="kernel=aclnnTanhh", status=1)
+    assert "NPU_SIM_FAULT is 'kernel=aclnnTanhh'" in result.stderr

@@ -234,7 +234,7 @@ def test_phase_one_refuses_what_descriptors_show():
 
 
 @on_a_new_thread
-def test_a_missing_workspace_fails_at_launch_and_at_the_next_sync():
+def test_a_missing_workspace_fails_the_launch():
     address = acl.upload(np.arange(8, dtype=np.float32))
     views = acl.view(address, [7], 8, offset=1), acl.view(address, [7], 8)
     size, executor = acl.plan("aclnnInplaceCopy", *views)
@@ -242,8 +242,6 @@ def test_a_missing_workspace_fails_at_launch_and_at_the_next_sync():
     stream = get("aclrtCreateStream")
     with fails(161002, "workspace of 28 bytes"):
         call("aclnnInplaceCopy", None, 0, executor, stream)
-    with fails(161002, "workspace of 28 bytes"):
-        call("aclrtSynchronizeStream", stream)
     acl.launch("aclnnInplaceCopy", *views, stream=stream)
     call("aclrtSynchronizeStream", stream)
     assert acl.download(address, 8).tolist() == [0, 0, 1, 2, 3, 4, 5, 6]

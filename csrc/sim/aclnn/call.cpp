@@ -3,15 +3,12 @@
 #include <c10/core/InferenceMode.h>
 #include <c10/util/safe_numerics.h>
 
-#include "sim/aclnn/dtypes.h"
 #include "sim/aclnn/plain_aten.h"
-#include "sim/runtime/entry.h"
-#include "sim/runtime/handles.h"
 
 namespace npusim {
 namespace {
 
-using Calls = HandleTable<Call, HandleKind::kExecutor>;
+constexpr int kVectorCoreFault = 507035;
 
 // The number of elements from the view's first to its last.
 int64_t extent_of(const TensorDescriptor& view) {
@@ -62,47 +59,17 @@ void wrap(at::Tensor& tensor, const TensorDescriptor& view, c10::ScalarType type
 
 }  // namespace
 
-bool lists_operator(std::string_view patterns, std::string_view name) {
-  if (name.starts_with("aclnn")) name.remove_prefix(name.starts_with("aclnnInplace") ? 12 : 5);
-  while (!patterns.empty()) {
-    const std::string_view pattern = patterns.substr(0, patterns.find(' '));
-    if (pattern.ends_with('*') ? name.starts_with(pattern.substr(0, pattern.size() - 1)) : name == pattern) return true;
-    patterns.remove_prefix(std::min(pattern.size() + 1, patterns.size()));
-  }
-  return false;
-}
-
-Call::Ptr Call::begin(const Operator& op) {
-  Call* call = nullptr;
-  void* handle = global<Calls>().create([&](Call& slot) { call = &slot; });
-  call->executor_ = static_cast<aclOpExecutor*>(handle);
-  call->op_ = &op;
-  return Ptr(call);
-}
-
-aclOpExecutor* Call::give(Ptr call) {
-  call->given_ = true;
-  return call.release()->executor_;
-}
-
-Call::Ptr Call::take(aclOpExecutor* executor) {
-  Call* call = global<Calls>().peek(executor);
-  SIM_CHECK(call && std::exchange(call->given_, false), ACLNN_ERR_PARAM_INVALID, executor,
-            " is not a live executor; each is launched once");
-  return Ptr(call);
-}
-
-void Call::Recycle::operator()(Call* call) const {
-  for (size_t i = 0; i < call->operand_count_; ++i) call->operands_[i].span = {};
-  call->argument_count_ = call->operand_count_ = call->workspace_bytes_ = 0;
-  call->workspace_ = {};
-  global<Calls>().destroy(call->executor_, [](Call&) {});
+void Call::end() {
+  for (size_t i = 0; i < operand_count_; ++i) operands_[i].span = {};
+  argument_count_ = operand_count_ = workspace_bytes_ = 0;
+  workspace_ = {};
 }
 
 Argument& Call::add(Argument::Kind kind) {
   if (argument_count_ == arguments_.size()) arguments_.emplace_back();
   Argument& argument = arguments_[argument_count_++];
   argument.kind = kind;
+  argument.flow = Flow::kComputed;
   argument.first = operand_count_;
   argument.count = 0;
   return argument;
@@ -120,7 +87,7 @@ Span Call::locate(const char* address, size_t size) const {
   return device_span(address, size);
 }
 
-void Call::add_operand(const aclTensor* handle, Access access) {
+void Call::add_operand(const aclTensor* handle, Access access, bool optional) {
   if (operand_count_ == operands_.size()) {
     operands_.emplace_back();
     tensors_.emplace_back();
@@ -129,6 +96,7 @@ void Call::add_operand(const aclTensor* handle, Access access) {
   ++arguments_[argument_count_ - 1].count;
   Operand& operand = operands_[index];
   operand.access = access;
+  operand.optional = optional;
   operand.argument = static_cast<int>(argument_count_ - 1);
   operand.resizable = nullptr;
   if (!handle) {
@@ -139,6 +107,7 @@ void Call::add_operand(const aclTensor* handle, Access access) {
   const TensorDescriptor& view = read(handle);
   SIM_CHECK(is_plain(view.format), ACLNN_ERR_PARAM_INVALID, "format ", static_cast<int>(view.format),
             " is not simulated; only ND, NCL, NCHW and NCDHW are");
+  operand.format = view.format;
   const c10::ScalarType type = scalar_type(view.dtype);
   const size_t itemsize = c10::elementSize(type);
   if (const int64_t extent = extent_of(view)) {
@@ -153,18 +122,27 @@ void Call::add_operand(const aclTensor* handle, Access access) {
 void Call::add(const aclTensor* tensor, Access access, bool optional) {
   add(tensor ? Argument::Kind::kTensor : Argument::Kind::kNull);
   SIM_CHECK(tensor || optional, ACLNN_ERR_PARAM_INVALID, "the aclTensor is null");
-  add_operand(tensor, access);
+  add_operand(tensor, access, optional);
 }
 
 void Call::add(const aclTensorList* list, Access access) {
   add(Argument::Kind::kTensors);
   if (!list) return;
-  for (const aclTensor* member : read(list)) add_operand(member, access);
+  for (const aclTensor* member : read(list)) add_operand(member, access, /*optional=*/false);
 }
 
 void Call::add_resizable(const aclTensor* tensor) {
   add(tensor, Access::kWrite, /*optional=*/false);
   operands_[operand_count_ - 1].resizable = tensor;
+}
+
+void Call::set_flow_of_last(Flow flow) {
+  Argument& argument = arguments_[argument_count_ - 1];
+  argument.flow = flow;
+  if (flow != Flow::kIndex || argument.kind != Argument::Kind::kTensor) return;
+  const at::Tensor& index = tensors_[argument.first];
+  SIM_CHECK(index.numel() == 0 || index.dtype() == at::kLong || index.dtype() == at::kInt, ACLNN_ERR_PARAM_INVALID,
+            "it is ", dtype_name(index.scalar_type()), ", but indices are int32 or int64");
 }
 
 void Call::add_first_as_output() {
@@ -180,12 +158,51 @@ Call Call::with_tensors(std::vector<at::Tensor> tensors) const {
   return twin;
 }
 
-void Call::validate() {
-  check_dtypes(*this);
-  op_->rule(*this);
+size_t Call::position_of(const at::Tensor& tensor) const {
+  const auto all = tensors();
+  return std::ranges::find_if(all, [&](const at::Tensor& own) { return own.is_same(tensor); }) - all.begin();
 }
 
-void Call::run() {
+std::string Call::describe(const at::Tensor& tensor) const {
+  const size_t i = position_of(tensor);
+  return i < operand_count_ ? op_->describe_argument(operands_[i].argument) : "a tensor";
+}
+
+void Call::leave_unread(const at::Tensor& input) {
+  if (!input.defined()) return;
+  Access& access = operands_[position_of(input)].access;
+  access = writes(access) ? Access::kWrite : Access::kNone;
+}
+
+void Call::validate() {
+  if (op_->in_place) add_first_as_output();
+  const PlainAten plain;
+  const Results results = op_->results(*this);
+  size_t outputs = 0;
+  for (size_t i = 0; i < operand_count_; ++i) {
+    if (!writes(operands_[i].access) || ++outputs > results.size()) continue;
+    // Clients pass an empty tensor, as well as null, for an optional output that they do not want.
+    if (!tensors_[i].defined() || (operands_[i].optional && operands_[i].numel == 0)) continue;
+    try {
+      results[outputs - 1].check(tensors_[i]);
+    } catch (const c10::Error& error) {
+      throw Error(ACLNN_ERR_PARAM_INVALID, c10::str(describe(tensors_[i]), ": ", error.what_without_backtrace()));
+    }
+  }
+  TORCH_CHECK(outputs == results.size(), "there are ", outputs, " outputs for ", results.size(), " results");
+}
+
+Work::Touches Call::touches() const {
+  Touches all{{workspace_, Access::kWrite}};
+  for (size_t i = 0; i < operand_count_; ++i) {
+    const Operand& operand = operands_[i];
+    if (operand.span.size && operand.access != Access::kNone)
+      all.push_back({operand.span, operand.access, &tensors_[i]});
+  }
+  return all;
+}
+
+void Call::run(Stream*) try {
   const PlainAten plain;
   op_->kernel(*this);
   for (size_t i = 0; i < operand_count_; ++i) {
@@ -193,11 +210,20 @@ void Call::run() {
     const at::Tensor& tensor = tensors_[i];
     if (operand.resizable) {
       set_view_shape(operand.resizable, tensor.sizes());
-    } else if (operand.access != Access::kRead && tensor.defined() && tensor.numel() + operand.span.size != 0) {
-      TORCH_CHECK(tensor.numel() == operand.numel, "argument ", operand.argument + 1, " has ", operand.numel,
-                  " elements, but the result has shape ", tensor.sizes());
+    } else if (writes(operand.access) && tensor.defined()) {
+      TORCH_INTERNAL_ASSERT(tensor.numel() == operand.numel, "the kernel resized ", describe(tensor));
     }
   }
+} catch (...) {
+  // An index that is out of range stops a card's vector core: vllm-project/vllm-ascend issue 6359.
+  const bool takes_indices = std::ranges::any_of(operands(), [&](const Operand& operand) {
+    return operand.access == Access::kRead && arguments_[operand.argument].flow == Flow::kIndex;
+  });
+  fail(current_error(takes_indices ? kVectorCoreFault : ACL_ERROR_RT_AICORE_EXCEPTION));
+}
+
+void Call::fail(const Error& error) {
+  throw Error(error.status, c10::str(op_->name, " failed: ", error.what()));
 }
 
 }  // namespace npusim

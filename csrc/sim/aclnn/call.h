@@ -4,39 +4,27 @@
 // memory to the kernel as CPU tensors.
 #pragma once
 
-#include <ATen/core/Tensor.h>
-
 #include "sim/aclnn/descriptors.h"
-#include "sim/runtime/memory.h"
+#include "sim/aclnn/operator.h"
+#include "sim/aclnn/results.h"
+#include "sim/runtime/work.h"
 
 namespace npusim {
 
-class Call;
-
-enum class Access : uint8_t { kRead, kWrite, kUpdate };
-
-// Shapes are short, and ArrayRef's own comparison calls memcmp.
-inline bool same(c10::IntArrayRef a, c10::IntArrayRef b) {
-  return std::ranges::equal(a, b, std::equal_to<int64_t>());
-}
-
-// One bit per c10::ScalarType.
-using DtypeSet = uint64_t;
-
-struct Operator {
-  const char* name;
-  void (*rule)(Call&);    // phase one: throws if the descriptors are unacceptable
-  void (*kernel)(Call&);  // phase two
-  DtypeSet refused;
-  bool is_custom = false;  // from a package, whatever its name
+// What becomes of an argument's elements. Checked mode lets unwritten ones be moved, and reports any other use.
+enum class Flow : uint8_t {
+  kComputed,   // they go into arithmetic
+  kCopied,     // they are moved to the output
+  kGathered,   // some are picked, and those count as used
+  kScattered,  // they are moved, and count as used where two are accumulated
+  kIndex,      // they are positions
 };
-
-// Whether a list such as "Mm Convolution*" has the operator. Its names lack "aclnn" and "aclnnInplace".
-bool lists_operator(std::string_view patterns, std::string_view name);
 
 struct Operand {
   Span span;  // from the view's first element to its last
   Access access = Access::kRead;
+  bool optional = false;
+  aclFormat format = ACL_FORMAT_ND;
   int argument = 0;
   const aclTensor* resizable = nullptr;  // set if the kernel decides the shape
   int64_t numel = 0;                     // of an output, to notice a kernel that resized it
@@ -46,6 +34,7 @@ struct Argument {
   enum class Kind : uint8_t { kNull, kTensor, kTensors, kScalar, kScalars, kInts, kText };
 
   Kind kind = Kind::kNull;
+  Flow flow = Flow::kComputed;
   size_t first = 0;  // this argument's range of the call's tensors
   size_t count = 0;
   c10::Scalar scalar;
@@ -54,26 +43,17 @@ struct Argument {
   std::string text;
 };
 
-class Call {
+class Call : public Work {
  public:
-  struct Recycle {
-    void operator()(Call* call) const;
-  };
-  using Ptr = std::unique_ptr<Call, Recycle>;
-
   // Calls are reused, tensors and all, so a steady stream of them allocates nothing.
-  static Ptr begin(const Operator& op);
-
-  // Between the two phases the client holds the call. take() throws unless it still holds this one.
-  static aclOpExecutor* give(Ptr call);
-  static Ptr take(aclOpExecutor* executor);
+  void begin(const Operator& op) { op_ = &op; }
+  void end();
 
   Argument& add(Argument::Kind kind);
   void add(const aclTensor* tensor, Access access, bool optional);
   void add(const aclTensorList* list, Access access);
   void add_resizable(const aclTensor* tensor);
-  // An in-place operator is its twin with the first argument as the output.
-  void add_first_as_output();
+  void set_flow_of_last(Flow flow);
 
   const Operator& op() const { return *op_; }
   c10::ArrayRef<Argument> arguments() const { return {arguments_.data(), argument_count_}; }
@@ -84,8 +64,16 @@ class Call {
     return tensors().slice(arguments_[argument].first, arguments_[argument].count);
   }
 
-  // A rule asks for a workspace, and the kernel receives the client's.
+  // Phase one, once the arguments are in: throws unless every output is what the shape function says.
+  void validate();
+
+  // For a shape function. The first says that this call does not depend on an input's values.
+  void leave_unread(const at::Tensor& input);
   void require_workspace(size_t bytes) { workspace_bytes_ = bytes; }
+
+  // How a message names the argument that a tensor came in.
+  std::string describe(const at::Tensor& tensor) const;
+
   size_t workspace_bytes() const { return workspace_bytes_; }
   void set_workspace(Span span) { workspace_ = std::move(span); }
   const Span& workspace() const { return workspace_; }
@@ -94,16 +82,18 @@ class Call {
   Call with_tensors(std::vector<at::Tensor> tensors) const;
   void set_scalar(size_t argument, const c10::Scalar& value) { arguments_[argument].scalar = value; }
 
-  void validate();
-  void run();
+  std::string name() const override { return op_->name; }
+  Touches touches() const override;
+  void run(Stream*) override;
+  void fail(const Error& error) override;
 
  private:
-  void add_operand(const aclTensor* handle, Access access);
+  void add_operand(const aclTensor* handle, Access access, bool optional);
+  void add_first_as_output();
+  size_t position_of(const at::Tensor& tensor) const;
   Span locate(const char* address, size_t size) const;
 
   const Operator* op_ = nullptr;
-  aclOpExecutor* executor_ = nullptr;
-  bool given_ = false;
   std::vector<Argument> arguments_;
   std::vector<Operand> operands_;
   std::vector<at::Tensor> tensors_;  // parallel to operands_; undefined for a null handle

@@ -1,89 +1,105 @@
-// Defines a simulated operator in one line:
+// Describes a simulated operator:
 //
-//   SIM_OP(aclnnTanh, pointwise, [](In self, Out out) { at::tanh_out(out, self); });
+//   SIM_OP(aclnnTake, (Gathered<In> self, Index index, Out out),  // the signature
+//          shaped(index.sizes(), self),                           // the shape function
+//          store(out, at::take(self, index)));                    // the kernel
 //
-// The kernel's parameter types (parameters.h) are the C signature. The rule (ops/rules.h) judges the descriptors in
-// phase one. A rule takes the first of the kernel's parameters, as many as it needs. Either may take the Call first.
+// The parameters' types (parameters.h) give the C signature, and say what is read, written or merely moved. The shape
+// function is an expression that gives a Result for each output, or throws to refuse the call; it runs in phase one,
+// and must not look at data. The kernel is one or more statements. Both see the parameters, and the Call as `call`.
 #pragma once
 
-#include <c10/util/Metaprogramming.h>
 #include <c10/util/TypeList.h>
-#include <c10/util/TypeTraits.h>
 
-#include "sim/aclnn/dtypes.h"
 #include "sim/aclnn/parameters.h"
 #include "sim/aclnn/phases.h"
-#include "sim/runtime/entry.h"
+#include "sim/runtime/error.h"
+
+// Few shape functions, and not all kernels, need every parameter.
+#pragma GCC diagnostic ignored "-Wunused-parameter"
 
 namespace npusim::detail {
 
-template <class... Parameters>
-using List = c10::guts::typelist::typelist<Parameters...>;
-
+// What all operators with one signature share.
 template <class... Parameters>
 struct Signature {
-  template <auto kFunction>
-  static void invoke(Call& call) {
-    [&]<size_t... kI>(std::index_sequence<kI...>) {
-      if constexpr (std::is_invocable_v<decltype(kFunction), Call&, Parameters...>) {
-        kFunction(call, Parameter<Parameters>::get(call, kI)...);
-      } else {
-        kFunction(Parameter<Parameters>::get(call, kI)...);
-      }
-    }(std::index_sequence_for<Parameters...>());
+  template <class Returned, size_t... kI>
+  static Returned invoke(void (*function)(), Call& call, std::index_sequence<kI...>) {
+    return reinterpret_cast<Returned (*)(Call&, Parameters...)>(function)(call,
+                                                                          Parameter<Parameters>::get(call, kI)...);
   }
 
-  template <const Operator& kOp, bool kInPlace>
+  static Results results(Call& call) {
+    return invoke<Results>(call.op().typed_results, call, std::index_sequence_for<Parameters...>());
+  }
+
+  static void kernel(Call& call) {
+    invoke<void>(call.op().typed_kernel, call, std::index_sequence_for<Parameters...>());
+  }
+
+  [[gnu::noinline]] static aclnnStatus plan_call(typename Parameter<Parameters>::C... values, uint64_t* size,
+                                                 aclOpExecutor** executor, const Operator& op) {
+    return plan(op, size, executor, [&](Call& call) { (Parameter<Parameters>::add(call, values), ...); });
+  }
+
+  template <const Operator& kOp>
   static aclnnStatus first_phase(typename Parameter<Parameters>::C... values, uint64_t* size,
                                  aclOpExecutor** executor) {
-    return plan(kOp, size, executor, [&](Call& call) {
-      (Parameter<Parameters>::add(call, values), ...);
-      if constexpr (kInPlace) call.add_first_as_output();
-    });
+    return plan_call(values..., size, executor, kOp);
   }
 };
 
 template <class... Parameters>
-Signature<Parameters...> signature(List<Parameters...>*);
+Signature<Parameters...> signature_of(void (*)(Call&, Parameters...));
+
 template <class... Parameters>
-Signature<Parameters...> signature(List<Call&, Parameters...>*);
-
-template <auto kFunction>
-using ParametersOf = typename c10::guts::infer_function_traits_t<decltype(kFunction)>::parameter_types;
-
-template <auto kFunction>
-using SignatureOf = decltype(signature(static_cast<ParametersOf<kFunction>*>(nullptr)));
+Signature<Parameters...> signature_of(c10::guts::typelist::typelist<Parameters...>*);
 
 // The kernel's signature less its output.
-template <auto kFunction>
-using InPlaceSignatureOf = decltype(signature(
-    static_cast<c10::guts::typelist::take_t<ParametersOf<kFunction>,
-                                            c10::guts::typelist::size<ParametersOf<kFunction>>::value - 1>*>(nullptr)));
+template <class... Parameters>
+auto in_place_signature_of(void (*)(Call&, Parameters...)) {
+  using Inputs = c10::guts::typelist::take_t<c10::guts::typelist::typelist<Parameters...>, sizeof...(Parameters) - 1>;
+  return decltype(signature_of(static_cast<Inputs*>(nullptr)))();
+}
 
-template <auto kRule, auto kKernel>
-Operator make_operator(const char* name) {
-  return {name, SignatureOf<kRule>::template invoke<kRule>, SignatureOf<kKernel>::template invoke<kKernel>,
-          refused_dtypes(name)};
+template <class... Parameters>
+Operator describe(const char* name, Results (*results)(Call&, Parameters...), void (*kernel)(Call&, Parameters...),
+                  const char* signature, bool in_place) {
+  using Shared = Signature<Parameters...>;
+  using Untyped = void (*)();
+  return {
+      name,      Shared::results, Shared::kernel, reinterpret_cast<Untyped>(results), reinterpret_cast<Untyped>(kernel),
+      signature, in_place};
 }
 
 }  // namespace npusim::detail
 
+#define SIM_LIST_(...) __VA_ARGS__
+
 // A template cannot have a C name, so the first phase is an indirect function, whose resolver the dynamic linker calls.
-#define SIM_DEFINE_(name, Signature, in_place, rule, kernel)                                                          \
-  static const ::npusim::Operator name##_operator = ::npusim::detail::make_operator<rule, kernel>(#name);             \
-  extern "C" __attribute__((no_sanitize("address", "thread"))) void (*name##_resolve())() {                           \
-    return reinterpret_cast<void (*)()>(::npusim::detail::Signature<kernel>::first_phase<name##_operator, in_place>); \
-  }                                                                                                                   \
-  SIM_EXPORT aclnnStatus name(void* workspace, uint64_t size, aclOpExecutor* executor, aclrtStream stream) {          \
-    return ::npusim::launch(#name, workspace, size, executor, stream);                                                \
-  }                                                                                                                   \
+#define SIM_PUBLISH_(name, described, parameters, signature_of, in_place)                                      \
+  static Operator name##_operator =                                                                            \
+      detail::describe(#name, described##_results, described##_kernel, #parameters, in_place);                 \
+  static const bool name##_is_listed = add_built_in(name##_operator);                                          \
+  extern "C" __attribute__((no_sanitize("address", "thread"))) void (*name##_resolve())() {                    \
+    const auto first_phase = decltype(detail::signature_of(described##_kernel))::first_phase<name##_operator>; \
+    return is_exported(#name) ? reinterpret_cast<void (*)()>(first_phase) : nullptr;                           \
+  }                                                                                                            \
+  SIM_EXPORT aclnnStatus name(void* workspace, uint64_t size, aclOpExecutor* executor, aclrtStream stream) {   \
+    return launch(#name, workspace, size, executor, stream);                                                   \
+  }                                                                                                            \
   SIM_EXPORT void name##GetWorkspaceSize() __attribute__((ifunc(#name "_resolve")))
 
-#define SIM_OP(name, rule, ...)                       \
-  static constexpr auto name##_kernel = +__VA_ARGS__; \
-  SIM_DEFINE_(name, SignatureOf, false, +rule, name##_kernel)
+#define SIM_OP(name, parameters, results, ...)                      \
+  static Results name##_results(Call& call, SIM_LIST_ parameters) { \
+    return results;                                                 \
+  }                                                                 \
+  static void name##_kernel(Call& call, SIM_LIST_ parameters) {     \
+    __VA_ARGS__;                                                    \
+  }                                                                 \
+  SIM_PUBLISH_(name, name, parameters, signature_of, false)
 
 // An operator and its in-place twin, which has the same arguments less the output.
-#define SIM_TWINS(name, twin, rule, ...) \
-  SIM_OP(name, rule, __VA_ARGS__);       \
-  SIM_DEFINE_(twin, InPlaceSignatureOf, true, +rule, name##_kernel)
+#define SIM_TWINS(name, twin, parameters, results, ...) \
+  SIM_OP(name, parameters, results, __VA_ARGS__);       \
+  SIM_PUBLISH_(twin, name, parameters, in_place_signature_of, true)

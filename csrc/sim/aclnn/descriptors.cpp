@@ -156,6 +156,10 @@ c10::ScalarType scalar_type(aclDataType dtype) {
   // clang-format on
 }
 
+std::string dtype_name(c10::ScalarType type) {
+  return std::string(c10::getDtypeNames(type).first);
+}
+
 }  // namespace npusim
 
 using namespace npusim;

@@ -32,4 +32,7 @@ void set_view_shape(const aclTensor* tensor, c10::IntArrayRef sizes);
 
 c10::ScalarType scalar_type(aclDataType dtype);
 
+// As torch spells it: "float64".
+std::string dtype_name(c10::ScalarType type);
+
 }  // namespace npusim

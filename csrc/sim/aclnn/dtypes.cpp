@@ -7,10 +7,6 @@ namespace {
 
 using enum c10::ScalarType;
 
-constexpr DtypeSet bit(c10::ScalarType type) {
-  return DtypeSet{1} << static_cast<int>(type);
-}
-
 constexpr DtypeSet kComplex = bit(ComplexHalf) | bit(ComplexFloat) | bit(ComplexDouble);
 
 struct Refusal {
@@ -40,7 +36,12 @@ std::string not_refused(DtypeSet refused) {
   return c10::Join(", ", names);
 }
 
-}  // namespace
+bool lists_operator(std::string_view patterns, std::string_view name) {
+  if (name.starts_with("aclnn")) name.remove_prefix(name.starts_with("aclnnInplace") ? 12 : 5);
+  return std::ranges::any_of(c10::split(patterns, ' '), [&](std::string_view pattern) {
+    return pattern.ends_with('*') ? name.starts_with(pattern.substr(0, pattern.size() - 1)) : name == pattern;
+  });
+}
 
 DtypeSet refused_dtypes(std::string_view op) {
   DtypeSet refused = 0;
@@ -50,8 +51,15 @@ DtypeSet refused_dtypes(std::string_view op) {
   return refused;
 }
 
+}  // namespace
+
 void check_dtypes(const Call& call) {
-  const DtypeSet refused = call.op().refused;
+  static const auto& by_index = *new std::vector([] {
+    std::vector<DtypeSet> sets;
+    for (const Operator* op : built_in_operators()) sets.push_back(refused_dtypes(op->name));
+    return sets;
+  }());
+  const DtypeSet refused = call.op().index < 0 ? 0 : by_index[call.op().index];
   if (!refused) return;
   for (size_t i = 0; i < call.tensors().size(); ++i) {
     const at::Tensor& tensor = call.tensors()[i];
@@ -60,10 +68,6 @@ void check_dtypes(const Call& call) {
               call.operands()[i].argument + 1, " is ", dtype_name(tensor.scalar_type()),
               ", which this operator does not support; the floating-point dtypes accepted are ", not_refused(refused));
   }
-}
-
-std::string dtype_name(c10::ScalarType type) {
-  return std::string(c10::getDtypeNames(type).first);
 }
 
 }  // namespace npusim

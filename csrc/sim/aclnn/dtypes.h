@@ -5,11 +5,6 @@
 
 namespace npusim {
 
-DtypeSet refused_dtypes(std::string_view op);
-
 void check_dtypes(const Call& call);
-
-// As torch spells it: "float64".
-std::string dtype_name(c10::ScalarType type);
 
 }  // namespace npusim

@@ -6,7 +6,8 @@
 #include <algorithm>
 #include <map>
 
-#include "ascend/aclnn.h"
+#include "sim/aclnn/parameters.h"
+#include "sim/aclnn/phases.h"
 #include "sim/runtime/entry.h"
 
 using namespace npusim;
@@ -26,20 +27,11 @@ struct DataBuffer {
 // Only numbers and flags are kept, since no simulated operator has other attributes.
 using Attributes = std::map<std::string, double>;
 
-using Phase2 = aclnnStatus(void*, uint64_t, aclOpExecutor*, aclrtStream);
-
 void check_status(aclnnStatus status) {
   if (status != ACL_SUCCESS) throw Error(status, aclGetRecentErrMsg());
 }
 
 }  // namespace
-
-SIM_EXPORT aclnnStatus aclnnScaledMaskedSoftmaxGetWorkspaceSize(aclTensor*, aclTensor*, double, bool, aclTensor*,
-                                                                uint64_t*, aclOpExecutor**);
-SIM_EXPORT aclnnStatus aclnnScaledMaskedSoftmaxBackwardGetWorkspaceSize(aclTensor*, aclTensor*, aclTensor*, double,
-                                                                        bool, aclTensor*, uint64_t*, aclOpExecutor**);
-SIM_EXPORT Phase2 aclnnScaledMaskedSoftmax;
-SIM_EXPORT Phase2 aclnnScaledMaskedSoftmaxBackward;
 
 SIM_EXPORT aclError aclopCompileAndExecute(const char* type, int input_count, const TensorDesc* const* input_descs,
                                            const DataBuffer* const* inputs, int output_count,
@@ -64,14 +56,16 @@ SIM_EXPORT aclError aclopCompileAndExecute(const char* type, int input_count, co
     }
     const double scale = attributes->at("scale");
     const bool triangular = attributes->at("fixed_triu_mask") != 0;
+    const Operator& op = *find_operator(backward ? "aclnnScaledMaskedSoftmaxBackward" : "aclnnScaledMaskedSoftmax");
     uint64_t size = 0;
     aclOpExecutor* executor = nullptr;
-    check_status(backward
-                     ? aclnnScaledMaskedSoftmaxBackwardGetWorkspaceSize(t[0], t[1], t[2], scale, triangular, t[3],
-                                                                        &size, &executor)
-                     : aclnnScaledMaskedSoftmaxGetWorkspaceSize(t[0], t[1], scale, triangular, t[2], &size, &executor));
-    check_status(
-        (backward ? aclnnScaledMaskedSoftmaxBackward : aclnnScaledMaskedSoftmax)(nullptr, size, executor, stream));
+    check_status(plan(op, &size, &executor, [&](Call& call) {
+      for (int i = 0; i < input_count; ++i) Parameter<In>::add(call, t[i]);
+      Parameter<double>::add(call, scale);
+      Parameter<bool>::add(call, triangular);
+      Parameter<Out>::add(call, t.back());
+    }));
+    check_status(launch(op.name, nullptr, size, executor, stream));
   });
 }
 

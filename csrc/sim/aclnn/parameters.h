@@ -25,6 +25,22 @@ using Ints = c10::IntArrayRef;  // empty when the client passes null
 using Dtype = c10::ScalarType;
 using Text = std::string_view;
 
+// Any of those, with the Flow that checked mode needs to know of.
+template <class Base, Flow kFlow>
+struct Flowing : std::remove_cvref_t<Base> {};
+
+template <class Base>
+using Copied = Flowing<Base, Flow::kCopied>;
+template <class Base>
+using Gathered = Flowing<Base, Flow::kGathered>;
+template <class Base>
+using Scattered = Flowing<Base, Flow::kScattered>;
+
+// int32 or int64. A list may hold masks and placeholders too.
+using Index = Flowing<In, Flow::kIndex>;
+using IndexOut = Flowing<Out, Flow::kIndex>;
+using Indices = Flowing<Ins, Flow::kIndex>;
+
 // An aclBoolArray that says which outputs are wanted.
 struct Mask : c10::IntArrayRef {
   bool operator[](size_t i) const { return at(i) != 0; }
@@ -35,8 +51,7 @@ struct Resizable {
   at::Tensor& tensor;
 
   void assign(const at::Tensor& result) const {
-    TORCH_CHECK(result.numel() <= tensor.numel() && tensor.is_contiguous(), "an output of ", tensor.numel(),
-                " elements cannot hold a result of shape ", result.sizes());
+    TORCH_INTERNAL_ASSERT(result.numel() * tensor.itemsize() <= tensor.storage().nbytes());
     tensor.unsafeGetTensorImpl()->set_sizes_contiguous(result.sizes());
     tensor.copy_(result);
   }
@@ -67,6 +82,16 @@ struct Parameter<Out> : TensorParameter<Access::kWrite, false> {};
 template <Access kAccess, bool kOptional>
 struct Parameter<Role<at::Tensor, kAccess, kOptional>> : TensorParameter<kAccess, kOptional> {
   static Role<at::Tensor, kAccess, kOptional> get(Call& call, size_t i) { return {call.tensor(i)}; }
+};
+
+template <class Base, Flow kFlow>
+struct Parameter<Flowing<Base, kFlow>> {
+  using C = typename Parameter<Base>::C;
+  static void add(Call& call, C value) {
+    Parameter<Base>::add(call, value);
+    call.set_flow_of_last(kFlow);
+  }
+  static Flowing<Base, kFlow> get(Call& call, size_t i) { return {Parameter<Base>::get(call, i)}; }
 };
 
 template <>

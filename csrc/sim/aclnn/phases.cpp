@@ -3,9 +3,7 @@
 #include <cmath>
 
 #include "sim/aclnn/dtypes.h"
-#include "sim/check/mode.h"
-#include "sim/check/operators.h"
-#include "sim/runtime/faults.h"
+#include "sim/aclnn/executors.h"
 #include "sim/runtime/stream.h"
 
 namespace npusim {
@@ -38,12 +36,9 @@ std::string json_tensor(const at::Tensor& tensor) {
                   ", \"strides\": ", json_ints(tensor.strides()), "}");
 }
 
-void trace_arguments(const Call& call) {
-  auto arguments = call.arguments();
-  // The output that an in-place operator gives to its twin is not one of the client's arguments.
-  if (arguments.size() > 1 && arguments.back().kind == Argument::Kind::kNull && arguments.back().first == 0) {
-    arguments = arguments.slice(0, arguments.size() - 1);
-  }
+void trace_arguments(const Call& call, bool is_validated) {
+  // The output that validate() gives an in-place operator is not one of the client's arguments.
+  const auto arguments = call.arguments().slice(0, call.arguments().size() - (is_validated && call.op().in_place));
   trace::field("args", json_array(arguments, [&](const Argument& argument) -> std::string {
                  switch (argument.kind) {
                    case Argument::Kind::kTensor:
@@ -64,20 +59,22 @@ void trace_arguments(const Call& call) {
                }));
 }
 
-Call::Ptr prepare(const Operator& op, c10::function_ref<void(Call&)> add_arguments) {
-  Call::Ptr call = Call::begin(op);
+CallPtr prepare(const Operator& op, c10::function_ref<void(Call&)> add_arguments) {
+  CallPtr call = begin_call(op);
   try {
     add_arguments(*call);
   } catch (const Error& error) {
-    throw Error(ACLNN_ERR_PARAM_INVALID, c10::str("argument ", call->arguments().size(), ": ", error.what()));
+    throw Error(ACLNN_ERR_PARAM_INVALID,
+                c10::str(op.describe_argument(call->arguments().size() - 1), ": ", error.what()));
   }
-  if (trace::enabled()) trace_arguments(*call);
+  if (trace::enabled()) trace_arguments(*call, /*is_validated=*/false);
+  check_dtypes(*call);
   call->validate();
   return call;
 }
 
-Call::Ptr take(const char* name, aclOpExecutor* executor) {
-  Call::Ptr call = Call::take(executor);
+CallPtr take(const char* name, aclOpExecutor* executor) {
+  CallPtr call = take_call(executor);
   SIM_CHECK(call->op().name == name || std::string_view(call->op().name) == name, ACLNN_ERR_PARAM_INVALID,
             "the executor is one of ", call->op().name);
   return call;
@@ -93,25 +90,6 @@ void bind_memory(Call& call, void* workspace, uint64_t size, int device) {
   check_reachable(call.workspace(), device);
 }
 
-void run(Call& call, const check::Operation* checked) {
-  try {
-    if (checked) check::follow_values(call, *checked);
-    call.run();
-  } catch (...) {
-    const Error error = current_error(ACL_ERROR_RT_AICORE_EXCEPTION);
-    throw Error(error.status, c10::str(call.op().name, " failed: ", error.what()));
-  }
-}
-
-// An operator's fault fails the launch. A kernel's is asynchronous, as on a card: only a synchronisation reports it.
-bool inject_fault(const char* name, Stream& stream) {
-  const Error error(ACL_ERROR_RT_AICORE_EXCEPTION, c10::str(name, " failed: an injected fault"));
-  if (faults::strikes(faults::Kind::kOperator, name)) throw error;
-  if (!faults::strikes(faults::Kind::kKernel, name)) return false;
-  stream.run([&stream, error] { stream.inherit(std::make_shared<Failure>(error)); });
-  return true;
-}
-
 }  // namespace
 
 aclnnStatus plan(const Operator& op, uint64_t* size, aclOpExecutor** executor,
@@ -120,9 +98,9 @@ aclnnStatus plan(const Operator& op, uint64_t* size, aclOpExecutor** executor,
   aclnnStatus status = ACL_SUCCESS;
   try {
     SIM_CHECK(size && executor, ACLNN_ERR_PARAM_INVALID, "the pointer to the size or to the executor is null");
-    Call::Ptr call = prepare(op, add_arguments);
+    CallPtr call = prepare(op, add_arguments);
     *size = call->workspace_bytes();
-    *executor = Call::give(std::move(call));
+    *executor = give_call(std::move(call));
   } catch (...) {
     status = report(name().c_str(), current_error(ACLNN_ERR_PARAM_INVALID));
   }
@@ -133,18 +111,11 @@ aclnnStatus plan(const Operator& op, uint64_t* size, aclOpExecutor** executor,
 aclnnStatus launch(const char* name, void* workspace, uint64_t size, aclOpExecutor* executor,
                    aclrtStream handle) noexcept {
   return entry(name, [&] {
-    Call::Ptr call = take(name, executor);
-    if (trace::enabled()) trace_arguments(*call);
+    CallPtr call = take(name, executor);
+    if (trace::enabled()) trace_arguments(*call, /*is_validated=*/true);
     const auto stream = stream_for_work(handle);
-    check::OperationPtr checked;
-    try {
-      bind_memory(*call, workspace, size, stream->device());
-      if (faults::armed() && inject_fault(name, *stream)) return;
-      if (check::enabled()) checked = check::submit(*call, *stream);
-    } catch (...) {
-      throw stream->record_failure()->error;
-    }
-    stream->run([call = std::move(call), checked = std::move(checked)] { run(*call, checked.get()); });
+    bind_memory(*call, workspace, size, stream->device());
+    stream->submit(std::move(call));
   });
 }
 

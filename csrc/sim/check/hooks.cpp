@@ -1,22 +1,34 @@
 // Optional calls by which a client's caching allocator makes checked mode more exact.
 #include "sim/check/mode.h"
+#include "sim/check/notes.h"
 #include "sim/check/order.h"
-#include "sim/check/shadow.h"
-#include "sim/runtime/stream.h"
 
-using namespace npusim;
+namespace npusim::check {
+namespace {
+
+// It goes through the stream, since work that is queued may still be using the block's old values.
+class Recycling final : public Work {
+ public:
+  explicit Recycling(Span block) : block_(std::move(block)) {}
+
+  std::string name() const override { return "npusimRecycleBlock"; }
+  void run(Stream*) override { shadow_of(block_)->mark_unwritten(Region(block_), number_); }
+
+ private:
+  const Span block_;
+  const uint64_t number_ = next_number();
+};
+
+}  // namespace
 
 SIM_EXPORT bool npusimIsChecking() {
-  return check::enabled();
+  return enabled();
 }
 
-// A cached block has a new owner, for whom it is unwritten. Work that is queued may still be using the old values.
-SIM_EXPORT aclError npusimRecycleBlock(void* pointer, size_t size, aclrtStream handle) {
+// A cached block has a new owner, for whom it is unwritten.
+SIM_EXPORT aclError npusimRecycleBlock(void* pointer, size_t size, aclrtStream stream) {
   return entry(__func__, [&] {
-    if (!check::enabled() || size == 0) return;
-    find_stream(handle)->run([block = device_span(pointer, size), recycling = check::next_number()] {
-      block.allocation->shadow->mark_unwritten(check::Region(block), recycling);
-    });
+    if (enabled() && size) find_stream(stream)->submit(make_work<Recycling>(device_span(pointer, size)));
   });
 }
 
@@ -24,6 +36,11 @@ SIM_EXPORT aclError npusimRecycleBlock(void* pointer, size_t size, aclrtStream h
 SIM_EXPORT aclError npusimNameStream(aclrtStream handle, const char* name) {
   return entry(__func__, [&] {
     SIM_CHECK_POINTER(name);
-    find_stream(handle)->set_name(name);
+    const auto stream = find_stream(handle);
+    if (!enabled()) return;
+    const auto held = lock();
+    note_of(*stream).name = name;
   });
 }
+
+}  // namespace npusim::check

@@ -1,10 +1,10 @@
-// Checked mode: NPU_SIM_CHECK=1.
+// Checked mode's switch and lock.
 #pragma once
 
 #include <atomic>
 #include <mutex>
 
-#include "sim/runtime/entry.h"
+#include "sim/runtime/global.h"
 
 namespace npusim::check {
 

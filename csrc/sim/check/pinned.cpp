@@ -4,10 +4,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "sim/check/history.h"
 #include "sim/check/mode.h"
-#include "sim/check/python.h"
-#include "sim/check/signals.h"
+#include "sim/check/notes.h"
+#include "sim/runtime/python.h"
 
 namespace npusim::check {
 namespace {
@@ -44,8 +43,8 @@ void apply_history(const Allocation& allocation, size_t begin, size_t end) {
   ++global<Protected>().changes;
   begin = page_start(begin), end = page_end(end);
   allow(allocation, begin, end, PROT_READ | PROT_WRITE);
-  allocation.history->for_each(false, begin, end, [&](size_t a, size_t b) { allow(allocation, a, b, PROT_READ); });
-  allocation.history->for_each(true, begin, end, [&](size_t a, size_t b) { allow(allocation, a, b, PROT_NONE); });
+  history_of(allocation).for_each(false, begin, end, [&](size_t a, size_t b) { allow(allocation, a, b, PROT_READ); });
+  history_of(allocation).for_each(true, begin, end, [&](size_t a, size_t b) { allow(allocation, a, b, PROT_NONE); });
 }
 
 // A forked child, such as a DataLoader's worker, has no streams to wait for.
@@ -65,10 +64,19 @@ void report(const History::Conflict& copy, bool writes) {
 
 }  // namespace
 
+std::shared_ptr<void> map_twice(Allocation& allocation) {
+  const size_t size = allocation.size;
+  constexpr int kFlags = MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED;
+  void* shared = mmap(allocation.bytes, size, PROT_READ | PROT_WRITE, kFlags, -1, 0);
+  void* view = shared == MAP_FAILED ? shared : mremap(shared, 0, size, MREMAP_MAYMOVE);
+  SIM_CHECK(view != MAP_FAILED, ACL_ERROR_RT_MEMORY_ALLOCATION, "the host cannot map ", size, " bytes twice");
+  allocation.address = reinterpret_cast<uintptr_t>(view);
+  return {view, [size](void* mapping) { munmap(mapping, size); }};
+}
+
 void protect_pinned(const std::shared_ptr<Allocation>& allocation, size_t begin, size_t end) {
   [[maybe_unused]] static const int registered =
       pthread_atfork([] { mutex().lock(); }, [] { mutex().unlock(); }, [] { open_everything(), mutex().unlock(); });
-  install_signal_handlers();
   global<Protected>().allocations[allocation->address] = allocation;
   apply_history(*allocation, begin, end);
 }
@@ -77,9 +85,9 @@ void release_pinned(const Clock& finished) {
   std::erase_if(global<Protected>().allocations, [&](const auto& item) {
     const auto allocation = item.second.lock();
     if (!allocation) return true;
-    allocation->history->forget(finished);
+    history_of(*allocation).forget(finished);
     apply_history(*allocation, 0, allocation->size);
-    return allocation->history->empty();
+    return history_of(*allocation).empty();
   });
 }
 
@@ -94,12 +102,12 @@ bool open_pinned_page(const void* address) {
   // A thread that runs no Python is one of a pool, and works for a thread that may have queried.
   Clock clock = thread_clock();
   if (!has_python_frames()) clock.join(queried_clock());
-  if (const auto conflict = allocation->history->find_conflict({offset, offset + 1}, writes, clock)) {
+  if (const auto conflict = history_of(*allocation).find_conflict({offset, offset + 1}, writes, clock)) {
     report(*conflict, writes);
-    *allocation->history = {};
+    history_of(*allocation) = {};
     apply_history(*allocation, 0, allocation->size);
-  } else if (allocation->history->find_conflict({offset, offset + 1}, writes, host_clock())) {
-    allocation->history->forget(clock);
+  } else if (history_of(*allocation).find_conflict({offset, offset + 1}, writes, host_clock())) {
+    history_of(*allocation).forget(clock);
     apply_history(*allocation, 0, allocation->size);
   } else {
     allow(*allocation, offset, offset + 1, writes ? PROT_READ | PROT_WRITE : PROT_READ);

@@ -19,6 +19,9 @@ constexpr const char* kUnfinishedCopy =
 constexpr const char* kUnfinishedCopyFix =
     "after a non_blocking copy, synchronize its stream, or an event recorded after it, before touching the buffer.";
 
+// Gives the client a mapping of its own of new pinned memory. It lasts as long as the result.
+std::shared_ptr<void> map_twice(Allocation& allocation);
+
 // Makes the protection of a range agree with the allocation's history. This and the next need check::lock().
 void protect_pinned(const std::shared_ptr<Allocation>& allocation, size_t begin, size_t end);
 

@@ -4,7 +4,7 @@
 #include <ATen/core/Tensor.h>
 #include <c10/util/FunctionRef.h>
 
-#include "sim/runtime/memory.h"
+#include "sim/runtime/work.h"
 
 namespace npusim::check {
 
@@ -19,6 +19,7 @@ struct Region {
   Region(size_t begin, size_t end) : begin(static_cast<int64_t>(begin)), run(static_cast<int64_t>(end - begin)) {}
   explicit Region(const Span& span) : Region(span.offset(), span.offset() + span.size) {}
   Region(const Span& span, const at::Tensor& view);
+  explicit Region(const Touch& touch) : Region(touch.view ? Region(touch.span, *touch.view) : Region(touch.span)) {}
 
   bool is_dense() const { return repeats.empty(); }
   int64_t end() const;

@@ -2,8 +2,8 @@
 
 #include <unistd.h>
 
-#include "sim/check/mode.h"
-#include "sim/check/python.h"
+#include "sim/runtime/error.h"
+#include "sim/runtime/python.h"
 
 namespace npusim::check {
 namespace {
@@ -36,17 +36,6 @@ void exit_if_unraised() {
 
 std::string Operation::describe() const {
   return c10::str(name, stream.empty() ? "" : " on ", stream, site);
-}
-
-std::string format_report(std::string_view headline, const std::vector<std::string>& details, std::string_view fix) {
-  std::string report(headline);
-  for (const std::string& line : details) report += "\n  " + line;
-  return c10::str(report, "\n  Fix: ", fix);
-}
-
-void throw_invalid_access(const std::string& what, std::string_view fix, std::vector<std::string> details) {
-  if (enabled()) details.push_back("this call" + user_site());
-  throw Error(ACL_ERROR_RT_PARAM_INVALID, format_report("invalid access: " + what, details, fix));
 }
 
 void print_last_words(const std::string& report) {

@@ -20,13 +20,6 @@ struct Operation {
 
 using OperationPtr = std::shared_ptr<const Operation>;
 
-// The kind and its meaning, a line for each detail, and the usual fix.
-std::string format_report(std::string_view headline, const std::vector<std::string>& details, std::string_view fix);
-
-// In checked mode the message also has the user's line.
-[[noreturn]] void throw_invalid_access(const std::string& what, std::string_view fix,
-                                       std::vector<std::string> details = {});
-
 // For a process that is about to die: writes where a test runner's capture cannot lose it.
 void print_last_words(const std::string& report);
 

@@ -2,17 +2,7 @@
 
 #include <ATen/ops/from_blob.h>
 
-#include "sim/aclnn/plain_aten.h"
-#include "sim/runtime/entry.h"
-
 namespace npusim::check {
-namespace {
-
-Shadow* shadow_of(const Span& span) {
-  return span.allocation ? span.allocation->shadow.get() : nullptr;
-}
-
-}  // namespace
 
 // Gives each byte of the range a flag, which is 1 if it is unwritten.
 uint8_t* Shadow::flag(size_t begin, size_t end) {
@@ -72,32 +62,6 @@ void Shadow::set_unwritten_elements(const Span& span, const at::Tensor& view, co
   const std::lock_guard held(mutex_);
   latest_writer_ = std::max(latest_writer_, writer.number);
   flags_of(span, view).copy_(unwritten.unsqueeze(-1));
-}
-
-void note_written(const Span& span, const Operation& writer) {
-  if (Shadow* shadow = shadow_of(span)) shadow->mark_written(Region(span), writer);
-}
-
-void note_copy(const Span& dst, const Span& src, const Operation& copy) {
-  Shadow *to = shadow_of(dst), *from = shadow_of(src);
-  if (!to || !from || from->is_written(Region(src))) return note_written(dst, copy);
-  const PlainAten plain;
-  const at::Tensor bytes = at::from_blob(dst.bytes, {static_cast<int64_t>(dst.size)}, at::kByte);
-  to->set_unwritten_elements(dst, bytes, from->unwritten_elements(src, bytes), copy);
-}
-
-void expect_written(const Span& span, const Operation& user) {
-  if (Shadow* shadow = shadow_of(span); shadow && !shadow->is_written(Region(span))) {
-    throw_uninitialized(user, "the input");
-  }
-}
-
-void throw_uninitialized(const Operation& user, const std::string& what) {
-  throw Error(
-      ACL_ERROR_RT_AICORE_EXCEPTION,
-      format_report("uninitialized: an operator uses values that nothing has written",
-                    {c10::str(what, " of ", user.describe())},
-                    "write every element of what torch.empty() gives before it is used, or use torch.zeros()."));
 }
 
 }  // namespace npusim::check

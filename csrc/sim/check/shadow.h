@@ -37,11 +37,4 @@ class Shadow {
   uint64_t latest_writer_ = 0;
 };
 
-// For what is not an operator. Each passes over memory that has no shadow, such as the host's.
-void note_written(const Span& span, const Operation& writer);
-void note_copy(const Span& dst, const Span& src, const Operation& copy);
-void expect_written(const Span& span, const Operation& user);
-
-[[noreturn]] void throw_uninitialized(const Operation& user, const std::string& what);
-
 }  // namespace npusim::check

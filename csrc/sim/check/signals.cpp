@@ -7,8 +7,9 @@
 
 #include "sim/check/mode.h"
 #include "sim/check/pinned.h"
-#include "sim/check/python.h"
 #include "sim/check/report.h"
+#include "sim/runtime/error.h"
+#include "sim/runtime/python.h"
 
 namespace npusim::check {
 namespace {

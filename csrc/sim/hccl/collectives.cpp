@@ -1,5 +1,5 @@
 // The collectives, each as a header and what to do once the headers agree.
-#include "sim/aclnn/dtypes.h"
+#include "sim/aclnn/descriptors.h"
 #include "sim/hccl/communicator.h"
 
 namespace npusim::hccl {

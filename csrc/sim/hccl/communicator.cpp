@@ -6,9 +6,6 @@
 #include <thread>
 
 #include "sim/aclnn/plain_aten.h"
-#include "sim/check/mode.h"
-#include "sim/check/order.h"
-#include "sim/check/shadow.h"
 #include "sim/runtime/device.h"
 #include "sim/runtime/handles.h"
 
@@ -17,24 +14,17 @@ namespace {
 
 using Communicators = HandleTable<std::shared_ptr<Communicator>, HandleKind::kCommunicator>;
 
-check::OperationPtr submit_checked(const std::string& description, Stream& stream, const std::vector<Buffer>& reads,
-                                   const std::vector<Buffer>& writes) {
-  std::vector<check::Touch> touches;
-  for (const Buffer& buffer : reads) touches.emplace_back(buffer.span, false);
-  for (const Buffer& buffer : writes) touches.emplace_back(buffer.span, true);
-  return check::submit(description, &stream, touches);
-}
+// What the client says that this thread's next collective stands for.
+thread_local std::array<char, Header::kPurposeBytes> t_next_purpose{};
 
-// Whether bytes are written does not travel between ranks: all that arrives counts as written.
-std::optional<Error> follow_values(const check::Operation& operation, const std::vector<Buffer>& reduced,
-                                   const std::vector<Buffer>& writes) {
-  try {
-    for (const Buffer& buffer : reduced) check::expect_written(buffer.span, operation);
-  } catch (const Error& error) {
-    return Error(HCCL_E_PARA, error.what());
+using Callers = std::map<std::string, std::vector<int>>;
+
+void expect_agreement(const Callers& callers) {
+  std::vector<std::string> parts;
+  for (const auto& [call, ranks] : callers) {
+    parts.push_back(c10::str(ranks.size() == 1 ? "rank " : "ranks ", c10::Join(", ", ranks), " called ", call));
   }
-  for (const Buffer& buffer : writes) check::note_written(buffer.span, operation);
-  return std::nullopt;
+  SIM_CHECK(parts.size() <= 1, HCCL_E_PARA, "the ranks disagree: ", c10::Join("; ", parts));
 }
 
 }  // namespace
@@ -54,58 +44,80 @@ Communicator::~Communicator() {
   if (failure_) std::thread([transport = std::move(transport_)] {}).detach();
 }
 
-void Communicator::submit(std::string description, aclrtStream handle, const std::vector<Buffer>& reads,
-                          const std::vector<Buffer>& writes, bool reduces,
-                          std::function<void(const std::optional<Error>&)> work) {
+Work::Touches Exchange::touches() const {
+  Touches all;
+  for (const Buffer& buffer : sent) all.push_back({buffer.span, Access::kRead});
+  for (const Buffer& buffer : received) all.push_back({buffer.span, Access::kWrite});
+  return all;
+}
+
+void Exchange::fail(const Error& error) {
+  attempt(Error(error.status <= HCCL_E_REMOTE ? error.status : HCCL_E_PARA, error.what()));
+}
+
+void Exchange::stall(std::chrono::duration<double> time) const {
+  std::unique_lock lock(comm_->mutex_);
+  comm_->changed_.wait_for(lock, time, [&] { return comm_->failure_.has_value(); });
+}
+
+void Exchange::attempt(const std::optional<Error>& problem) {
+  comm_->throw_if_broken();
+  try {
+    const PlainAten plain;
+    carry_out(problem);
+  } catch (...) {
+    throw comm_->break_with(description);
+  }
+}
+
+class Communicator::Collective final : public Exchange {
+ public:
+  Collective(std::shared_ptr<Communicator> comm, const Header& header, std::function<void()> payload)
+      : Exchange(std::move(comm)), header_(header), payload_(std::move(payload)) {}
+
+  void admitted() override {
+    const std::lock_guard lock(comm_->mutex_);
+    turn_ = comm_->collectives_called_++;
+  }
+
+ private:
+  void carry_out(const std::optional<Error>& problem) override {
+    std::unique_lock lock(comm_->mutex_);
+    comm_->changed_.wait(lock, [&] { return comm_->collectives_done_ == turn_ || comm_->failure_; });
+    lock.unlock();
+    comm_->throw_if_broken();
+    comm_->compare_headers(header_, problem);
+    if (header_.count != 0) payload_();
+    lock.lock();
+    ++comm_->collectives_done_;
+    comm_->changed_.notify_all();
+  }
+
+  const Header header_;
+  const std::function<void()> payload_;
+  uint64_t turn_ = 0;
+};
+
+void Communicator::submit(std::unique_ptr<Exchange> exchange, aclrtStream handle) {
   const auto stream = stream_for_work(handle);
   SIM_CHECK(stream->device() == device_, HCCL_E_PARA, "the communicator belongs to device ", device_,
             ", but the stream to device ", stream->device());
-  for (const auto* buffers : {&reads, &writes}) {
-    for (const Buffer& buffer : *buffers) check_reachable(buffer.span, device_);
-  }
+  for (const Touch& touch : exchange->touches()) check_reachable(touch.span, device_);
   throw_if_broken();
-  if (trace::enabled()) trace::field("description", trace::quote(description));
-  const auto checked = check::enabled() ? submit_checked(description, *stream, reads, writes) : nullptr;
-  const bool fails = faults::strikes(faults::Kind::kCollective);
-  const std::chrono::duration<double> delay(faults::delay());
-  stream->enqueue([=, self = shared_from_this(), work = std::move(work)] {
-    if (delay.count() > 0) {
-      std::unique_lock lock(self->mutex_);
-      self->changed_.wait_for(lock, delay, [&] { return self->failure_.has_value(); });
-    }
-    self->throw_if_broken();
-    try {
-      const PlainAten plain;
-      std::optional<Error> problem;
-      if (checked) problem = follow_values(*checked, reduces ? reads : std::vector<Buffer>(), writes);
-      if (fails) problem.emplace(HCCL_E_INTERNAL, "an injected fault");
-      work(problem);
-    } catch (...) {
-      throw self->break_with(description);
-    }
-  });
+  if (trace::enabled()) trace::field("description", trace::quote(exchange->description));
+  stream->submit(Work::Ptr(exchange.release()));
 }
 
-void Communicator::submit_collective(const Header& header, aclrtStream stream, const Buffer& send, const Buffer& recv,
+void Communicator::submit_collective(Header header, aclrtStream stream, const Buffer& send, const Buffer& recv,
                                      std::function<void()> payload) {
+  header.purpose = std::exchange(t_next_purpose, {});
   SIM_CHECK(header.root < size(), HCCL_E_PARA, "the root is ", header.root, ", but there are ", size(), " ranks");
-  std::unique_lock lock(mutex_);
-  const uint64_t turn = collectives_called_;
-  lock.unlock();
-  const bool reduces = header.op != Header::kNone;
-  submit(header.describe(), stream, {send}, {recv}, reduces, [=, this, payload = std::move(payload)](auto& problem) {
-    std::unique_lock lock(mutex_);
-    changed_.wait(lock, [&] { return collectives_done_ == turn || failure_; });
-    lock.unlock();
-    throw_if_broken();
-    compare_headers(header, problem);
-    if (header.count != 0) payload();
-    lock.lock();
-    ++collectives_done_;
-    changed_.notify_all();
-  });
-  lock.lock();
-  ++collectives_called_;
+  auto collective = std::make_unique<Collective>(shared_from_this(), header, std::move(payload));
+  collective->description = header.describe();
+  collective->sent = {send};
+  collective->received = {recv};
+  collective->reduces = header.op != Header::kNone;
+  submit(std::move(collective), stream);
 }
 
 at::Tensor Communicator::gather_rows(const at::Tensor& row) {
@@ -122,13 +134,14 @@ void Communicator::compare_headers(const Header& mine, const std::optional<Error
   if (problem) throw *problem;
   const auto words = rows.accessor<int64_t, 2>();
   for (int r = 0; r < size(); ++r) SIM_CHECK(!words[r][rows.size(1) - 1], HCCL_E_REMOTE, "it failed on rank ", r);
-  std::map<std::string, std::vector<int>> callers;
-  for (int r = 0; r < size(); ++r) callers[Header::unpack(rows[r]).describe()].push_back(r);
-  std::vector<std::string> parts;
-  for (const auto& [call, ranks] : callers) {
-    parts.push_back(c10::str(ranks.size() == 1 ? "rank " : "ranks ", c10::Join(", ", ranks), " called ", call));
+  Callers by_call, by_purpose;
+  for (int r = 0; r < size(); ++r) {
+    const Header header = Header::unpack(rows[r]);
+    by_call[header.describe()].push_back(r);
+    if (header.purpose[0]) by_purpose[header.purpose.data()].push_back(r);
   }
-  SIM_CHECK(parts.size() == 1, HCCL_E_PARA, "the ranks disagree: ", c10::Join("; ", parts));
+  expect_agreement(by_call);
+  expect_agreement(by_purpose);
 }
 
 void Communicator::finish(const Pending& collective) {
@@ -233,6 +246,20 @@ HcclResult HcclCommInitRootInfo(uint32_t ranks, const HcclRootInfo* info, uint32
 SIM_EXPORT HcclResult HcclCommInitRootInfoConfig(uint32_t ranks, const HcclRootInfo* info, uint32_t rank, const void*,
                                                  HcclComm* comm) {
   return HcclCommInitRootInfo(ranks, info, rank, comm);
+}
+
+// Option 0 asks for deterministic reductions, which Gloo's are.
+SIM_EXPORT HcclResult HcclSetConfig(int option, int32_t value) {
+  return hccl_entry(__func__, [&] {
+    if (trace::enabled()) trace::field("config", c10::str("[", option, ", ", value, "]"));
+  });
+}
+
+// Several of a client's collectives may come down to one HCCL call: a barrier and an average are both all-reduced sums.
+// Ranks that say what this thread's next one stands for have to agree on that too.
+SIM_EXPORT void npusimDescribeNextCollective(const char* text) {
+  t_next_purpose = {};
+  if (text) std::string_view(text).copy(t_next_purpose.data(), t_next_purpose.size() - 1);
 }
 
 HcclResult HcclCommDestroy(HcclComm comm) {

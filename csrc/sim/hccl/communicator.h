@@ -2,7 +2,6 @@
 
 #include <condition_variable>
 
-#include "sim/check/report.h"
 #include "sim/hccl/header.h"
 #include "sim/hccl/rendezvous.h"
 #include "sim/runtime/memory.h"
@@ -23,6 +22,37 @@ struct Buffer {
   at::ScalarType type = at::kByte;
 };
 
+class Communicator;
+
+// Work that involves other ranks: a collective, or a batch of sends and receives.
+class Exchange : public Work {
+ public:
+  std::string name() const override { return description; }
+  Touches touches() const override;
+  bool may_block() const override { return true; }
+  void run(Stream*) override { attempt(std::nullopt); }
+  void fail(const Error& error) override;
+
+  // Waits this long, or until the communicator breaks.
+  void stall(std::chrono::duration<double> time) const;
+
+  std::string description;
+  std::vector<Buffer> sent, received;
+  bool reduces = false;
+
+ protected:
+  explicit Exchange(std::shared_ptr<Communicator> comm) : comm_(std::move(comm)) {}
+
+  // `problem` is what an observer has against the work, if anything. This has to throw it, and may first tell the
+  // others.
+  virtual void carry_out(const std::optional<Error>& problem) = 0;
+
+  const std::shared_ptr<Communicator> comm_;
+
+ private:
+  void attempt(const std::optional<Error>& problem);
+};
+
 class Communicator : public std::enable_shared_from_this<Communicator> {
  public:
   using Pending = c10::intrusive_ptr<c10d::Work>;
@@ -34,13 +64,11 @@ class Communicator : public std::enable_shared_from_this<Communicator> {
   int size() const { return gloo().getSize(); }
   c10d::Backend& gloo() const { return *transport_.gloo; }
 
-  // Queues work on a stream. After one failure the communicator is broken, and everything else on it fails too.
-  // `work` is given what checked mode or an injected fault has against it, if anything, and has to throw that.
-  void submit(std::string description, aclrtStream stream, const std::vector<Buffer>& reads,
-              const std::vector<Buffer>& writes, bool reduces, std::function<void(const std::optional<Error>&)> work);
+  // After one failure the communicator is broken, and everything else on it fails too.
+  void submit(std::unique_ptr<Exchange> exchange, aclrtStream stream);
 
-  // The same for a collective. Those run in the order of the calls, and only if all ranks' headers agree.
-  void submit_collective(const Header& header, aclrtStream stream, const Buffer& send, const Buffer& recv,
+  // Collectives run in the order of the calls, and only if all ranks' headers agree.
+  void submit_collective(Header header, aclrtStream stream, const Buffer& send, const Buffer& recv,
                          std::function<void()> payload);
 
   void finish(const Pending& collective);
@@ -58,6 +86,9 @@ class Communicator : public std::enable_shared_from_this<Communicator> {
   void abort();
 
  private:
+  friend class Exchange;
+  class Collective;
+
   void compare_headers(const Header& mine, const std::optional<Error>& problem);
   void throw_if_broken();
   Error break_with(const std::string& description);

@@ -1,6 +1,6 @@
 #include "sim/hccl/header.h"
 
-#include "sim/aclnn/dtypes.h"
+#include "sim/aclnn/descriptors.h"
 #include "sim/runtime/entry.h"
 
 namespace npusim::hccl {
@@ -23,12 +23,15 @@ std::string Header::describe() const {
 }
 
 at::Tensor Header::pack() const {
-  return at::tensor({static_cast<int64_t>(kind), dtype, count, op, root}, at::kLong);
+  const at::Tensor words = at::empty({sizeof(Header) / sizeof(int64_t)}, at::kLong);
+  std::memcpy(words.mutable_data_ptr(), this, sizeof(Header));
+  return words;
 }
 
 Header Header::unpack(const at::Tensor& words) {
-  const int64_t* word = words.const_data_ptr<int64_t>();
-  return {static_cast<Kind>(word[0]), word[1], word[2], word[3], word[4]};
+  Header header{};
+  std::memcpy(static_cast<void*>(&header), words.const_data_ptr(), sizeof(Header));
+  return header;
 }
 
 at::ScalarType scalar_type(int64_t dtype) {

@@ -25,14 +25,14 @@ enum class Kind : int64_t {
 
 struct Header {
   static constexpr int64_t kNone = -1;
+  static constexpr size_t kPurposeBytes = 64;
 
   Kind kind;
   int64_t dtype = kNone;
   int64_t count = kNone;
   int64_t op = kNone;
-  int64_t root = kNone;  // or the peer
-
-  bool operator==(const Header&) const = default;
+  int64_t root = kNone;                       // or the peer
+  std::array<char, kPurposeBytes> purpose{};  // see npusimDescribeNextCollective
 
   const char* name() const;
 

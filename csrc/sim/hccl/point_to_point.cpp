@@ -37,7 +37,7 @@ void copy_to_self(const Communicator& comm, const Transfer& transfer, const std:
   if (!transfer.sends()) transfer.buffer.bytes().copy_(partner->buffer.bytes());
 }
 
-void run(Communicator& comm, std::vector<Transfer> batch) {
+void transfer_all(Communicator& comm, std::vector<Transfer> batch) {
   for (const Transfer& transfer : batch) {
     if (transfer.peer() == comm.rank()) copy_to_self(comm, transfer, batch);
   }
@@ -59,25 +59,38 @@ void run(Communicator& comm, std::vector<Transfer> batch) {
   comm.finish_transfers(payloads);
 }
 
+class Batch final : public Exchange {
+ public:
+  Batch(std::shared_ptr<Communicator> comm, c10::ArrayRef<HcclSendRecvItem> items) : Exchange(std::move(comm)) {
+    std::vector<std::string> descriptions;
+    for (const HcclSendRecvItem& item : items) {
+      SIM_CHECK(item.peer < static_cast<uint32_t>(comm_->size()), HCCL_E_PARA, "the peer is ", item.peer,
+                ", but there are ", comm_->size(), " ranks");
+      const Kind kind = item.direction == HCCL_SEND ? Kind::kSend : Kind::kRecv;
+      const Header header{kind, item.dtype, static_cast<int64_t>(item.count), Header::kNone, item.peer};
+      const Transfer& transfer = transfers_.emplace_back(Transfer{header, Buffer(item.buffer, item.count, item.dtype)});
+      (transfer.sends() ? sent : received).push_back(transfer.buffer);
+      descriptions.push_back(header.describe());
+    }
+    description = c10::Join(" with ", descriptions);
+  }
+
+  void admitted() override {
+    for (Transfer& transfer : transfers_) transfer.number = comm_->next_transfer(transfer.peer(), transfer.sends());
+  }
+
+ private:
+  void carry_out(const std::optional<Error>& problem) override {
+    if (problem) throw *problem;
+    transfer_all(*comm_, transfers_);
+  }
+
+  std::vector<Transfer> transfers_;
+};
+
 void submit(HcclComm handle, c10::ArrayRef<HcclSendRecvItem> items, aclrtStream stream) {
   const auto comm = find_communicator(handle);
-  std::vector<Transfer> batch;
-  std::vector<Buffer> reads, writes;
-  std::vector<std::string> descriptions;
-  for (const HcclSendRecvItem& item : items) {
-    SIM_CHECK(item.peer < static_cast<uint32_t>(comm->size()), HCCL_E_PARA, "the peer is ", item.peer,
-              ", but there are ", comm->size(), " ranks");
-    const Kind kind = item.direction == HCCL_SEND ? Kind::kSend : Kind::kRecv;
-    const Header header{kind, item.dtype, static_cast<int64_t>(item.count), Header::kNone, item.peer};
-    const Transfer& transfer = batch.emplace_back(Transfer{header, Buffer(item.buffer, item.count, item.dtype)});
-    (transfer.sends() ? reads : writes).push_back(transfer.buffer);
-    descriptions.push_back(header.describe());
-  }
-  for (Transfer& transfer : batch) transfer.number = comm->next_transfer(transfer.peer(), transfer.sends());
-  comm->submit(c10::Join(" with ", descriptions), stream, reads, writes, /*reduces=*/false, [=](auto& problem) {
-    if (problem) throw *problem;
-    run(*comm, batch);
-  });
+  comm->submit(std::make_unique<Batch>(comm, items), stream);
 }
 
 }  // namespace

@@ -11,6 +11,18 @@ at::Tensor per_channel(In weight, In x) {
   return weight.reshape(shape);
 }
 
+Result prelu_result(Call& call, In self, In weight) {
+  if (weight.numel() != 1) expect_numel(call, weight, self.dim() > 1 ? self.size(1) : 1);
+  return self;
+}
+
+void prelu_backward(In grad, In self, In weight, Out grad_input, Out grad_weight) {
+  const at::Tensor slope = per_channel(wide(weight), self);
+  const auto [input_grad, slope_grad] = at::_prelu_kernel_backward(wide(grad), wide(self), slope);
+  store(grad_input, input_grad);
+  store(grad_weight, at::sum_to(slope_grad, slope.sizes()).reshape(weight.sizes()));
+}
+
 at::Tensor as_dtype_of(In model, In x) {
   return x.dtype() == model.dtype() ? x : x.to(model.dtype());
 }
@@ -26,97 +38,93 @@ void gelu_backward(In dy, In x, Text approximate, Out dx) {
 
 }  // namespace
 
-// clang-format off
-SIM_TWINS(aclnnCelu, aclnnInplaceCelu, pointwise, [](In x, Value alpha, Out y) { store(y, at::celu(x, alpha)); });
-SIM_TWINS(aclnnElu, aclnnInplaceElu, pointwise, [](In x, Value alpha, Value scale, Value input_scale, Out y) {
-  at::elu_out(y, x, alpha, scale, input_scale);
-});
-SIM_OP(aclnnEluBackward, pointwise,
-       [](In dy, Value alpha, Value scale, Value input_scale, bool is_result, In x, Out dx) {
-  at::elu_backward_out(dx, dy, alpha, scale, input_scale, is_result, x);
-});
-SIM_OP(aclnnGelu, pointwise, [](In x, Out y) { gelu(x, "none", y); });
-SIM_OP(aclnnGeluBackward, pointwise, [](In dy, In x, Out dx) { gelu_backward(dy, x, "none", dx); });
-SIM_OP(aclnnGeluV2, pointwise, [](In x, int64_t tanh, Out y) { gelu(x, tanh ? "tanh" : "none", y); });
-SIM_OP(aclnnGeluBackwardV2, pointwise, [](In dy, In x, Text approximate, Out dx) {
-  gelu_backward(dy, x, approximate, dx);
-});
-SIM_OP(aclnnGlu, any_shape, [](In x, int64_t dim, Out y) { at::glu_out(y, x, dim); });
-SIM_OP(aclnnGluBackward, any_shape, [](In dy, In x, int64_t dim, Out dx) { at::glu_backward_out(dx, dy, x, dim); });
-SIM_OP(aclnnHardshrink, pointwise, [](In x, Value lambda, Out y) { at::hardshrink_out(y, x, lambda); });
-SIM_OP(aclnnHardshrinkBackward, pointwise, [](In dy, In x, Value lambda, Out dx) {
-  at::hardshrink_backward_out(dx, dy, x, lambda);
-});
-SIM_TWINS(aclnnHardsigmoid, aclnnInplaceHardsigmoid, pointwise, [](In x, Out y) { at::hardsigmoid_out(y, x); });
-SIM_OP(aclnnHardsigmoidBackward, pointwise, [](In dy, In x, Out dx) { at::hardsigmoid_backward_out(dx, dy, x); });
-SIM_TWINS(aclnnHardswish, aclnnInplaceHardswish, pointwise, [](In x, Out y) { at::hardswish_out(y, x); });
-SIM_OP(aclnnHardswishBackward, pointwise, [](In dy, In x, Out dx) { store(dx, at::hardswish_backward(dy, x)); });
-SIM_TWINS(aclnnHardtanh, aclnnInplaceHardtanh, pointwise, [](In x, Value low, Value high, Out y) {
-  at::hardtanh_out(y, x, low, high);
-});
-SIM_OP(aclnnHardtanhBackward, pointwise, [](In dy, In x, Value low, Value high, Out dx) {
-  at::hardtanh_backward_out(dx, dy, x, low, high);
-});
-SIM_TWINS(aclnnLeakyRelu, aclnnInplaceLeakyRelu, pointwise, [](In x, Value slope, Out y) {
-  at::leaky_relu_out(y, x, slope);
-});
-SIM_OP(aclnnLeakyReluBackward, pointwise, [](In dy, In x, Value slope, bool is_result, Out dx) {
-  at::leaky_relu_backward_out(dx, dy, x, slope, is_result);
-});
-SIM_OP(aclnnLogSigmoid, pointwise, [](In x, Out y) { store(y, at::log_sigmoid(x)); });
-SIM_OP(aclnnLogSigmoidForward, any_shape, [](In x, Out y, OptionalOut buffer) {
-  store({y, buffer}, at::log_sigmoid_forward(x));
-});
-SIM_OP(aclnnLogSigmoidBackward, any_shape, [](In dy, In x, OptionalIn, Out dx) {
-  at::log_sigmoid_backward_out(dx, dy, x, x.abs().neg_().exp_());
-});
-SIM_TWINS(aclnnMish, aclnnInplaceMish, pointwise, [](In x, Out y) { at::mish_out(y, x); });
-SIM_OP(aclnnMishBackward, pointwise, [](In dy, In x, Out dx) { store(dx, at::mish_backward(dy, x)); });
-SIM_OP(aclnnPrelu, any_shape, [](In x, In weight, Out y) { store(y, at::_prelu_kernel(x, per_channel(weight, x))); });
-SIM_OP(aclnnPreluBackward, any_shape, [](In dy, In x, In weight, Out dx, Out dweight) {
-  const at::Tensor slope = per_channel(weight, x);
-  const auto [input_grad, slope_grad] = at::_prelu_kernel_backward(dy, x, slope);
-  store(dx, input_grad);
-  store(dweight, dweight.numel() == x.numel() ? slope_grad : at::sum_to(slope_grad, slope.sizes()));
-});
-SIM_TWINS(aclnnRelu, aclnnInplaceRelu, pointwise, [](In x, Out y) {
-  x.dtype() == at::kBool ? y.copy_(x) : at::cpu::clamp_min_out(y, x, 0);
-});
-SIM_OP(aclnnSigmoidBackward, pointwise, [](In dy, In y, Out dx) { at::sigmoid_backward_out(dx, dy, y); });
-SIM_OP(aclnnSilu, pointwise, [](In x, Out y) { at::silu_out(y, x); });
-SIM_OP(aclnnSiluBackward, pointwise, [](In dy, In x, Out dx) { at::silu_backward_out(dx, dy, x); });
-SIM_OP(aclnnSoftplus, pointwise, [](In x, Value beta, Value threshold, Out y) {
-  at::softplus_out(y, x, beta, threshold);
-});
-SIM_OP(aclnnSoftplusBackward, pointwise, [](In dy, In x, Value beta, Value threshold, Out dx) {
-  at::softplus_backward_out(dx, dy, x, beta, threshold);
-});
-SIM_OP(aclnnSoftshrink, pointwise, [](In x, Value lambda, Out y) { at::softshrink_out(y, x, lambda); });
-SIM_OP(aclnnSoftshrinkBackward, pointwise, [](In dy, In x, Value lambda, Out dx) {
-  at::softshrink_backward_out(dx, dy, x, lambda);
-});
-SIM_OP(aclnnTanhBackward, pointwise, [](In dy, In y, Out dx) { at::tanh_backward_out(dx, dy, y); });
-SIM_TWINS(aclnnThreshold, aclnnInplaceThreshold, pointwise, [](In x, Value threshold, Value v, Out y) {
-  at::threshold_out(y, x, threshold, v);
-});
-SIM_OP(aclnnThresholdBackward, pointwise, [](In dy, In x, Value threshold, Out dx) {
-  at::threshold_backward_out(dx, dy, x, threshold);
-});
+SIM_TWINS(aclnnCelu, aclnnInplaceCelu, (In self, Value alpha, Out out), pointwise(call),
+          store(out, at::celu(wide(self), alpha)));
+SIM_TWINS(aclnnElu, aclnnInplaceElu, (In self, Value alpha, Value scale, Value input_scale, Out out), pointwise(call),
+          at::elu_out(out, self, alpha, scale, input_scale));
+SIM_OP(aclnnEluBackward,
+       (In grad, Value alpha, Value scale, Value input_scale, bool is_result, In self, Out grad_input), pointwise(call),
+       at::elu_backward_out(grad_input, grad, alpha, scale, input_scale, is_result, self));
+SIM_OP(aclnnGelu, (In self, Out out), pointwise(call), gelu(self, "none", out));
+SIM_OP(aclnnGeluBackward, (In grad, In self, Out grad_input), pointwise(call),
+       gelu_backward(grad, self, "none", grad_input));
+SIM_OP(aclnnGeluV2, (In self, int64_t tanh, Out out), pointwise(call), gelu(self, tanh ? "tanh" : "none", out));
+SIM_OP(aclnnGeluBackwardV2, (In grad, In self, Text approximate, Out grad_input), pointwise(call),
+       gelu_backward(grad, self, approximate, grad_input));
+SIM_OP(aclnnGlu, (In self, int64_t dim, Out out), shaped(halved(self, dim), self), at::glu_out(out, self, dim));
+SIM_OP(aclnnGluBackward, (In grad, In self, int64_t dim, Out grad_input), gradient(call, self, grad, halved(self, dim)),
+       store(grad_input, at::glu_backward(wide(grad), wide(self), dim)));
+SIM_OP(aclnnHardshrink, (In self, Value lambda, Out out), pointwise(call), at::hardshrink_out(out, self, lambda));
+SIM_OP(aclnnHardshrinkBackward, (In grad, In self, Value lambda, Out grad_input), pointwise(call),
+       at::hardshrink_backward_out(grad_input, grad, self, lambda));
+SIM_TWINS(aclnnHardsigmoid, aclnnInplaceHardsigmoid, (In self, Out out), pointwise(call),
+          self.is_floating_point() ? void(at::hardsigmoid_out(out, self))
+                                   : store(out, at::hardsigmoid(self.to(at::kFloat))));
+SIM_OP(aclnnHardsigmoidBackward, (In grad, In self, Out grad_input), pointwise(call),
+       at::hardsigmoid_backward_out(grad_input, grad, self));
+SIM_TWINS(aclnnHardswish, aclnnInplaceHardswish, (In self, Out out), pointwise(call), at::hardswish_out(out, self));
+// The first version takes the slope of the curved part at -3 and 3, as PyTorch did before 2.8.
+SIM_OP(aclnnHardswishBackward, (In grad, In self, Out grad_input), pointwise(call),
+       store(grad_input,
+             at::where(self.abs() == 3, wide(grad) * (wide(self) / 3 + 0.5), at::hardswish_backward(grad, self))));
+SIM_OP(aclnnHardswishBackwardV2, (In grad, In self, Out grad_input), pointwise(call),
+       store(grad_input, at::hardswish_backward(grad, self)));
+SIM_TWINS(aclnnHardtanh, aclnnInplaceHardtanh, (In self, Value low, Value high, Out out), pointwise(call),
+          at::hardtanh_out(out, self, low, high));
+SIM_OP(aclnnHardtanhBackward, (In grad, In self, Value low, Value high, Out grad_input), pointwise(call),
+       at::hardtanh_backward_out(grad_input, grad, self, low, high));
+SIM_TWINS(aclnnLeakyRelu, aclnnInplaceLeakyRelu, (In self, Value slope, Out out), pointwise(call),
+          at::leaky_relu_out(out, self, slope));
+SIM_OP(aclnnLeakyReluBackward, (In grad, In self, Value slope, bool is_result, Out grad_input), pointwise(call),
+       at::leaky_relu_backward_out(grad_input, grad, self, slope, is_result));
+SIM_OP(aclnnLogSigmoid, (In self, Out out), pointwise(call), store(out, at::log_sigmoid(self)));
+SIM_OP(aclnnLogSigmoidForward, (In self, Out out, OptionalOut buffer), several(self, self),
+       store({out, buffer}, at::log_sigmoid_forward(self)));
+SIM_OP(aclnnLogSigmoidBackward, (In grad, In self, OptionalIn buffer, Out grad_input),
+       gradient(call, self, grad, self.sizes()),
+       store(grad_input, at::log_sigmoid_backward(wide(grad), wide(self), wide(self).abs().neg_().exp_())));
+SIM_TWINS(aclnnMish, aclnnInplaceMish, (In self, Out out), pointwise(call), at::mish_out(out, self));
+SIM_OP(aclnnMishBackward, (In grad, In self, Out grad_input), pointwise(call),
+       store(grad_input, at::mish_backward(grad, self)));
+SIM_OP(aclnnPrelu, (In self, In weight, Out out), prelu_result(call, self, weight),
+       store(out, at::_prelu_kernel(self, per_channel(weight, self))));
+SIM_OP(aclnnPreluBackward, (In grad, In self, In weight, Out grad_input, Out grad_weight),
+       several(gradient(call, self, grad, prelu_result(call, self, weight).sizes), weight),
+       prelu_backward(grad, self, weight, grad_input, grad_weight));
+SIM_TWINS(aclnnRelu, aclnnInplaceRelu, (In self, Out out), pointwise(call),
+          self.dtype() == at::kBool ? out.copy_(self) : at::cpu::clamp_min_out(out, self, 0));
+SIM_OP(aclnnSigmoidBackward, (In grad, In output, Out grad_input), pointwise(call),
+       at::sigmoid_backward_out(grad_input, grad, output));
+SIM_OP(aclnnSilu, (In self, Out out), pointwise(call), at::silu_out(out, self));
+SIM_OP(aclnnSiluBackward, (In grad, In self, Out grad_input), pointwise(call),
+       at::silu_backward_out(grad_input, grad, self));
+SIM_OP(aclnnSoftplus, (In self, Value beta, Value threshold, Out out), pointwise(call),
+       at::softplus_out(out, self, beta, threshold));
+SIM_OP(aclnnSoftplusBackward, (In grad, In self, Value beta, Value threshold, Out grad_input), pointwise(call),
+       at::softplus_backward_out(grad_input, grad, self, beta, threshold));
+SIM_OP(aclnnSoftshrink, (In self, Value lambda, Out out), pointwise(call), at::softshrink_out(out, self, lambda));
+SIM_OP(aclnnSoftshrinkBackward, (In grad, In self, Value lambda, Out grad_input), pointwise(call),
+       at::softshrink_backward_out(grad_input, grad, self, lambda));
+SIM_OP(aclnnTanhBackward, (In grad, In output, Out grad_input), pointwise(call),
+       at::tanh_backward_out(grad_input, grad, output));
+SIM_TWINS(aclnnThreshold, aclnnInplaceThreshold, (In self, Value threshold, Value value, Out out), pointwise(call),
+          at::threshold_out(out, self, threshold, value));
+SIM_OP(aclnnThresholdBackward, (In grad, In self, Value threshold, Out grad_input), pointwise(call),
+       at::threshold_backward_out(grad_input, grad, self, threshold));
 
-SIM_OP(aclnnSoftmax, along_dim, [](In x, int64_t dim, Out y) {
-  contiguously(y, [&](Out out) { at::cpu::_softmax_out(out, as_dtype_of(y, x), dim, false); });
-});
-SIM_OP(aclnnLogSoftmax, along_dim, [](In x, int64_t dim, Out y) {
-  contiguously(y, [&](Out out) { at::cpu::_log_softmax_out(out, as_dtype_of(y, x), dim, false); });
-});
-SIM_OP(aclnnSoftmaxBackward, same_shape, [](In dy, In y, int64_t dim, Out dx) {
-  contiguously(dx, y.scalar_type(), [&](Out out) { at::_softmax_backward_data_out(out, dy, y, dim, y.scalar_type()); });
-});
-SIM_OP(aclnnLogSoftmaxBackward, same_shape, [](In dy, In y, int64_t dim, Out dx) {
-  contiguously(dx, y.scalar_type(), [&](Out out) {
-    at::_log_softmax_backward_data_out(out, dy, y, dim, y.scalar_type());
-  });
-});
-// clang-format on
+SIM_OP(aclnnSoftmax, (In self, int64_t dim, Out out), fractional(along(self, dim).sizes),
+       contiguously(out, [&](Out dense) { at::cpu::_softmax_out(dense, as_dtype_of(out, self), dim, false); }));
+SIM_OP(aclnnLogSoftmax, (In self, int64_t dim, Out out), fractional(along(self, dim).sizes),
+       contiguously(out, [&](Out dense) { at::cpu::_log_softmax_out(dense, as_dtype_of(out, self), dim, false); }));
+SIM_OP(aclnnSoftmaxBackward, (In grad, In output, int64_t dim, Out grad_input),
+       gradient(call, output, grad, along(output, dim).sizes),
+       contiguously(grad_input, output.scalar_type(), [&](Out dense) {
+         at::_softmax_backward_data_out(dense, grad, output, dim, output.scalar_type());
+       }));
+SIM_OP(aclnnLogSoftmaxBackward, (In grad, In output, int64_t dim, Out grad_input),
+       gradient(call, output, grad, along(output, dim).sizes),
+       contiguously(grad_input, output.scalar_type(), [&](Out dense) {
+         at::_log_softmax_backward_data_out(dense, grad, output, dim, output.scalar_type());
+       }));
 
 }  // namespace npusim

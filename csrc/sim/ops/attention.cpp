@@ -152,13 +152,6 @@ void Attention::check() const {
   visibility.check(query.size(2), key.size(2));
 }
 
-void Attention::check_statistic(const at::Tensor& statistic) const {
-  TORCH_CHECK(statistic.scalar_type() == at::kFloat && statistic.dim() == 4 &&
-                  same(statistic.sizes().slice(0, 3), query.sizes().slice(0, 3)),
-              "the softmax maximum and sum must be float32, and have a row for each of ", query.sizes().slice(0, 3),
-              " queries; one is ", dtype_name(statistic.scalar_type()), " of shape ", statistic.sizes());
-}
-
 void Attention::forward(const at::Tensor& out, const at::Tensor& max, const at::Tensor& sum) const {
   if (key.size(2) == 0) {
     if (max.defined()) max.zero_();
@@ -170,7 +163,7 @@ void Attention::forward(const at::Tensor& out, const at::Tensor& max, const at::
     at::Tensor weights = scores(*this, as_batch(rows.of(query)), keys, rows);
     (weights.scalar_type() == at::kDouble ? softmax<double> : softmax<float>)(weights, rows, max, sum);
     if (kept.defined()) weights.mul_(kept_rows(*this, rows));
-    store(rows.of(out), product(weights, values, 1 / keep_probability));
+    store(rows.of(out), by_head(*this, product(weights, values, 1 / keep_probability)));
   }
 }
 
@@ -190,7 +183,7 @@ void Attention::backward(const at::Tensor& dy, const at::Tensor& out, const at::
     if (keep.defined()) dscores.mul_(keep);
     dscores.sub_(as_batch((by_head(*this, grad) * rows.of(out)).sum(-1, true))).mul_(weights);
     if (wants_bias) rows.of(dbias).add_(at::sum_to(by_head(*this, dscores), rows.of(dbias).sizes()), scale);
-    store(rows.of(dquery), product(dscores, keys, scale));
+    store(rows.of(dquery), by_head(*this, product(dscores, keys, scale)));
     dkeys.baddbmm_(transposed(dscores), queries, 1, scale);
     dvalues.baddbmm_(transposed(keep.defined() ? weights.mul_(keep) : weights), grad, 1, 1 / keep_probability);
   }
@@ -210,6 +203,10 @@ at::Tensor heads_first(const at::Tensor& tensor, std::string_view layout, int64_
   TORCH_CHECK(view.size(1) == heads, "a ", layout, " tensor of shape ", tensor.sizes(), " does not have ", heads,
               " heads");
   return view;
+}
+
+Shape attended_sizes(const at::Tensor& query, const at::Tensor& key, const at::Tensor& value) {
+  return with_size(query.sizes(), -1, query.size(-1) * value.size(-1) / std::max<int64_t>(key.size(-1), 1));
 }
 
 int64_t key_heads(const at::Tensor& query, const at::Tensor& key, std::string_view layout, int64_t heads) {

@@ -29,7 +29,6 @@ struct Attention {
   double keep_probability = 1;
 
   void check() const;
-  void check_statistic(const at::Tensor& statistic) const;
 
   // `max` and `sum` are each row's softmax statistics, repeated along a last dimension. They may be undefined.
   // A query that sees no key gives zeros.
@@ -42,6 +41,9 @@ struct Attention {
 
 // A view as [batch, heads, sequence, features] of a tensor in the layout BNSD, BSND, BSH or SBH.
 at::Tensor heads_first(const at::Tensor& tensor, std::string_view layout, int64_t heads);
+
+// The shape of attention's result, in the query's layout.
+Shape attended_sizes(const at::Tensor& query, const at::Tensor& key, const at::Tensor& value);
 
 // How many heads the keys have, given the queries'.
 int64_t key_heads(const at::Tensor& query, const at::Tensor& key, std::string_view layout, int64_t heads);

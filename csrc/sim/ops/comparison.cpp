@@ -3,35 +3,45 @@
 
 namespace npusim {
 
-// clang-format off
-SIM_TWINS(aclnnEqTensor, aclnnInplaceEqTensor, broadcasts, [](In a, In b, Out y) { at::cpu::eq_out(y, a, b); });
-SIM_TWINS(aclnnEqScalar, aclnnInplaceEqScalar, broadcasts, [](In a, Value b, Out y) { at::cpu::eq_out(y, a, b); });
-SIM_TWINS(aclnnNeTensor, aclnnInplaceNeTensor, broadcasts, [](In a, In b, Out y) { at::cpu::ne_out(y, a, b); });
-SIM_TWINS(aclnnNeScalar, aclnnInplaceNeScalar, broadcasts, [](In a, Value b, Out y) { at::cpu::ne_out(y, a, b); });
-SIM_TWINS(aclnnLtTensor, aclnnInplaceLtTensor, broadcasts, [](In a, In b, Out y) { at::cpu::lt_out(y, a, b); });
-SIM_TWINS(aclnnLtScalar, aclnnInplaceLtScalar, broadcasts, [](In a, Value b, Out y) { at::cpu::lt_out(y, a, b); });
-SIM_TWINS(aclnnLeTensor, aclnnInplaceLeTensor, broadcasts, [](In a, In b, Out y) { at::cpu::le_out(y, a, b); });
-SIM_TWINS(aclnnLeScalar, aclnnInplaceLeScalar, broadcasts, [](In a, Value b, Out y) { at::cpu::le_out(y, a, b); });
-SIM_TWINS(aclnnGtTensor, aclnnInplaceGtTensor, broadcasts, [](In a, In b, Out y) { at::cpu::gt_out(y, a, b); });
-SIM_TWINS(aclnnGtScalar, aclnnInplaceGtScalar, broadcasts, [](In a, Value b, Out y) { at::cpu::gt_out(y, a, b); });
-SIM_TWINS(aclnnGeTensor, aclnnInplaceGeTensor, broadcasts, [](In a, In b, Out y) { at::cpu::ge_out(y, a, b); });
-SIM_TWINS(aclnnGeScalar, aclnnInplaceGeScalar, broadcasts, [](In a, Value b, Out y) { at::cpu::ge_out(y, a, b); });
-SIM_OP(aclnnLessScalar, broadcasts, [](In a, Value b, Out y) { at::cpu::lt_out(y, a, b); });
+SIM_TWINS(aclnnEqTensor, aclnnInplaceEqTensor, (In self, In other, Out out), broadcast(call),
+          at::cpu::eq_out(out, self, other));
+SIM_TWINS(aclnnEqScalar, aclnnInplaceEqScalar, (In self, Value other, Out out), broadcast(call),
+          at::cpu::eq_out(out, self, other));
+SIM_TWINS(aclnnNeTensor, aclnnInplaceNeTensor, (In self, In other, Out out), broadcast(call),
+          at::cpu::ne_out(out, self, other));
+SIM_TWINS(aclnnNeScalar, aclnnInplaceNeScalar, (In self, Value other, Out out), broadcast(call),
+          at::cpu::ne_out(out, self, other));
+SIM_TWINS(aclnnLtTensor, aclnnInplaceLtTensor, (In self, In other, Out out), broadcast(call),
+          at::cpu::lt_out(out, self, other));
+SIM_TWINS(aclnnLtScalar, aclnnInplaceLtScalar, (In self, Value other, Out out), broadcast(call),
+          at::cpu::lt_out(out, self, other));
+SIM_TWINS(aclnnLeTensor, aclnnInplaceLeTensor, (In self, In other, Out out), broadcast(call),
+          at::cpu::le_out(out, self, other));
+SIM_TWINS(aclnnLeScalar, aclnnInplaceLeScalar, (In self, Value other, Out out), broadcast(call),
+          at::cpu::le_out(out, self, other));
+SIM_TWINS(aclnnGtTensor, aclnnInplaceGtTensor, (In self, In other, Out out), broadcast(call),
+          at::cpu::gt_out(out, self, other));
+SIM_TWINS(aclnnGtScalar, aclnnInplaceGtScalar, (In self, Value other, Out out), broadcast(call),
+          at::cpu::gt_out(out, self, other));
+SIM_TWINS(aclnnGeTensor, aclnnInplaceGeTensor, (In self, In other, Out out), broadcast(call),
+          at::cpu::ge_out(out, self, other));
+SIM_TWINS(aclnnGeScalar, aclnnInplaceGeScalar, (In self, Value other, Out out), broadcast(call),
+          at::cpu::ge_out(out, self, other));
+SIM_OP(aclnnLessScalar, (In self, Value other, Out out), broadcast(call), at::cpu::lt_out(out, self, other));
 
-SIM_TWINS(aclnnLogicalAnd, aclnnInplaceLogicalAnd, broadcasts, [](In a, In b, Out y) { at::logical_and_out(y, a, b); });
-SIM_TWINS(aclnnLogicalOr, aclnnInplaceLogicalOr, broadcasts, [](In a, In b, Out y) { at::logical_or_out(y, a, b); });
-SIM_OP(aclnnLogicalXor, broadcasts, [](In a, In b, Out y) { at::logical_xor_out(y, a, b); });
+SIM_TWINS(aclnnLogicalAnd, aclnnInplaceLogicalAnd, (In self, In other, Out out), broadcast(call),
+          at::logical_and_out(out, self, other));
+SIM_TWINS(aclnnLogicalOr, aclnnInplaceLogicalOr, (In self, In other, Out out), broadcast(call),
+          at::logical_or_out(out, self, other));
+SIM_OP(aclnnLogicalXor, (In self, In other, Out out), broadcast(call), at::logical_xor_out(out, self, other));
 
-SIM_OP(aclnnEqual, reduces_all, [](In a, In b, Out y) { y.fill_(at::equal(a, b)); });
-SIM_OP(aclnnIsClose, broadcasts, [](In a, In b, double rtol, double atol, bool equal_nan, Out y) {
-  store(y, at::isclose(a, b, rtol, atol, equal_nan));
-});
-SIM_OP(aclnnIsInTensorScalar, same_shape, [](In x, Value test, bool unique, bool invert, Out y) {
-  at::isin_out(y, x, test, unique, invert);
-});
-SIM_OP(aclnnIsInScalarTensor, reduces_all, [](Value x, In tests, bool unique, bool invert, Out y) {
-  store(y, at::isin(x, tests, unique, invert));
-});
-// clang-format on
+SIM_OP(aclnnEqual, (In self, In other, Out out), either(out, shaped({}), shaped({1})),
+       out.fill_(at::equal(self, other)));
+SIM_OP(aclnnIsClose, (In self, In other, double rtol, double atol, bool equal_nan, Out out), broadcast(call),
+       store(out, at::isclose(self, other, rtol, atol, equal_nan)));
+SIM_OP(aclnnIsInTensorScalar, (In self, Value test, bool unique, bool invert, Out out),
+       shaped(self.sizes(), bit(at::kBool)), at::isin_out(out, self, test, unique, invert));
+SIM_OP(aclnnIsInScalarTensor, (Value self, In tests, bool unique, bool invert, Out out), shaped({}),
+       store(out, at::isin(self, tests, unique, invert)));
 
 }  // namespace npusim

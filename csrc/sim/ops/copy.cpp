@@ -6,37 +6,39 @@ namespace npusim {
 namespace {
 
 // A copy between overlapping views passes through the workspace, so that it reads nothing that it has written.
-void copy_rule(Call& call, In dst, In src) {
-  broadcasts(call);
+Result copy_result(Call& call, In self, In src) {
   const Span &a = call.operands()[0].span, &b = call.operands()[1].span;
-  if (dst.numel() && a.bytes < b.bytes + b.size && b.bytes < a.bytes + a.size) {
+  if (self.numel() && a.bytes < b.bytes + b.size && b.bytes < a.bytes + a.size) {
     call.require_workspace(src.numel() * src.itemsize());
   }
+  return broadcast_to(call, self);
 }
 
-void copy(Call& call, Out dst, In src) {
+void copy(Call& call, Out self, In src) {
   void* staging = call.workspace().bytes;
-  if (staging) return void(dst.copy_(at::from_blob(staging, src.sizes(), src.options()).copy_(src)));
-  if (small_loop<at::Half>(dst, std::identity(), src)) return;
-  same(dst.sizes(), src.sizes()) ? store(dst, src) : void(dst.copy_(src));
+  if (staging) return void(self.copy_(at::from_blob(staging, src.sizes(), src.options()).copy_(src)));
+  if (small_loop<at::Half>(self, std::identity(), src)) return;
+  same(self.sizes(), src.sizes()) ? store(self, src) : void(self.copy_(src));
 }
 
-void cast_rule(In self, Dtype dtype, In out) {
-  expect_shape(out, self.sizes());
+Result cast_result(In self, Dtype dtype, In out) {
   TORCH_CHECK(out.scalar_type() == dtype, "the output is ", dtype_name(out.scalar_type()), ", not the dtype asked for");
+  return shaped(self.sizes());
 }
 
-void fill_rule(In self, Value value) {
+Result fill_result(In self, Value value) {
   at::detail::scalar_tensor_static(value, self.scalar_type(), at::kCPU);  // throws if the value overflows the dtype
+  return self;
 }
 
 }  // namespace
 
-SIM_OP(aclnnInplaceCopy, copy_rule, copy);
-SIM_OP(aclnnCast, cast_rule, [](In self, Dtype, Out out) { out.copy_(self); });
-SIM_OP(aclnnInplaceFillScalar, fill_rule, [](Out self, Value value) { self.fill_(value); });
-SIM_OP(aclnnInplaceFillTensor, broadcasts, [](Out self, In value) { self.fill_(value.reshape({})); });
-SIM_OP(aclnnInplaceZero, any_shape, [](Out self) { self.zero_(); });
-SIM_OP(aclnnInplaceOne, any_shape, [](Out self) { self.fill_(1); });
+SIM_OP(aclnnInplaceCopy, (Out self, Copied<In> src), copy_result(call, self, src), copy(call, self, src));
+SIM_OP(aclnnCast, (Copied<In> self, Dtype dtype, Out out), cast_result(self, dtype, out), out.copy_(self));
+SIM_OP(aclnnInplaceFillScalar, (Out self, Value value), fill_result(self, value), self.fill_(value));
+SIM_OP(aclnnInplaceFillTensor, (Out self, In value), (expect_numel(call, value, 1), self),
+       self.fill_(value.reshape({})));
+SIM_OP(aclnnInplaceZero, (Out self), self, self.zero_());
+SIM_OP(aclnnInplaceOne, (Out self), self, self.fill_(1));
 
 }  // namespace npusim

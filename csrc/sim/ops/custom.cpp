@@ -6,6 +6,7 @@
 #include "sim/aclnn/parameters.h"
 #include "sim/aclnn/phases.h"
 #include "sim/ops/kernel.h"
+#include "sim/runtime/global.h"
 
 namespace npusim {
 namespace {
@@ -66,8 +67,10 @@ void invoke(op::Callback callback, const Call& call, const std::vector<at::Tenso
   TORCH_CHECK(!problem, problem);
 }
 
-void check(Call& call) {
+// The author's check stands for the shape function.
+Results check(Call& call) {
   invoke(static_cast<const CustomOperator&>(call.op()).check, call, {});
+  return as_given(call);
 }
 
 // Outputs always get a buffer of their own, so a kernel need not mind an output that is also an input.
@@ -95,7 +98,7 @@ const Operator& operator_for(const char* name, op::Callback checker, op::Callbac
   auto& registry = global<Registry>();
   std::lock_guard lock(registry.mutex);
   const auto [entry, is_new] = registry.operators.try_emplace({name, checker, kernel});
-  if (is_new) entry->second = {{std::get<0>(entry->first).c_str(), check, compute, 0, true}, checker, kernel};
+  if (is_new) entry->second = {{std::get<0>(entry->first).c_str(), check, compute}, checker, kernel};
   return entry->second;
 }
 
@@ -132,13 +135,23 @@ void add(Call& call, const op::Argument& argument) {
           argument.pointer ? read(static_cast<const aclFloatArray*>(argument.pointer)) : std::vector<at::Scalar>();
       return;
   }
-  throw Error(ACLNN_ERR_PARAM_INVALID, "the package was built for a newer simulator");
+  call.add(Argument::Kind::kNull);
+  throw Error(ACLNN_ERR_PARAM_INVALID, "npusim_op.h has no such kind of argument");
 }
 
 }  // namespace
 
 SIM_EXPORT op::Plan npusimPlanCustom;
 SIM_EXPORT op::Launch npusimLaunchCustom;
+
+// A package of version 1 does not ask. Versions 1 and 2 have the same structs.
+SIM_EXPORT aclnnStatus npusimAcceptCustom(const char* name, uint32_t version) {
+  if (version <= NPUSIM_OP_VERSION) return ACL_SUCCESS;
+  return report(
+      name, {ACL_ERROR_INTERNAL_ERROR, c10::str("its package was built with version ", version,
+                                                " of npusim_op.h, but this simulator has version ", NPUSIM_OP_VERSION,
+                                                ": upgrade npu_backend, or build the package again")});
+}
 
 aclnnStatus npusimPlanCustom(const char* name, const op::Argument* arguments, uint64_t count, op::Callback checker,
                              op::Callback kernel, uint64_t* size, aclOpExecutor** executor) {

@@ -5,6 +5,9 @@
 namespace npusim {
 namespace {
 
+// Each statistic is repeated this many times.
+constexpr int64_t kStatisticsWidth = 8;
+
 struct Options {
   at::Tensor bias, dropout_mask, padding_mask, mask;
   Ints prefix, query_ends, key_ends;
@@ -18,7 +21,12 @@ struct Options {
 struct Part {
   Attention attention;
   std::function<at::Tensor(In)> like_query, like_key, like_statistics;
+  int64_t first_bit = 0;  // of the dropout mask
 };
+
+Shape score_sizes(const Attention& a) {
+  return with_size(a.query.sizes(), 3, a.key.size(2));
+}
 
 Part padded_batch(In query, In key, const Options& options) {
   const int64_t heads = key_heads(query, key, options.layout, options.heads);
@@ -62,7 +70,7 @@ std::vector<Part> split(In query, In key, In value, const Options& options) {
     parts.push_back(padded_batch(query, key, options));
   }
 
-  int64_t first_bit = 0;
+  int64_t bits = 0;
   for (Part& part : parts) {
     Attention& a = part.attention;
     a = {part.like_query(query),
@@ -78,63 +86,88 @@ std::vector<Part> split(In query, In key, In value, const Options& options) {
       a.visibility.mask = options.mask.slice(-2, 0, a.query.size(2)).slice(-1, 0, a.key.size(2));
     }
     a.check();
-    if (options.keep_probability == 1 || is_dry_run()) continue;
-    const std::array shape{a.query.size(0), a.query.size(1), a.query.size(2), a.key.size(2)};
-    a.kept = unpack_mask(options.dropout_mask, first_bit, c10::multiply_integers(shape)).view(shape);
-    first_bit += a.kept.numel();
+    part.first_bit = std::exchange(bits, bits + c10::multiply_integers(score_sizes(a)));
   }
+  if (options.keep_probability < 1) expect_mask_for(options.dropout_mask, bits);
   return parts;
 }
 
-void variable_forward(In query, In key, In value, OptionalIn bias, OptionalIn dropout_mask, OptionalIn padding_mask,
-                      OptionalIn mask, Ints prefix, Ints query_ends, Ints key_ends, double scale, double keep,
-                      int64_t before, int64_t after, int64_t heads, Text layout, int64_t /*precision*/,
-                      int64_t sparse_mode, Out max, Out sum, OptionalOut /*reserved*/, Out y) {
-  const Options options{bias,  dropout_mask, padding_mask, mask,  prefix, query_ends, key_ends,
-                        scale, keep,         before,       after, heads,  layout,     sparse_mode};
-  for (const Part& part : split(query, key, value, options)) {
-    const at::Tensor row_max = part.like_statistics(max), row_sum = part.like_statistics(sum);
-    part.attention.check_statistic(row_max);
-    part.attention.check_statistic(row_sum);
-    if (!is_dry_run()) part.attention.forward(part.like_query(y), row_max, row_sum);
+// With the dropout mask unpacked, which phase one must not do.
+const Attention& with_dropout(Part& part, const Options& options) {
+  Attention& a = part.attention;
+  if (options.keep_probability == 1) return a;
+  const Shape sizes = score_sizes(a);
+  a.kept = unpack_mask(options.dropout_mask, part.first_bit, c10::multiply_integers(sizes)).view(sizes);
+  return a;
+}
+
+// The softmax maximum and sum, an output that is reserved, and the result.
+Results forward_results(In query, In key, In value, const Options& options) {
+  const Attention first = split(query, key, value, options)[0].attention;
+  const Ints rows = leading(options.layout == "TND" ? query : first.query, 1);
+  const Result statistic = shaped(concat(rows, kStatisticsWidth), bit(at::kFloat));
+  return several(statistic, statistic, unwritten(), shaped(attended_sizes(query, key, value), query));
+}
+
+void forward(In query, In key, In value, const Options& options, In max, In sum, In out) {
+  for (Part& part : split(query, key, value, options)) {
+    with_dropout(part, options).forward(part.like_query(out), part.like_statistics(max), part.like_statistics(sum));
   }
 }
 
-void forward(In query, In key, In value, OptionalIn bias, OptionalIn dropout_mask, OptionalIn padding_mask,
-             OptionalIn mask, Ints prefix, double scale, double keep, int64_t before, int64_t after, int64_t heads,
-             Text layout, int64_t precision, int64_t sparse_mode, Out max, Out sum, OptionalOut reserved, Out y) {
-  variable_forward(query, key, value, bias, dropout_mask, padding_mask, mask, prefix, {}, {}, scale, keep, before,
-                   after, heads, layout, precision, sparse_mode, max, sum, reserved, y);
+Results backward_results(Call& call, In query, In key, In value, const Options& options, In grad, In max, In sum,
+                         In output) {
+  const Results saved = forward_results(query, key, value, options);
+  for (In statistic : {max, sum}) expect_shape(call, statistic, saved[0].sizes);
+  for (In result : {grad, output}) expect_shape(call, result, saved[3].sizes);
+  return several(query, key, value, options.bias.defined() ? Result(options.bias) : unwritten());
 }
 
-void variable_backward(In query, In key, In value, In dy, OptionalIn bias, OptionalIn dropout_mask,
-                       OptionalIn padding_mask, OptionalIn mask, In max, In sum, OptionalIn /*reserved*/, In y,
-                       Ints prefix, Ints query_ends, Ints key_ends, double scale, double keep, int64_t before,
-                       int64_t after, int64_t heads, Text layout, int64_t /*precision*/, int64_t sparse_mode,
-                       Out dquery, Out dkey, Out dvalue, OptionalOut dbias) {
-  const Options options{bias,  dropout_mask, padding_mask, mask,  prefix, query_ends, key_ends,
-                        scale, keep,         before,       after, heads,  layout,     sparse_mode};
-  for (const Part& part : split(query, key, value, options)) {
-    if (is_dry_run()) continue;
-    part.attention.backward(part.like_query(dy), part.like_query(y), part.like_statistics(max),
-                            part.like_statistics(sum), part.like_query(dquery), part.like_key(dkey),
-                            part.like_key(dvalue), bias.defined() ? dbias : at::Tensor());
+void backward(In query, In key, In value, const Options& options, In grad, In max, In sum, In output, In grad_query,
+              In grad_key, In grad_value, In grad_bias) {
+  for (Part& part : split(query, key, value, options)) {
+    with_dropout(part, options)
+        .backward(part.like_query(grad), part.like_query(output), part.like_statistics(max), part.like_statistics(sum),
+                  part.like_query(grad_query), part.like_key(grad_key), part.like_key(grad_value),
+                  options.bias.defined() ? grad_bias : at::Tensor());
   }
-}
-
-void backward(In query, In key, In value, In dy, OptionalIn bias, OptionalIn dropout_mask, OptionalIn padding_mask,
-              OptionalIn mask, In max, In sum, OptionalIn reserved, In y, Ints prefix, double scale, double keep,
-              int64_t before, int64_t after, int64_t heads, Text layout, int64_t precision, int64_t sparse_mode,
-              Out dquery, Out dkey, Out dvalue, OptionalOut dbias) {
-  variable_backward(query, key, value, dy, bias, dropout_mask, padding_mask, mask, max, sum, reserved, y, prefix, {},
-                    {}, scale, keep, before, after, heads, layout, precision, sparse_mode, dquery, dkey, dvalue, dbias);
 }
 
 }  // namespace
 
-SIM_OP(aclnnFlashAttentionScore, dry_run, forward);
-SIM_OP(aclnnFlashAttentionScoreGrad, dry_run, backward);
-SIM_OP(aclnnFlashAttentionVarLenScore, dry_run, variable_forward);
-SIM_OP(aclnnFlashAttentionUnpaddingScoreGrad, dry_run, variable_backward);
+// The parameters of these names, with the cumulative lengths of a TND call.
+#define OPTIONS(query_ends, key_ends)                                                                                  \
+  (Options{pse, dropout_mask, padding_mask, atten_mask, prefix, query_ends, key_ends, scale, keep_prob, before, after, \
+           heads, layout, sparse_mode})
+
+SIM_OP(aclnnFlashAttentionScore,
+       (In query, In key, In value, OptionalIn pse, OptionalIn dropout_mask, OptionalIn padding_mask,
+        OptionalIn atten_mask, Ints prefix, double scale, double keep_prob, int64_t before, int64_t after,
+        int64_t heads, Text layout, int64_t precision, int64_t sparse_mode, Out max, Out sum, OptionalOut reserved,
+        Out out),
+       forward_results(query, key, value, OPTIONS({}, {})), forward(query, key, value, OPTIONS({}, {}), max, sum, out));
+SIM_OP(aclnnFlashAttentionScoreGrad,
+       (In query, In key, In value, In grad, OptionalIn pse, OptionalIn dropout_mask, OptionalIn padding_mask,
+        OptionalIn atten_mask, In max, In sum, OptionalIn reserved, In output, Ints prefix, double scale,
+        double keep_prob, int64_t before, int64_t after, int64_t heads, Text layout, int64_t precision,
+        int64_t sparse_mode, Out grad_query, Out grad_key, Out grad_value, OptionalOut grad_pse),
+       backward_results(call, query, key, value, OPTIONS({}, {}), grad, max, sum, output),
+       backward(query, key, value, OPTIONS({}, {}), grad, max, sum, output, grad_query, grad_key, grad_value,
+                grad_pse));
+SIM_OP(aclnnFlashAttentionVarLenScore,
+       (In query, In key, In value, OptionalIn pse, OptionalIn dropout_mask, OptionalIn padding_mask,
+        OptionalIn atten_mask, Ints prefix, Ints query_ends, Ints key_ends, double scale, double keep_prob,
+        int64_t before, int64_t after, int64_t heads, Text layout, int64_t precision, int64_t sparse_mode, Out max,
+        Out sum, OptionalOut reserved, Out out),
+       forward_results(query, key, value, OPTIONS(query_ends, key_ends)),
+       forward(query, key, value, OPTIONS(query_ends, key_ends), max, sum, out));
+SIM_OP(aclnnFlashAttentionUnpaddingScoreGrad,
+       (In query, In key, In value, In grad, OptionalIn pse, OptionalIn dropout_mask, OptionalIn padding_mask,
+        OptionalIn atten_mask, In max, In sum, OptionalIn reserved, In output, Ints prefix, Ints query_ends,
+        Ints key_ends, double scale, double keep_prob, int64_t before, int64_t after, int64_t heads, Text layout,
+        int64_t precision, int64_t sparse_mode, Out grad_query, Out grad_key, Out grad_value, OptionalOut grad_pse),
+       backward_results(call, query, key, value, OPTIONS(query_ends, key_ends), grad, max, sum, output),
+       backward(query, key, value, OPTIONS(query_ends, key_ends), grad, max, sum, output, grad_query, grad_key,
+                grad_value, grad_pse));
 
 }  // namespace npusim

@@ -13,15 +13,11 @@ c10::DimVector last_dims(In gamma) {
   return dims;
 }
 
-void rms_rule(In x, In gamma) {
+Shape rms_statistics(In x, In gamma) {
   TORCH_CHECK(x.is_floating_point() && gamma.dim() > 0 && x.dim() >= gamma.dim() &&
                   x.sizes().slice(x.dim() - gamma.dim()) == gamma.sizes(),
               "the input must be floating point, and its shape ", x.sizes(), " must end in gamma's ", gamma.sizes());
-}
-
-void add_rms_rule(In a, In b, In gamma) {
-  expect_shape(b, a.sizes());
-  rms_rule(a, gamma);
+  return concat(leading(x, gamma.dim()), Shape(gamma.dim(), 1));
 }
 
 void rms_norm(In x, In gamma, double eps, Out y, Out rstd) {
@@ -42,32 +38,25 @@ at::Tensor quarter_turn(In x, int64_t mode) {
   return at::stack({-parts[1], parts[0]}, pair).flatten(-2);
 }
 
-void rotary_rule(Call& call, In x, In, In, int64_t mode) {
-  broadcasts(call);
+Result rotary_result(Call& call, In x, In cos, In sin, int64_t mode, In matrix = {}) {
+  TORCH_CHECK(!matrix.defined(), "a rotation matrix is not simulated");
   TORCH_CHECK(mode == 0 || mode == 1, "rotary mode ", mode, " is not simulated");
   TORCH_CHECK(x.size(-1) % 2 == 0, "the last dimension must be even");
+  expect_broadcasts(call, cos, x.sizes());
+  expect_broadcasts(call, sin, x.sizes());
+  return x;
 }
 
 void rotary(In x, In cos, In sin, int64_t mode, Out y) {
   store(y, wide(x) * cos + quarter_turn(wide(x), mode) * sin);
 }
 
-void rotary_v2_rule(Call& call, In x, In cos, In sin, int64_t mode, OptionalIn matrix) {
-  TORCH_CHECK(!matrix.defined(), "a rotation matrix is not simulated");
-  rotary_rule(call, x, cos, sin, mode);
-}
-
 // The input is given only if the gradients of the angles are wanted.
-void rotary_backward(In dy, In cos, In sin, OptionalIn x, int64_t mode, Out dx, OptionalOut dcos, OptionalOut dsin) {
+void rotary_backward(In dy, In cos, In sin, In x, int64_t mode, Out dx, In dcos, In dsin) {
   store(dx, wide(dy) * cos - quarter_turn(wide(dy) * sin, mode));
   if (!x.defined()) return;
   store(dcos, at::sum_to(wide(dy) * x, cos.sizes()));
   store(dsin, at::sum_to(wide(dy) * quarter_turn(x, mode), sin.sizes()));
-}
-
-void halves_rule(In x, int64_t dim) {
-  TORCH_CHECK(x.is_floating_point() && x.size(dim) % 2 == 0, "the input must be floating point, and even in dimension ",
-              dim);
 }
 
 void swiglu_backward(In dy, In x, int64_t dim, Out dx) {
@@ -80,9 +69,9 @@ std::string_view gelu_kind(int64_t approximate) {
   return approximate ? "tanh" : "none";
 }
 
-void geglu_rule(In x, int64_t dim, int64_t approximate) {
-  halves_rule(x, dim);
+Results geglu_results(In x, int64_t dim, int64_t approximate) {
   gelu_kind(approximate);
+  return several(fractional(halved(x, dim)), fractional(halved(x, dim)));
 }
 
 void geglu(In x, int64_t dim, int64_t approximate, bool left, Out y, Out activated) {
@@ -99,42 +88,61 @@ void geglu_backward(In dy, In x, In activated, int64_t dim, int64_t approximate,
   store(dx, at::cat(grads, dim));
 }
 
-void masked_softmax_rule(Call& call, In, In, double, bool triangular) {
-  broadcasts(call);
+Result masked_softmax_result(Call& call, In x, In mask, bool triangular) {
   TORCH_CHECK(!triangular, "fixed_triu_mask is not simulated");
+  expect_broadcasts(call, mask, x.sizes());
+  return x;
 }
 
 }  // namespace
 
-SIM_OP(aclnnRmsNorm, rms_rule, rms_norm);
-SIM_OP(aclnnRmsNormGrad, any_shape, rms_norm_backward);
-SIM_OP(aclnnAddRmsNorm, add_rms_rule, [](In a, In b, In gamma, double eps, Out y, Out rstd, Out sum) {
-  rms_norm(at::add_out(sum, a, b), gamma, eps, y, rstd);
-});
+SIM_OP(aclnnRmsNorm, (In self, In gamma, double eps, Out out, Out rstd),
+       several(self, fractional(rms_statistics(self, gamma))), rms_norm(self, gamma, eps, out, rstd));
+SIM_OP(aclnnRmsNormGrad, (In grad, In self, In rstd, In gamma, Out grad_input, Out grad_gamma),
+       (expect_shape(call, rstd, rms_statistics(self, gamma)),
+        several(gradient(call, self, grad, self.sizes()), gamma)),
+       rms_norm_backward(grad, self, rstd, gamma, grad_input, grad_gamma));
+SIM_OP(aclnnAddRmsNorm, (In x1, In x2, In gamma, double eps, Out out, Out rstd, Out sum),
+       (expect_shape(call, x2, x1.sizes()), several(x1, fractional(rms_statistics(x1, gamma)), x1)),
+       rms_norm(at::add_out(sum, x1, x2), gamma, eps, out, rstd));
 
-SIM_OP(aclnnRotaryPositionEmbedding, rotary_rule, rotary);
-SIM_OP(aclnnRotaryPositionEmbeddingV2, rotary_v2_rule,
-       [](In x, In cos, In sin, int64_t mode, OptionalIn, Out y) { rotary(x, cos, sin, mode, y); });
-SIM_OP(aclnnRotaryPositionEmbeddingGrad, any_shape, rotary_backward);
+SIM_OP(aclnnRotaryPositionEmbedding, (In self, In cos, In sin, int64_t mode, Out out),
+       rotary_result(call, self, cos, sin, mode), rotary(self, cos, sin, mode, out));
+SIM_OP(aclnnRotaryPositionEmbeddingV2, (In self, In cos, In sin, int64_t mode, OptionalIn matrix, Out out),
+       rotary_result(call, self, cos, sin, mode, matrix), rotary(self, cos, sin, mode, out));
+SIM_OP(aclnnRotaryPositionEmbeddingGrad,
+       (In grad, In cos, In sin, OptionalIn self, int64_t mode, Out grad_input, OptionalOut grad_cos,
+        OptionalOut grad_sin),
+       (expect_shape(call, self, grad.sizes()),
+        several(rotary_result(call, grad, cos, sin, mode), if_wanted(self.defined(), cos),
+                if_wanted(self.defined(), sin))),
+       rotary_backward(grad, cos, sin, self, mode, grad_input, grad_cos, grad_sin));
 
-SIM_OP(aclnnSwiGlu, halves_rule, [](In x, int64_t dim, Out y) {
-  const auto half = wide(x).chunk(2, dim);
-  store(y, at::silu(half[0]) * half[1]);
-});
-SIM_OP(aclnnSwiGluGrad, any_shape, swiglu_backward);
-SIM_OP(aclnnGeGluV3, geglu_rule, geglu);
-SIM_OP(aclnnGeGluV3Backward, any_shape, geglu_backward);
+SIM_OP(aclnnSwiGlu, (In self, int64_t dim, Out out), fractional(halved(self, dim)),
+       const auto half = wide(self).chunk(2, dim);
+       store(out, at::silu(half[0]) * half[1]));
+SIM_OP(aclnnSwiGluGrad, (In grad, In self, int64_t dim, Out grad_input), gradient(call, self, grad, halved(self, dim)),
+       swiglu_backward(grad, self, dim, grad_input));
+SIM_OP(aclnnGeGluV3, (In self, int64_t dim, int64_t approximate, bool left, Out out, Out activated),
+       geglu_results(self, dim, approximate), geglu(self, dim, approximate, left, out, activated));
+SIM_OP(aclnnGeGluV3Backward,
+       (In grad, In self, In activated, int64_t dim, int64_t approximate, bool left, Out grad_input),
+       (expect_shape(call, activated, grad.sizes()),
+        gradient(call, self, grad, geglu_results(self, dim, approximate)[0].sizes)),
+       geglu_backward(grad, self, activated, dim, approximate, left, grad_input));
 
-SIM_OP(aclnnFastGelu, pointwise, [](In x, Out y) { store(y, at::silu(wide(x) * kFastGeluSlope) / kFastGeluSlope); });
-SIM_OP(aclnnFastGeluBackward, pointwise,
-       [](In dy, In x, Out dx) { store(dx, at::silu_backward(wide(dy), wide(x) * kFastGeluSlope)); });
+SIM_OP(aclnnFastGelu, (In self, Out out), pointwise_float(call),
+       store(out, at::silu(wide(self) * kFastGeluSlope) / kFastGeluSlope));
+SIM_OP(aclnnFastGeluBackward, (In grad, In self, Out grad_input), pointwise_float(call),
+       store(grad_input, at::silu_backward(wide(grad), wide(self) * kFastGeluSlope)));
 
-SIM_OP(aclnnScaledMaskedSoftmax, masked_softmax_rule, [](In x, In mask, double scale, bool, Out y) {
-  store(y, (wide(x) * scale).masked_fill_(mask.to(at::kBool), kMaskedScore).softmax(-1));
-});
-SIM_OP(aclnnScaledMaskedSoftmaxBackward, broadcasts, [](In dy, In y, In mask, double scale, bool, Out dx) {
-  const at::Tensor grad = at::_softmax_backward_data(wide(dy), wide(y), -1, at::toOpMathType(y.scalar_type()));
-  store(dx, grad.mul_(scale).masked_fill_(mask.to(at::kBool), 0));
-});
+SIM_OP(aclnnScaledMaskedSoftmax, (In self, In mask, double scale, bool triangular, Out out),
+       masked_softmax_result(call, self, mask, triangular),
+       store(out, (wide(self) * scale).masked_fill_(mask.to(at::kBool), kMaskedScore).softmax(-1)));
+SIM_OP(aclnnScaledMaskedSoftmaxBackward, (In grad, In output, In mask, double scale, bool triangular, Out grad_input),
+       (expect_shape(call, grad, output.sizes()), masked_softmax_result(call, output, mask, triangular)),
+       const at::Tensor slope = at::_softmax_backward_data(wide(grad), wide(output), -1,
+                                                           at::toOpMathType(output.scalar_type()));
+       store(grad_input, slope.mul_(scale).masked_fill_(mask.to(at::kBool), 0)));
 
 }  // namespace npusim

@@ -1,4 +1,4 @@
-// Gathering, scattering and embeddings. ATen checks every index, so one that is out of range fails the launch.
+// Gathering and scattering. ATen checks every index, so one that is out of range fails the launch.
 #include "sim/ops/kernel.h"
 
 namespace npusim {
@@ -6,7 +6,11 @@ namespace {
 
 // In a list of indices, a tensor of shape [0] stands for a whole dimension.
 bool is_placeholder(In index) {
-  return index.dim() == 1 && index.numel() == 0;
+  return !index.defined() || (index.dim() == 1 && index.numel() == 0);
+}
+
+bool is_mask(In index) {
+  return !is_placeholder(index) && (index.dtype() == at::kBool || index.dtype() == at::kByte);
 }
 
 c10::List<std::optional<at::Tensor>> index_list(Ins indices) {
@@ -16,22 +20,68 @@ c10::List<std::optional<at::Tensor>> index_list(Ins indices) {
 }
 
 // Placeholders have the indexed tensor's dtype, which tells them from an index that is really empty.
-bool selects_nothing(Ins indices, In x) {
-  const auto is_empty_index = [&](In index) { return is_placeholder(index) && index.dtype() != x.dtype(); };
+bool selects_nothing(Ins indices, In self) {
+  const auto is_empty_index = [&](In index) {
+    return index.defined() && is_placeholder(index) && index.dtype() != self.dtype();
+  };
   return std::ranges::any_of(indices, is_empty_index) ||
          (!indices.empty() && std::ranges::all_of(indices, is_placeholder));
 }
 
-// Picking whole rows is what index_select does, with much less to set up. It takes no negative index.
-void index(In x, Ins indices, Out y) {
-  if (y.numel() == 0) return;
-  if (indices.size() == 1 && indices[0].dim() == 1 && indices[0].scalar_type() == at::kLong &&
-      indices[0].is_contiguous() && x.dim() > 0 && y.is_contiguous() && y.dtype() == x.dtype()) {
-    const c10::ArrayRef rows(indices[0].const_data_ptr<int64_t>(), indices[0].numel());
-    const auto is_row = [&](int64_t row) { return row >= 0 && row < x.size(0); };
-    if (!rows.empty() && std::ranges::all_of(rows, is_row)) return void(at::cpu::index_select_out(y, x, 0, indices[0]));
+// The shape of self[indices]. How many elements a mask picks depends on data, and is -1 here.
+Shape indexed_sizes(In self, Ins indices) {
+  Shape kept, picked;
+  int64_t dim = 0, place = -1;
+  bool has_mask = false;
+  for (In index : indices) {
+    const int64_t dims = is_mask(index) ? index.dim() : 1;
+    TORCH_CHECK(dim + dims <= self.dim(), "there are too many indices for a tensor of shape ", self.sizes());
+    if (is_placeholder(index)) {
+      kept.push_back(self.size(dim));
+    } else if (is_mask(index)) {
+      TORCH_CHECK(same(index.sizes(), self.sizes().slice(dim, dims)), "a mask of shape ", index.sizes(),
+                  " does not fit dimension ", dim, " of a tensor of shape ", self.sizes());
+      has_mask = true;
+    } else {
+      TORCH_CHECK(index.dtype() == at::kLong || index.dtype() == at::kInt, "an index is ",
+                  dtype_name(index.scalar_type()), ", but indices are int32, int64 or bool");
+      picked = at::infer_size_dimvector(picked, index.sizes());
+    }
+    // What is picked goes where the indices are if they are neighbours, and otherwise first.
+    if (!is_placeholder(index)) place = place == -1 || place == std::ssize(kept) ? std::ssize(kept) : -2;
+    dim += dims;
   }
-  at::cpu::index_out(y, x, index_list(indices));
+  if (has_mask && picked.empty()) picked.push_back(1);
+  if (has_mask && picked.back() == 1) picked.back() = -1;
+  kept.insert(kept.begin() + std::max<int64_t>(place, 0), picked.begin(), picked.end());
+  return concat(kept, self.sizes().slice(dim));
+}
+
+// An index that is really empty cannot always be told from a placeholder, so an empty output is taken on trust.
+Result index_result(In self, Ins indices, In out) {
+  if (out.numel() == 0 && std::ranges::any_of(indices, is_placeholder)) return shaped(out.sizes(), self);
+  Shape sizes = indexed_sizes(self, indices);
+  for (int64_t d = 0; d < std::min(std::ssize(sizes), out.dim()); ++d) sizes[d] = sizes[d] < 0 ? out.size(d) : sizes[d];
+  return shaped(sizes, self);
+}
+
+Result index_put_result(Call& call, In self, Ins indices, In values) {
+  if (selects_nothing(indices, self)) return self;
+  const Shape sizes = indexed_sizes(self, indices);
+  if (std::ranges::count(sizes, -1) == 0) expect_broadcasts(call, values, sizes);
+  return self;
+}
+
+Result index_select_result(Call& call, In self, int64_t dim, In index) {
+  expect_rank(call, index, 0, 1);
+  return self.dim() == 0 ? along(self, dim) : shaped(with_size(self.sizes(), dim, index.numel()), self);
+}
+
+// A source with a slice for each index.
+Result with_slices(Call& call, In self, int64_t dim, In index, In source) {
+  const Result slices = index_select_result(call, self, dim, index);
+  self.dim() && source.dim() ? expect_shape(call, source, slices.sizes) : expect_numel(call, source, index.numel());
+  return self;
 }
 
 std::string_view reduction_name(int64_t reduction) {
@@ -40,106 +90,70 @@ std::string_view reduction_name(int64_t reduction) {
   return kNames[reduction - 1];
 }
 
-void scatter(In self, int64_t dim, In index, In source, int64_t reduction) {
-  reduction == 0 ? self.scatter_(dim, index, source)
-                 : self.scatter_reduce_(dim, index, source, reduction_name(reduction));
+// Runs an in-place op that accumulates, on `out` as a copy of `self`.
+void accumulate(In self, Out out, c10::function_ref<void(In)> update) {
+  rounding_once(out, [&](Out result) { update(starting_from(self, result)); });
 }
 
-void scatter_rule(In x, int64_t dim, In index, In source) {
-  at::meta::scatter(x, dim, index, source);
+void scatter(In self, int64_t dim, In index, In source, int64_t reduction, Out out) {
+  if (reduction == 0) return void(starting_from(self, out).scatter_(dim, index, source));
+  accumulate(self, out, [&](In sums) { sums.scatter_reduce_(dim, index, wide(source), reduction_name(reduction)); });
 }
 
-void scatter_value_rule(In x, int64_t dim, In index, Value value) {
-  at::meta::scatter(x, dim, index, value);
-}
-
-void embedding_rule(In weight, In index, In y) {
-  TORCH_CHECK(weight.dim() == 2, "'weight' must be 2-D");
-  TORCH_CHECK(index.dtype() == at::kLong || index.dtype() == at::kInt, "indices must be int32 or int64");
-  TORCH_CHECK(y.numel() == index.numel() * weight.size(1), "the output has the wrong shape, ", y.sizes());
-}
-
-void embedding(In weight, In index, Out y) {
-  contiguously(y, [&](Out out) {
-    at::Tensor rows = out.view({index.numel(), weight.size(1)});
-    at::index_select_out(rows, weight, 0, index.reshape({-1}));
-  });
-}
-
-void embedding_backward(In dy, In index, int64_t rows, int64_t padding, bool by_frequency, Out dweight) {
-  // ATen's gradient passes over such rows without a word.
-  TORCH_CHECK(index.ge(0).logical_and_(index.lt(rows)).all().item<bool>(), "an index is out of range for ", rows,
-              " rows");
-  store(dweight, at::embedding_dense_backward(wide(dy), index, rows, padding, by_frequency));
-}
-
-// ATen leaves out, or sizes differently, the by-products that a mode does not need. Those are given as zeros.
-void embedding_bag(In weight, In index, In offsets, bool by_frequency, int64_t mode, bool sparse, OptionalIn scales,
-                   bool last_offset, int64_t padding, Out y, Out bag, Out sizes, Out argmax) {
-  const auto results =
-      at::_embedding_bag(weight, index, offsets, by_frequency, mode, sparse, scales, last_offset, padding);
-  const at::Tensor bag_of_index = at::bucketize(at::arange(index.numel()), offsets.contiguous(), false, true) - 1;
-  const at::Tensor counted =
-      at::zeros({offsets.numel()}, at::kLong).index_add_(0, bag_of_index, index.ne(padding).to(at::kLong));
-  store({y, bag, sizes}, std::tuple(std::get<0>(results), bag_of_index, counted.slice(0, 0, sizes.numel())));
-  std::get<3>(results).numel() == argmax.numel() ? store(argmax, std::get<3>(results)) : void(argmax.zero_());
+void index_put(Out self, Ins indices, In values, bool accumulates) {
+  if (selects_nothing(indices, self)) return;
+  const auto put = [&](In target) { target.index_put_(index_list(indices), values.to(target.dtype()), accumulates); };
+  accumulates ? accumulate(self, self, put) : put(self);
 }
 
 }  // namespace
 
-// clang-format off
-SIM_OP(aclnnGather, dry_run, [](In x, int64_t dim, In index, Out y) { SIM_ATEN(gather_out, y, x, dim, index); });
-SIM_OP(aclnnIndexSelect, any_shape, [](In x, int64_t dim, In index, Out y) { at::index_select_out(y, x, dim, index); });
-SIM_OP(aclnnTake, any_shape, [](In x, In index, Out y) { at::take_out(y, x, index.to(at::kLong)); });
-SIM_OP(aclnnIndex, any_shape, index);
-SIM_OP(aclnnInplacePut, any_shape, [](InOut x, In index, In source, bool add) {
-  x.put_(index.to(at::kLong), source, add);
-});
-SIM_OP(aclnnInplaceMaskedScatter, any_shape, [](InOut x, In mask, In source) {
-  x.masked_scatter_(mask.to(at::kBool), source);
-});
-SIM_OP(aclnnIndexPutImpl, any_shape, [](InOut x, Ins indices, In values, bool add, bool) {
-  if (!selects_nothing(indices, x)) x.index_put_(index_list(indices), values.to(x.dtype()), add);
-});
+SIM_OP(aclnnGather, (Gathered<In> self, int64_t dim, Index index, Out out), at::meta::gather(self, dim, index),
+       at::cpu::gather_out(out, self, dim, index));
+SIM_OP(aclnnIndexSelect, (Gathered<In> self, int64_t dim, Index index, Out out),
+       index_select_result(call, self, dim, index), at::index_select_out(out, self, dim, index));
+SIM_OP(aclnnTake, (Gathered<In> self, Index index, Out out), shaped(index.sizes(), self),
+       at::take_out(out, self, index.to(at::kLong)));
+SIM_OP(aclnnIndex, (Gathered<In> self, Indices indices, Out out), index_result(self, indices, out),
+       if (out.numel()) at::cpu::index_out(out, self, index_list(indices)));
 
-SIM_OP(aclnnIndexAdd, any_shape, [](In x, int64_t dim, In index, In source, Value alpha, Out y) {
-  starting_from(x, y).index_add_(dim, index, source, alpha);
-});
-SIM_TWINS(aclnnIndexCopy, aclnnInplaceIndexCopy, any_shape, [](In x, int64_t dim, In index, In source, Out y) {
-  starting_from(x, y).index_copy_(dim, index.to(at::kLong), source);
-});
-SIM_TWINS(aclnnIndexFill, aclnnInplaceIndexFill, any_shape, [](In x, int64_t dim, In index, Value v, Out y) {
-  starting_from(x, y).index_fill_(dim, index.to(at::kLong), v);
-});
-SIM_TWINS(aclnnIndexFillTensor, aclnnInplaceIndexFillTensor, any_shape,
-       [](In x, int64_t dim, Ints index, Value v, Out y) {
-  starting_from(x, y).index_fill_(dim, at::tensor(index), v);
-});
-SIM_TWINS(aclnnScatter, aclnnInplaceScatter, scatter_rule,
-       [](In x, int64_t dim, In index, In source, int64_t reduction, Out y) {
-  scatter(starting_from(x, y), dim, index, source, reduction);
-});
-SIM_TWINS(aclnnScatterValue, aclnnInplaceScatterValue, scatter_value_rule,
-       [](In x, int64_t dim, In index, Value v, int64_t reduction, Out y) {
-  scatter(starting_from(x, y), dim, index, at::full({}, v, y.options()).expand_as(index), reduction);
-});
-SIM_OP(aclnnScatterAdd, scatter_rule, [](In x, int64_t dim, In index, In source, Out y) {
-  starting_from(x, y).scatter_add_(dim, index, source);
-});
-SIM_TWINS(aclnnScatterReduce, aclnnInplaceScatterReduce, scatter_rule,
-       [](In x, int64_t dim, In index, In source, int64_t reduction, bool include_self, Out y) {
-  starting_from(x, y).scatter_reduce_(dim, index, source, reduction_name(reduction), include_self);
-});
+SIM_OP(aclnnInplacePut, (Scattered<InOut> self, Index index, Scattered<In> source, bool accumulates),
+       (expect_numel(call, source, index.numel()), Result(self)), self.put_(index.to(at::kLong), source, accumulates));
+SIM_OP(aclnnInplaceMaskedScatter, (Copied<InOut> self, In mask, Copied<In> source),
+       (expect_broadcasts(call, mask, self.sizes()), Result(self)), self.masked_scatter_(mask.to(at::kBool), source));
+SIM_OP(aclnnIndexPutImpl, (Scattered<InOut> self, Indices indices, Scattered<In> values, bool accumulates, bool unsafe),
+       index_put_result(call, self, indices, values), index_put(self, indices, values, accumulates));
 
-SIM_OP(aclnnEmbedding, embedding_rule, embedding);
-SIM_OP(aclnnEmbeddingDenseBackward, any_shape, embedding_backward);
-SIM_OP(aclnnEmbeddingRenorm, any_shape, [](InOut weight, In index, double limit, double p) {
-  at::embedding_renorm_(weight, index, limit, p);
-});
-SIM_OP(aclnnEmbeddingBag, any_shape, embedding_bag);
-SIM_OP(aclnnOneHot, any_shape, [](In x, int64_t depth, In on, In off, int64_t axis, Out y) {
-  store(y, at::where(x.unsqueeze(-1) == at::arange(depth), on, off).movedim(-1, axis));
-});
-// clang-format on
+SIM_OP(aclnnIndexAdd, (Scattered<In> self, int64_t dim, Index index, Scattered<In> source, Value alpha, Out out),
+       with_slices(call, self, dim, index, source),
+       accumulate(self, out, [&](In sums) { sums.index_add_(dim, index, wide(source), alpha); }));
+SIM_TWINS(aclnnIndexCopy, aclnnInplaceIndexCopy,
+          (Scattered<In> self, int64_t dim, Index index, Scattered<In> source, Out out),
+          with_slices(call, self, dim, index, source),
+          starting_from(self, out).index_copy_(dim, index.to(at::kLong), source));
+SIM_TWINS(aclnnIndexFill, aclnnInplaceIndexFill,
+          (Scattered<In> self, int64_t dim, Index index, Scattered<Value> value, Out out),
+          (expect_rank(call, index, 0, 1), along(self, dim)),
+          starting_from(self, out).index_fill_(dim, index.to(at::kLong), value));
+SIM_TWINS(aclnnIndexFillTensor, aclnnInplaceIndexFillTensor,
+          (Scattered<In> self, int64_t dim, Ints index, Scattered<Value> value, Out out), along(self, dim),
+          starting_from(self, out).index_fill_(dim, at::tensor(index), value));
+SIM_TWINS(aclnnScatter, aclnnInplaceScatter,
+          (Scattered<In> self, int64_t dim, Index index, Scattered<In> source, int64_t reduction, Out out),
+          at::meta::scatter(self, dim, index, source), scatter(self, dim, index, source, reduction, out));
+SIM_TWINS(aclnnScatterValue, aclnnInplaceScatterValue,
+          (Scattered<In> self, int64_t dim, Index index, Scattered<Value> value, int64_t reduction, Out out),
+          at::meta::scatter(self, dim, index, value),
+          scatter(self, dim, index, at::full({}, value, out.options()).expand_as(index), reduction, out));
+SIM_OP(aclnnScatterAdd, (Scattered<In> self, int64_t dim, Index index, Scattered<In> source, Out out),
+       at::meta::scatter_add(self, dim, index, source),
+       accumulate(self, out, [&](In sums) { sums.scatter_add_(dim, index, wide(source)); }));
+SIM_TWINS(aclnnScatterReduce, aclnnInplaceScatterReduce,
+          (Scattered<In> self, int64_t dim, Index index, Scattered<In> source, int64_t reduction, bool include_self,
+           Out out),
+          at::meta::scatter_reduce(self, dim, index, source, reduction_name(reduction), include_self),
+          accumulate(self, out, [&](In sums) {
+            sums.scatter_reduce_(dim, index, wide(source), reduction_name(reduction), include_self);
+          }));
 
 }  // namespace npusim

@@ -6,38 +6,76 @@ namespace {
 
 constexpr int64_t kNeverByMatmul = 2;
 
+const char* qr_mode(int64_t mode) {
+  TORCH_CHECK(mode >= 0 && mode <= 2, "there is no mode ", mode);
+  return mode == 0 ? "reduced" : mode == 1 ? "complete" : "r";
+}
+
+Result square_matrices(In self) {
+  TORCH_CHECK(self.dim() >= 2 && self.size(-1) == self.size(-2), "a tensor of shape ", self.sizes(),
+              " does not hold square matrices");
+  return self;
+}
+
+Results svd_results(In self, bool full, bool vectors) {
+  const Ints batch = leading(self, 2);
+  const int64_t m = self.size(-2), n = self.size(-1), k = std::min(m, n);
+  return several(fractional(concat(batch, {k})), if_wanted(vectors, shaped(concat(batch, {m, full ? m : k}), self)),
+                 if_wanted(vectors, shaped(concat(batch, {n, full ? n : k}), self)));
+}
+
+void svd(In self, bool full, bool vectors, Out s, Out u, Out v) {
+  const auto [left, values, right] = at::_linalg_svd(wide(self), full, vectors);
+  store(s, values);
+  if (vectors) store({u, v}, std::tuple(left, right.mT()));
+}
+
+Shape distances(Call& call, In x1, In x2) {
+  const Shape batch = at::infer_size_dimvector(leading(x1, 2), leading(x2, 2));
+  expect_shape(call, x2, with_size(x2.sizes(), -1, x1.size(-1)));
+  return concat(batch, {x1.size(-2), x2.size(-2)});
+}
+
+Result cdist_gradient(Call& call, In grad, In x1, In x2, In output) {
+  const Shape sizes = distances(call, x1, x2);
+  expect_shape(call, grad, sizes);
+  expect_shape(call, output, sizes);
+  return shaped(with_size(sizes, -1, x1.size(-1)), x1);
+}
+
 }  // namespace
 
-// clang-format off
-SIM_OP(aclnnInverse, same_shape, [](In a, Out y) { store(y, std::get<0>(at::linalg_inv_ex(wide(a)))); });
-SIM_OP(aclnnLinalgCholesky, same_shape, [](In a, bool upper, Out y) { store(y, at::linalg_cholesky(wide(a), upper)); });
-SIM_OP(aclnnLinalgCross, dry_run, [](In a, In b, int64_t dim, Out y) { SIM_ATEN(linalg_cross_out, y, a, b, dim); });
-SIM_OP(aclnnLinalgQr, any_shape, [](In a, int64_t mode, Out q, Out r) {
-  store({q, r}, at::linalg_qr(wide(a), mode == 0 ? "reduced" : mode == 1 ? "complete" : "r"));
-});
-SIM_OP(aclnnSlogdet, any_shape, [](In a, Out sign, Out logarithm) {
-  store({sign, logarithm}, at::linalg_slogdet(wide(a)));
-});
-SIM_OP(aclnnSvd, any_shape, [](In a, bool full, bool vectors, Out s, Out u, Out v) {
-  const auto [left, values, right] = at::_linalg_svd(wide(a), full, vectors);
-  store({s, u, v}, std::tuple(values, left, vectors ? right.mT() : at::Tensor()));
-});
-SIM_OP(aclnnTriangularSolve, any_shape, [](In b, In a, bool upper, bool transpose, bool unit, Out x, Out copy) {
-  const at::Tensor matrix = transpose ? a.mT() : a;
-  store(x, at::linalg_solve_triangular(matrix, b, upper != transpose, true, unit));
-  if (copy.numel()) copy.copy_(a);
-});
+SIM_OP(aclnnInverse, (In self, Out out), square_matrices(self), store(out, std::get<0>(at::linalg_inv_ex(wide(self)))));
+SIM_OP(aclnnLinalgCholesky, (In self, bool upper, Out out), square_matrices(self),
+       store(out, at::linalg_cholesky(wide(self), upper)));
+SIM_ATEN_OP(aclnnLinalgCross, (In self, In other, int64_t dim, Out out), linalg_cross, self, other, dim);
+SIM_ATEN_OP(aclnnLinalgQr, (In self, int64_t mode, Out q, Out r), linalg_qr, self, qr_mode(mode));
+SIM_OP(aclnnSlogdet, (In self, Out sign, Out logarithm),
+       (square_matrices(self), several(shaped(leading(self, 2), self), fractional(leading(self, 2)))),
+       store({sign, logarithm}, at::linalg_slogdet(wide(self))));
+SIM_OP(aclnnSvd, (In self, bool full, bool vectors, Out s, Out u, Out v), svd_results(self, full, vectors),
+       svd(self, full, vectors, s, u, v));
+SIM_OP(aclnnTriangularSolve, (In self, In a, bool upper, bool transpose, bool unit, Out out, OptionalOut copy),
+       at::meta::triangular_solve(self, a, upper, transpose, unit),
+       store(out,
+             at::linalg_solve_triangular(wide(transpose ? a.mT() : a), wide(self), upper != transpose, true, unit));
+       if (copy.defined() && copy.numel()) copy.copy_(a));
 
-SIM_OP(aclnnCdist, any_shape, [](In a, In b, float p, int64_t, Out y) {
-  store(y, at::_cdist_forward(wide(a), wide(b), p, kNeverByMatmul));
-});
-SIM_OP(aclnnCdistBackward, any_shape, [](In dy, In a, In b, In y, float p, Out da) {
-  store(da, at::_cdist_backward(wide(dy).contiguous(), wide(a), wide(b), p, wide(y).contiguous()));
-});
-SIM_OP(aclnnPdist, any_shape, [](In x, float p, Out y) { store(y, at::pdist(wide(x), p)); });
-SIM_OP(aclRfft1D, any_shape, [](In x, int64_t n, int64_t dim, int64_t norm, Out y) {
-  store(y, at::view_as_real(at::fft_rfft(wide(x), n, dim, norm == 1 ? "backward" : norm == 2 ? "forward" : "ortho")));
-});
-// clang-format on
+SIM_OP(aclnnCdist, (In x1, In x2, float p, int64_t mode, Out out), fractional(distances(call, x1, x2)),
+       store(out, at::_cdist_forward(wide(x1), wide(x2), p, kNeverByMatmul)));
+// Here an infinite order is written as -1.
+SIM_OP(aclnnCdistBackward, (In grad, In x1, In x2, In output, float p, Out grad_input),
+       cdist_gradient(call, grad, x1, x2, output),
+       store(grad_input, at::_cdist_backward(wide(grad).contiguous(), wide(x1), wide(x2), p == -1 ? INFINITY : p,
+                                             wide(output).contiguous())));
+SIM_OP(aclnnPdist, (In self, float p, Out out),
+       (expect_rank(call, self, 2, 2), fractional({self.size(0) * (self.size(0) - 1) / 2})),
+       store(out, at::pdist(wide(self), p)));
+SIM_OP(aclRfft1D, (In self, int64_t n, int64_t dim, int64_t norm, Out out),
+       fractional(concat(with_size(self.sizes(), dim, n / 2 + 1), {2})),
+       store(out, at::view_as_real(at::fft_rfft(wide(self), n, dim,
+                                                norm == 1   ? "backward"
+                                                : norm == 2 ? "forward"
+                                                            : "ortho"))));
 
 }  // namespace npusim

@@ -1,4 +1,5 @@
-// Matrix products. The last argument, cubeMathType, permits less precision, and the simulator never uses less.
+// Matrix products: see Note [Half precision computes in float32]. `cube_math` permits less precision, and the simulator
+// never uses less.
 #include <ATen/OpMathType.h>
 
 #include "sim/ops/kernel.h"
@@ -6,84 +7,79 @@
 namespace npusim {
 namespace {
 
-void check_factors(In a, In b) {
+// As torch.matmul has it: a vector loses its dimension, and batches broadcast.
+Result product(In a, In b) {
   TORCH_CHECK(a.dim() > 0 && b.dim() > 0 && a.size(-1) == b.size(b.dim() > 1 ? -2 : -1), "shapes ", a.sizes(), " and ",
               b.sizes(), " cannot be multiplied");
   const auto computes_in = [](In x) { return at::toOpMathType(x.scalar_type()); };
   TORCH_CHECK(computes_in(a) == computes_in(b), "the factors are ", dtype_name(a.scalar_type()), " and ",
               dtype_name(b.scalar_type()));
+  Result result = shaped({}, a);
+  const auto batch = [](In x) { return leading(x, std::min<int64_t>(x.dim(), 2)); };
+  if (a.dim() > 2 || b.dim() > 2) result.sizes = at::infer_size_dimvector(batch(a), batch(b));
+  if (a.dim() > 1) result.sizes.push_back(a.size(-2));
+  if (b.dim() > 1) result.sizes.push_back(b.size(-1));
+  return result;
 }
 
-void mm_rule(Call& call, In a, In b, In y) {
-  check_factors(a, b);
-  expect_shape(y, {a.size(0), b.size(1)});
-  widening(call);
+Result product(Call& call, In a, int64_t a_rank, In b, int64_t b_rank) {
+  expect_rank(call, a, a_rank, a_rank);
+  expect_rank(call, b, b_rank, b_rank);
+  return product(a, b);
 }
 
-void matmul_rule(Call& call, In a, In b) {
-  check_factors(a, b);
-  if (a.dim() > 2 && b.dim() > 2)
-    at::infer_size_dimvector(a.sizes().slice(0, a.dim() - 2), b.sizes().slice(0, b.dim() - 2));
-  widening(call);
+// A product to which beta * self is added.
+Result plus(Call& call, In self, Value beta, Result result) {
+  expect_broadcasts(call, self, result.sizes);
+  if (beta.equal(0)) call.leave_unread(self);
+  return result;
 }
 
-void addmm_rule(Call& call, In x, In a, In b) {
-  check_factors(a, b);
-  c10::DimVector shape(a.sizes());
-  shape.back() = b.size(-1);
-  TORCH_CHECK(at::is_expandable_to(x.sizes(), shape), "a tensor of shape ", x.sizes(),
-              " cannot be added to a product of shape ", Ints(shape));
-  widening(call);
+Result batch_product(Call& call, In a, In b) {
+  Result result = product(call, a, 3, b, 3);
+  TORCH_CHECK(a.size(0) == b.size(0), "batches of shapes ", a.sizes(), " and ", b.sizes(), " cannot be multiplied");
+  return result;
 }
 
-void matmul(Call& call, In a, In b, Out y) {
-  Widener widen(call);
-  widen.into(y, [&](Out out) {
-    const bool batched = a.dim() == 3 && b.dim() == 3 && a.size(0) == b.size(0) && out.dim() == 3;
-    batched ? void(at::cpu::bmm_out(out, widen(a), widen(b))) : store(out, at::matmul(widen(a), widen(b)));
-  });
+Result outer_product(Call& call, In a, In b) {
+  expect_rank(call, a, 1, 1);
+  expect_rank(call, b, 1, 1);
+  return shaped({a.numel(), b.numel()}, a);
 }
 
-void addmm(Call& call, In x, In a, In b, Value beta, Value alpha, Out y) {
-  Widener widen(call);
-  widen.into(y, [&](Out out) {
-    // For one row, ATen's way of expanding and copying the addend is a tenth of the work.
-    const bool one_row = x.dim() == 1 && x.numel() == out.numel() && x.dtype() == out.dtype();
-    if (one_row) store(out, x);
-    at::cpu::addmm_out(out, one_row ? out : widen(x), widen(a), widen(b), beta, alpha);
-  });
+void matmul(In a, In b, Out out) {
+  if (a.dim() != 3 || b.dim() != 3 || a.size(0) != b.size(0)) return store(out, at::matmul(wide(a), wide(b)));
+  rounding_once(out, [&](Out result) { at::cpu::bmm_out(result, wide(a), wide(b)); });
 }
 
 }  // namespace
 
-// clang-format off
-SIM_OP(aclnnMm, mm_rule, [](Call& call, In a, In b, Out y, int8_t) {
-  Widener widen(call);
-  widen.into(y, [&](Out out) { at::cpu::mm_out(out, widen(a), widen(b)); });
-});
-SIM_OP(aclnnBatchMatMul, matmul_rule, [](Call& call, In a, In b, Out y, int8_t) { matmul(call, a, b, y); });
-SIM_OP(aclnnMatmul, matmul_rule, [](Call& call, In a, In b, Out y, int8_t) { matmul(call, a, b, y); });
-SIM_OP(aclnnMv, matmul_rule, [](Call& call, In a, In b, Out y, int8_t) { matmul(call, a, b, y); });
-SIM_OP(aclnnDot, matmul_rule, [](Call& call, In a, In b, Out y) { matmul(call, a, b, y); });
-SIM_OP(aclnnAddmm, addmm_rule, [](Call& call, In x, In a, In b, Value beta, Value alpha, Out y, int8_t) {
-  addmm(call, x, a, b, beta, alpha, y);
-});
-SIM_OP(aclnnInplaceAddmm, addmm_rule, [](InOut x, In a, In b, Value beta, Value alpha, int8_t) {
-  store(x, at::addmm(wide(x), wide(a), wide(b), beta, alpha));
-});
-SIM_OP(aclnnBaddbmm, addmm_rule, [](Call& call, In x, In a, In b, Value beta, Value alpha, Out y, int8_t) {
-  Widener widen(call);
-  widen.into(y, [&](Out out) { at::baddbmm_out(out, widen(x), widen(a), widen(b), beta, alpha); });
-});
-SIM_OP(aclnnAddbmm, any_shape, [](In x, In a, In b, Value beta, Value alpha, Out y, int8_t) {
-  store(y, at::addbmm(wide(x), wide(a), wide(b), beta, alpha));
-});
-SIM_OP(aclnnAddmv, any_shape, [](In x, In a, In b, Value alpha, Value beta, Out y, int8_t) {
-  store(y, at::addmv(wide(x), wide(a), wide(b), beta, alpha));
-});
-SIM_TWINS(aclnnAddr, aclnnInplaceAddr, any_shape, [](In x, In a, In b, Value beta, Value alpha, Out y) {
-  store(y, at::addr(x, a, b, beta, alpha));
-});
-// clang-format on
+SIM_OP(aclnnMm, (In self, In mat2, Out out, int8_t cube_math), product(call, self, 2, mat2, 2),
+       rounding_once(out, [&](Out result) { at::cpu::mm_out(result, wide(self), wide(mat2)); }));
+SIM_OP(aclnnBatchMatMul, (In self, In mat2, Out out, int8_t cube_math), product(call, self, 3, mat2, 3),
+       matmul(self, mat2, out));
+SIM_OP(aclnnMatmul, (In self, In mat2, Out out, int8_t cube_math), product(self, mat2), matmul(self, mat2, out));
+SIM_OP(aclnnMv, (In self, In vec, Out out, int8_t cube_math), product(call, self, 2, vec, 1), matmul(self, vec, out));
+SIM_OP(aclnnDot, (In self, In other, Out out), product(call, self, 1, other, 1), matmul(self, other, out));
+SIM_OP(aclnnAddmm, (In self, In mat1, In mat2, Value beta, Value alpha, Out out, int8_t cube_math),
+       plus(call, self, beta, product(call, mat1, 2, mat2, 2)), rounding_once(out, [&](Out result) {
+         at::cpu::addmm_out(result, wide(self), wide(mat1), wide(mat2), beta, alpha);
+       }));
+SIM_OP(aclnnInplaceAddmm, (InOut self, In mat1, In mat2, Value beta, Value alpha, int8_t cube_math),
+       plus(call, self, beta, product(call, mat1, 2, mat2, 2)),
+       store(self, at::addmm(wide(self), wide(mat1), wide(mat2), beta, alpha)));
+SIM_OP(aclnnBaddbmm, (In self, In batch1, In batch2, Value beta, Value alpha, Out out, int8_t cube_math),
+       plus(call, self, beta, batch_product(call, batch1, batch2)), rounding_once(out, [&](Out result) {
+         at::baddbmm_out(result, wide(self), wide(batch1), wide(batch2), beta, alpha);
+       }));
+SIM_OP(aclnnAddbmm, (In self, In batch1, In batch2, Value beta, Value alpha, Out out, int8_t cube_math),
+       plus(call, self, beta, shaped(Ints(batch_product(call, batch1, batch2).sizes).slice(1), batch1)),
+       store(out, at::addbmm(wide(self), wide(batch1), wide(batch2), beta, alpha)));
+SIM_OP(aclnnAddmv, (In self, In mat, In vec, Value alpha, Value beta, Out out, int8_t cube_math),
+       plus(call, self, beta, product(call, mat, 2, vec, 1)),
+       store(out, at::addmv(wide(self), wide(mat), wide(vec), beta, alpha)));
+SIM_TWINS(aclnnAddr, aclnnInplaceAddr, (In self, In vec1, In vec2, Value beta, Value alpha, Out out),
+          plus(call, self, beta, outer_product(call, vec1, vec2)),
+          store(out, at::addr(wide(self), wide(vec1), wide(vec2), beta, alpha)));
 
 }  // namespace npusim

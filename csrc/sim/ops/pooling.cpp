@@ -1,4 +1,6 @@
 // Pooling.
+#include <ATen/native/Pool.h>
+
 #include "sim/ops/kernel.h"
 
 namespace npusim {
@@ -8,17 +10,50 @@ std::optional<int64_t> if_nonzero(int64_t divisor) {
   return divisor ? std::optional(divisor) : std::nullopt;
 }
 
-void avg_pool2d_rule(In x, Ints kernel, Ints stride, Ints pad, bool ceil) {
-  at::meta::avg_pool2d(x, kernel, stride, pad, ceil);
+// The input, with or without a batch, with its last `dims` sizes replaced.
+Result resized(Call& call, In self, Ints size, int64_t dims) {
+  expect_rank(call, self, dims + 1, dims + 2);
+  TORCH_CHECK(std::ssize(size) == dims, "the size is ", size, " where ", dims, " values are needed");
+  return shaped(concat(leading(self, dims), size), self);
 }
 
-void max_pool2d_rule(In x, Ints kernel, Ints stride, Ints pad, Ints dilation, bool ceil, In y) {
-  expect_shape(y, std::get<0>(at::meta::max_pool2d_with_indices(x, kernel, stride, pad, dilation, ceil)).sizes());
+Result adaptive_gradient(Call& call, In grad, In self, int64_t dims, In index = {}) {
+  const Result pooled = resized(call, self, grad.sizes().slice(leading(grad, dims).size()), dims);
+  expect_shape(call, index, pooled.sizes);
+  return gradient(call, self, grad, pooled.sizes);
+}
+
+Shape maxima_2d(In self, Ints kernel, Ints stride, Ints padding, Ints dilation, bool ceil) {
+  return Shape(std::get<0>(at::meta::max_pool2d_with_indices(self, kernel, stride, padding, dilation, ceil)).sizes());
+}
+
+Shape maxima_3d(Call& call, In self, Ints kernel, Ints stride, Ints padding, Ints dilation, bool ceil) {
+  const auto of = [](Ints values, int d) {
+    TORCH_CHECK(values.size() == 1 || values.size() == 3, "an argument is ", values, " where 1 or 3 values are needed");
+    return values[values.size() == 1 ? 0 : d];
+  };
+  expect_rank(call, self, 4, 5);
+  Shape sizes(leading(self, 3));
+  for (int d = 0; d < 3; ++d) {
+    sizes.push_back(at::native::pooling_output_shape<int64_t>(self.size(d - 3), of(kernel, d), of(padding, d),
+                                                              of(stride.empty() ? kernel : stride, d), of(dilation, d),
+                                                              ceil));
+  }
+  return sizes;
+}
+
+Results with_index(In self, Ints sizes) {
+  return several(shaped(sizes, self), shaped(sizes));
+}
+
+Result maxima_gradient(Call& call, In grad, In self, In index, Ints sizes) {
+  expect_shape(call, index, sizes);
+  return gradient(call, self, grad, sizes);
 }
 
 // ATen's gradients write at these positions without looking, so they are checked here.
-at::Tensor positions(In index, In x, int64_t dims) {
-  const int64_t plane = c10::multiply_integers(x.sizes().slice(x.dim() - dims));
+at::Tensor positions(In index, In self, int64_t dims) {
+  const int64_t plane = c10::multiply_integers(self.sizes().slice(self.dim() - dims));
   if (index.numel()) {
     const auto [low, high] = at::aminmax(index);
     TORCH_CHECK(low.item<int64_t>() >= 0 && high.item<int64_t>() < plane, "an index is out of range for ", plane,
@@ -27,106 +62,111 @@ at::Tensor positions(In index, In x, int64_t dims) {
   return index.to(at::kLong);
 }
 
-// The mask's layout on a card is not known, and clients treat it as opaque. Here it holds int32 indices. It is too
+// The mask has the shape that torch_npu gives it.
+Results with_mask(In self, Ints kernel, Ints sizes) {
+  const int64_t blocks = (sizes.end()[-1] * sizes.end()[-2] + 15) / 16 + 1;
+  return several(shaped(sizes, self),
+                 shaped(concat(leading(self, 2), {kernel.front() * kernel.back(), 32 * blocks}), bit(at::kChar)));
+}
+
+Result masked_gradient(Call& call, In grad, In self, In mask, Ints kernel, Ints sizes) {
+  expect_shape(call, mask, with_mask(self, kernel, sizes)[1].sizes);
+  return gradient(call, self, grad, sizes);
+}
+
+// What a card puts in the mask is not known, and clients treat it as opaque. Here it holds int32 indices. It is too
 // small for those only if the window has one element, and then the gradient finds them again.
-bool fits(In mask, In y) {
-  return mask.is_contiguous() && mask.nbytes() >= y.numel() * sizeof(int32_t);
+bool fits(In mask, In out) {
+  return mask.is_contiguous() && mask.nbytes() >= out.numel() * sizeof(int32_t);
 }
 
-at::Tensor indices_in(In mask, In y) {
-  return at::from_blob(mask.mutable_data_ptr(), y.sizes(), at::kInt);
+at::Tensor indices_in(In mask, In out) {
+  return at::from_blob(mask.mutable_data_ptr(), out.sizes(), at::kInt);
 }
 
-// ATen's kernel is vectorised only along channels, and gains more from that than the change of layout costs.
-auto maxima(In x, Ints kernel, Ints stride, Ints pad, Ints dilation, bool ceil) {
-  constexpr int64_t kManyChannels = 16;
-  const bool reorders = x.dim() == 4 && x.size(1) >= kManyChannels && x.is_floating_point();
-  return at::max_pool2d_with_indices(reorders ? x.contiguous(at::MemoryFormat::ChannelsLast) : x, kernel, stride, pad,
-                                     dilation, ceil);
+void max_pool2d_with_mask(In self, Ints kernel, Ints stride, Ints padding, Ints dilation, bool ceil, Out out,
+                          Out mask) {
+  const auto [pooled, index] = at::max_pool2d_with_indices(self, kernel, stride, padding, dilation, ceil);
+  store(out, pooled);
+  if (fits(mask, out)) store(indices_in(mask.zero_(), out), index);
 }
 
-void max_pool2d_with_mask(In x, Ints kernel, Ints stride, Ints pad, Ints dilation, bool ceil, Out y, Out mask) {
-  const auto [pooled, index] = maxima(x, kernel, stride, pad, dilation, ceil);
-  store(y, pooled);
-  if (fits(mask, y)) store(indices_in(mask.zero_(), y), index);
-}
-
-void max_pool2d_backward(In dy, In x, In index, Ints kernel, Ints stride, Ints pad, Ints dilation, bool ceil, Out dx) {
-  store(dx, at::max_pool2d_with_indices_backward(dy, x, kernel, stride, pad, dilation, ceil, positions(index, x, 2)));
-}
-
-void max_pool2d_with_mask_backward(In dy, In x, In mask, Ints kernel, Ints stride, Ints pad, Ints dilation, bool ceil,
-                                   Out dx) {
-  const at::Tensor index =
-      fits(mask, dy) ? indices_in(mask, dy) : std::get<1>(maxima(x, kernel, stride, pad, dilation, ceil));
-  max_pool2d_backward(dy, x, index, kernel, stride, pad, dilation, ceil, dx);
+at::Tensor max_pool2d_backward(In grad, In self, In index, Ints kernel, Ints stride, Ints padding, Ints dilation,
+                               bool ceil) {
+  return at::max_pool2d_with_indices_backward(wide(grad), wide(self), kernel, stride, padding, dilation, ceil,
+                                              positions(index, self, 2));
 }
 
 }  // namespace
 
-// clang-format off
-SIM_OP(aclnnAvgPool2d, avg_pool2d_rule,
-       [](In x, Ints kernel, Ints stride, Ints pad, bool ceil, bool count_pad, int64_t divisor, int8_t, Out y) {
-  store(y, at::avg_pool2d(wide(x), kernel, stride, pad, ceil, count_pad, if_nonzero(divisor)));
-});
-SIM_OP(aclnnAvgPool2dBackward, any_shape,
-       [](In dy, In x, Ints kernel, Ints stride, Ints pad, bool ceil, bool count_pad, int64_t divisor, int8_t, Out dx) {
-  store(dx, at::avg_pool2d_backward(wide(dy), wide(x), kernel, stride, pad, ceil, count_pad, if_nonzero(divisor)));
-});
-SIM_OP(aclnnAvgPool3d, any_shape,
-       [](In x, Ints kernel, Ints stride, Ints pad, bool ceil, bool count_pad, int64_t divisor, Out y) {
-  store(y, at::avg_pool3d(wide(x), kernel, stride, pad, ceil, count_pad, if_nonzero(divisor)));
-});
-SIM_OP(aclnnAvgPool3dBackward, any_shape,
-       [](In dy, In x, Ints kernel, Ints stride, Ints pad, bool ceil, bool count_pad, int64_t divisor, Out dx) {
-  store(dx, at::avg_pool3d_backward(wide(dy), wide(x), kernel, stride, pad, ceil, count_pad, if_nonzero(divisor)));
-});
-SIM_OP(aclnnAdaptiveAvgPool2d, any_shape, [](In x, Ints size, Out y) {
-  store(y, at::_adaptive_avg_pool2d(wide(x), size));
-});
-SIM_OP(aclnnAdaptiveAvgPool2dBackward, any_shape, [](In dy, In x, Out dx) {
-  store(dx, at::_adaptive_avg_pool2d_backward(wide(dy), wide(x)));
-});
-SIM_OP(aclnnAdaptiveMaxPool2d, any_shape, [](In x, Ints size, Out y, Out index) {
-  store({y, index}, at::adaptive_max_pool2d(x, size));
-});
-SIM_OP(aclnnAdaptiveMaxPool2dBackward, any_shape, [](In dy, In x, In index, Out dx) {
-  store(dx, at::adaptive_max_pool2d_backward(dy, x, positions(index, x, 2)));
-});
-SIM_OP(aclnnAdaptiveAvgPool3d, any_shape, [](In x, Ints size, Out y) {
-  store(y, at::_adaptive_avg_pool3d(wide(x), size));
-});
-SIM_OP(aclnnAdaptiveAvgPool3dBackward, any_shape, [](In dy, In x, Out dx) {
-  store(dx, at::_adaptive_avg_pool3d_backward(wide(dy), wide(x)));
-});
-SIM_OP(aclnnAdaptiveMaxPool3d, any_shape, [](In x, Ints size, Out y, Out index) {
-  store({y, index}, at::adaptive_max_pool3d(x, size));
-});
-SIM_OP(aclnnAdaptiveMaxPool3dBackward, any_shape, [](In dy, In x, In index, Out dx) {
-  store(dx, at::adaptive_max_pool3d_backward(dy, x, positions(index, x, 3)));
-});
+SIM_ATEN_OP(aclnnAvgPool2d,
+            (In self, Ints kernel, Ints stride, Ints padding, bool ceil, bool count_padding, int64_t divisor,
+             int8_t cube_math, Out out),
+            avg_pool2d, self, kernel, stride, padding, ceil, count_padding, if_nonzero(divisor));
+SIM_ATEN_OP(aclnnAvgPool2dBackward,
+            (In grad, In self, Ints kernel, Ints stride, Ints padding, bool ceil, bool count_padding, int64_t divisor,
+             int8_t cube_math, Out grad_input),
+            avg_pool2d_backward, grad, self, kernel, stride, padding, ceil, count_padding, if_nonzero(divisor));
+SIM_ATEN_OP(aclnnAvgPool3d,
+            (In self, Ints kernel, Ints stride, Ints padding, bool ceil, bool count_padding, int64_t divisor, Out out),
+            avg_pool3d, self, kernel, stride, padding, ceil, count_padding, if_nonzero(divisor));
+SIM_ATEN_OP(aclnnAvgPool3dBackward,
+            (In grad, In self, Ints kernel, Ints stride, Ints padding, bool ceil, bool count_padding, int64_t divisor,
+             Out grad_input),
+            avg_pool3d_backward, grad, self, kernel, stride, padding, ceil, count_padding, if_nonzero(divisor));
 
-SIM_OP(aclnnMaxPool2dWithIndices, max_pool2d_rule,
-       [](In x, Ints kernel, Ints stride, Ints pad, Ints dilation, bool ceil, Out y, Out index) {
-  store({y, index}, maxima(x, kernel, stride, pad, dilation, ceil));
-});
-SIM_OP(aclnnMaxPool2dWithIndicesBackward, any_shape, max_pool2d_backward);
-SIM_OP(aclnnMaxPool2dWithMask, max_pool2d_rule, max_pool2d_with_mask);
-SIM_OP(aclnnMaxPool2dWithMaskBackward, any_shape, max_pool2d_with_mask_backward);
-SIM_OP(aclnnMaxPool3dWithArgmax, any_shape,
-       [](In x, Ints kernel, Ints stride, Ints pad, Ints dilation, bool ceil, Out y, Out index) {
-  store({y, index}, at::max_pool3d_with_indices(x, kernel, stride, pad, dilation, ceil));
-});
-SIM_OP(aclnnMaxPool3dWithArgmaxBackward, any_shape,
-       [](In dy, In x, In index, Ints kernel, Ints stride, Ints pad, Ints dilation, bool ceil, Out dx) {
-  store(dx, at::max_pool3d_with_indices_backward(dy, x, kernel, stride, pad, dilation, ceil, positions(index, x, 3)));
-});
-SIM_OP(aclnnMaxUnpool2d, any_shape, [](In x, In index, Ints size, Out y) {
-  store(y, at::max_unpool2d(x, index.to(at::kLong), size));
-});
-SIM_OP(aclnnMaxUnpool3d, any_shape, [](In x, In index, Ints size, Ints stride, Ints pad, Out y) {
-  store(y, at::max_unpool3d(x, index.to(at::kLong), size, stride, pad));
-});
-// clang-format on
+SIM_OP(aclnnAdaptiveAvgPool2d, (In self, Ints size, Out out), resized(call, self, size, 2),
+       store(out, at::_adaptive_avg_pool2d(wide(self), size)));
+SIM_OP(aclnnAdaptiveAvgPool2dBackward, (In grad, In self, Out grad_input), adaptive_gradient(call, grad, self, 2),
+       store(grad_input, at::_adaptive_avg_pool2d_backward(wide(grad), wide(self))));
+SIM_OP(aclnnAdaptiveAvgPool3d, (In self, Ints size, Out out), resized(call, self, size, 3),
+       store(out, at::_adaptive_avg_pool3d(wide(self), size)));
+SIM_OP(aclnnAdaptiveAvgPool3dBackward, (In grad, In self, Out grad_input), adaptive_gradient(call, grad, self, 3),
+       store(grad_input, at::_adaptive_avg_pool3d_backward(wide(grad), wide(self))));
+SIM_ATEN_OP(aclnnAdaptiveMaxPool2d, (In self, Ints size, Out out, IndexOut index), adaptive_max_pool2d, self, size);
+SIM_OP(aclnnAdaptiveMaxPool2dBackward, (In grad, In self, Index index, Out grad_input),
+       adaptive_gradient(call, grad, self, 2, index),
+       store(grad_input, at::adaptive_max_pool2d_backward(wide(grad), wide(self), positions(index, self, 2))));
+SIM_ATEN_OP(aclnnAdaptiveMaxPool3d, (In self, Ints size, Out out, IndexOut index), adaptive_max_pool3d, self, size);
+SIM_OP(aclnnAdaptiveMaxPool3dBackward, (In grad, In self, Index index, Out grad_input),
+       adaptive_gradient(call, grad, self, 3, index),
+       store(grad_input, at::adaptive_max_pool3d_backward(wide(grad), wide(self), positions(index, self, 3))));
+
+SIM_ATEN_OP(aclnnMaxPool2dWithIndices,
+            (In self, Ints kernel, Ints stride, Ints padding, Ints dilation, bool ceil, Out out, IndexOut index),
+            max_pool2d_with_indices, self, kernel, stride, padding, dilation, ceil);
+SIM_OP(aclnnMaxPool2dWithIndicesBackward,
+       (In grad, In self, Index index, Ints kernel, Ints stride, Ints padding, Ints dilation, bool ceil,
+        Out grad_input),
+       maxima_gradient(call, grad, self, index, maxima_2d(self, kernel, stride, padding, dilation, ceil)),
+       store(grad_input, max_pool2d_backward(grad, self, index, kernel, stride, padding, dilation, ceil)));
+SIM_OP(aclnnMaxPool2dWithMask,
+       (In self, Ints kernel, Ints stride, Ints padding, Ints dilation, bool ceil, Out out, Out mask),
+       with_mask(self, kernel, maxima_2d(self, kernel, stride, padding, dilation, ceil)),
+       max_pool2d_with_mask(self, kernel, stride, padding, dilation, ceil, out, mask));
+SIM_OP(aclnnMaxPool2dWithMaskBackward,
+       (In grad, In self, In mask, Ints kernel, Ints stride, Ints padding, Ints dilation, bool ceil, Out grad_input),
+       masked_gradient(call, grad, self, mask, kernel, maxima_2d(self, kernel, stride, padding, dilation, ceil)),
+       const at::Tensor index = fits(mask, grad) ? indices_in(mask, grad)
+                                                 : std::get<1>(at::max_pool2d_with_indices(self, kernel, stride,
+                                                                                           padding, dilation, ceil));
+       store(grad_input, max_pool2d_backward(grad, self, index, kernel, stride, padding, dilation, ceil)));
+SIM_OP(aclnnMaxPool3dWithArgmax,
+       (In self, Ints kernel, Ints stride, Ints padding, Ints dilation, bool ceil, Out out, IndexOut index),
+       with_index(self, maxima_3d(call, self, kernel, stride, padding, dilation, ceil)),
+       store({out, index}, at::max_pool3d_with_indices(self, kernel, stride, padding, dilation, ceil)));
+SIM_OP(aclnnMaxPool3dWithArgmaxBackward,
+       (In grad, In self, Index index, Ints kernel, Ints stride, Ints padding, Ints dilation, bool ceil,
+        Out grad_input),
+       maxima_gradient(call, grad, self, index, maxima_3d(call, self, kernel, stride, padding, dilation, ceil)),
+       store(grad_input, at::max_pool3d_with_indices_backward(wide(grad), wide(self), kernel, stride, padding, dilation,
+                                                              ceil, positions(index, self, 3))));
+
+SIM_OP(aclnnMaxUnpool2d, (In self, Index index, Ints size, Out out),
+       (expect_shape(call, index, self.sizes()), resized(call, self, size, 2)),
+       store(out, at::max_unpool2d(self, index.to(at::kLong), size)));
+SIM_OP(aclnnMaxUnpool3d, (In self, Index index, Ints size, Ints stride, Ints padding, Out out),
+       (expect_shape(call, index, self.sizes()), resized(call, self, size, 3)),
+       store(out, at::max_unpool3d(self, index.to(at::kLong), size, stride, padding)));
 
 }  // namespace npusim

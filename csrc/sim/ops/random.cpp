@@ -1,70 +1,90 @@
 // Random numbers. Each operator takes a seed and an offset; the values are not a card's.
+#include <ATen/Dispatch.h>
+#include <ATen/native/DistributionTemplates.h>
+
 #include "sim/ops/kernel.h"
 #include "sim/ops/random_bits.h"
 
 namespace npusim {
 namespace {
 
-void draw_mask(Ints shape, double p, int64_t seed, int64_t offset, Out mask) {
-  TORCH_CHECK(
-      mask.scalar_type() == at::kByte && mask.is_contiguous() && mask.numel() * 8 >= c10::multiply_integers(shape),
-      "the dropout mask must be contiguous uint8, with a bit for each element");
+// A floating-point dtype rounds large integers, so the bounds first move inwards to where none rounds out of the range.
+void draw_integers(Out self, int64_t from, int64_t to, const at::Generator& source) {
+  if (self.is_floating_point()) {
+    AT_DISPATCH_FLOATING_TYPES_AND2(at::kHalf, at::kBFloat16, self.scalar_type(), "random_", [&] {
+      from = at::native::templates::update_from<scalar_t>(from);
+      to = at::native::templates::update_to<scalar_t>(to);
+    });
+  }
+  self.copy_(at::empty_like(self, at::kLong).random_(from, to, source));
+}
+
+Result multinomial_result(Call& call, In weights, int64_t count, bool replace) {
+  expect_rank(call, weights, 1, 2);
+  TORCH_CHECK(count > 0 && (replace || count <= weights.size(-1)), count, " samples cannot be drawn from ",
+              weights.size(-1), " categories");
+  return shaped(with_size(weights.sizes(), -1, count));
+}
+
+Results rrelu_results(Call& call, In self, In noise, bool training) {
+  call.leave_unread(noise);
+  TORCH_CHECK(!training || noise.numel() == self.numel(), call.describe(noise), " has shape ", noise.sizes(), " where ",
+              self.sizes(), " is needed");
+  return call.op().in_place ? several(self, noise) : several(noise, self);
+}
+
+void rrelu(In self, In noise, Value low, Value high, bool training, const at::Generator& source, Out out) {
+  at::Tensor slopes = at::ones_like(self, at::MemoryFormat::Contiguous);
+  store(out, at::rrelu_with_noise(self, slopes, low, high, training, source));
+  if (noise.numel() == slopes.numel()) store(noise, slopes.view(noise.sizes()));
+}
+
+// A bit for each element.
+Result dropout_mask(Ints shape) {
+  return room_for({(c10::multiply_integers(shape) + 7) / 8}, bit(at::kByte));
+}
+
+void draw_mask(double p, int64_t seed, int64_t offset, Out mask) {
   pack_mask(mask, coin_flips(mask.numel() * 8, 1 - p, seed, offset));
 }
 
 }  // namespace
 
-// clang-format off
-SIM_OP(aclnnInplaceUniform, any_shape, [](Out y, double from, double to, int64_t seed, int64_t offset) {
-  y.uniform_(from, to, generator(seed, offset));
-});
-SIM_OP(aclnnInplaceNormal, any_shape, [](Out y, float mean, float std, int64_t seed, int64_t offset) {
-  y.normal_(mean, std, generator(seed, offset));
-});
-SIM_OP(aclnnInplaceRandom, any_shape, [](Out y, int64_t from, int64_t to, int64_t seed, int64_t offset) {
-  y.copy_(at::empty_like(y, at::kLong).random_(from, to, generator(seed, offset)));
-});
-SIM_OP(aclnnInplaceBernoulli, any_shape, [](Out y, Value p, int64_t seed, int64_t offset) {
-  store(y, coin_flips(y.numel(), p.toDouble(), seed, offset));
-});
-SIM_OP(aclnnInplaceBernoulliTensor, broadcasts, [](Out y, In p, int64_t seed, int64_t offset) {
-  y.bernoulli_(p.clone(), generator(seed, offset));
-});
-SIM_OP(aclnnNormalFloatFloat, any_shape, [](float mean, float std, int64_t seed, int64_t offset, Out y) {
-  y.normal_(mean, std, generator(seed, offset));
-});
-SIM_OP(aclnnNormalFloatTensor, broadcasts, [](float mean, In std, int64_t seed, int64_t offset, Out y) {
-  store(y, at::normal(mean, std, generator(seed, offset)));
-});
-SIM_OP(aclnnNormalTensorFloat, broadcasts, [](In mean, float std, int64_t seed, int64_t offset, Out y) {
-  store(y, at::normal(mean, std, generator(seed, offset)));
-});
-SIM_OP(aclnnNormalTensorTensor, broadcasts, [](In mean, In std, int64_t seed, int64_t offset, Out y) {
-  store(y, at::normal(mean, std, generator(seed, offset)));
-});
-SIM_OP(aclnnRandperm, any_shape, [](int64_t n, int64_t seed, int64_t offset, Out y) {
-  store(y, at::randperm(n, generator(seed, offset)));
-});
-SIM_OP(aclnnMultinomial, any_shape, [](In weights, int64_t count, bool replace, int64_t seed, int64_t offset, Out y) {
-  store(y, at::multinomial(wide(weights), count, replace, generator(seed, offset)));
-});
-SIM_TWINS(aclnnRReluWithNoise, aclnnInplaceRReluWithNoise, any_shape,
-       [](In x, InOut noise, Value low, Value high, bool training, int64_t seed, int64_t offset, Out y) {
-  at::Tensor slopes = at::ones_like(x, at::MemoryFormat::Contiguous);
-  store(y, at::rrelu_with_noise(x, slopes, low, high, training, generator(seed, offset)));
-  store(noise, slopes);
-});
+SIM_OP(aclnnInplaceUniform, (Out self, double from, double to, int64_t seed, int64_t offset), self,
+       self.uniform_(from, to, generator(seed, offset)));
+SIM_OP(aclnnInplaceNormal, (Out self, float mean, float std, int64_t seed, int64_t offset), self,
+       self.normal_(mean, std, generator(seed, offset)));
+SIM_OP(aclnnInplaceRandom, (Out self, int64_t from, int64_t to, int64_t seed, int64_t offset), self,
+       draw_integers(self, from, to, generator(seed, offset)));
+SIM_OP(aclnnInplaceBernoulli, (Out self, Value p, int64_t seed, int64_t offset), self,
+       store(self, coin_flips(self.numel(), p.toDouble(), seed, offset).view(self.sizes())));
+SIM_OP(aclnnInplaceBernoulliTensor, (Out self, In p, int64_t seed, int64_t offset), broadcast_to(call, self),
+       self.bernoulli_(p.clone(), generator(seed, offset)));
+SIM_OP(aclnnNormalFloatFloat, (float mean, float std, int64_t seed, int64_t offset, Out out), fractional(out.sizes()),
+       out.normal_(mean, std, generator(seed, offset)));
+SIM_OP(aclnnNormalFloatTensor, (float mean, In std, int64_t seed, int64_t offset, Out out), pointwise_float(call),
+       store(out, at::normal(mean, std, generator(seed, offset))));
+SIM_OP(aclnnNormalTensorFloat, (In mean, float std, int64_t seed, int64_t offset, Out out), pointwise_float(call),
+       store(out, at::normal(mean, std, generator(seed, offset))));
+SIM_OP(aclnnNormalTensorTensor, (In mean, In std, int64_t seed, int64_t offset, Out out), pointwise_float(call),
+       store(out, at::normal(mean, std, generator(seed, offset))));
+SIM_OP(aclnnRandperm, (int64_t n, int64_t seed, int64_t offset, Out out), shaped({n}),
+       store(out, at::randperm(n, generator(seed, offset))));
+SIM_OP(aclnnMultinomial, (In self, int64_t count, bool replace, int64_t seed, int64_t offset, IndexOut out),
+       multinomial_result(call, self, count, replace),
+       store(out, at::multinomial(wide(self), count, replace, generator(seed, offset))));
+SIM_TWINS(aclnnRReluWithNoise, aclnnInplaceRReluWithNoise,
+          (In self, InOut noise, Value low, Value high, bool training, int64_t seed, int64_t offset, Out out),
+          rrelu_results(call, self, noise, training),
+          rrelu(self, noise, low, high, training, generator(seed, offset), out));
 
-SIM_OP(aclnnDropoutGenMask, any_shape, [](Ints shape, double p, int64_t seed, int64_t offset, Out mask) {
-  draw_mask(shape, p, seed, offset, mask);
-});
-SIM_OP(aclnnDropoutGenMaskV2, any_shape, [](Ints shape, double p, int64_t seed, int64_t offset, Dtype, Out mask) {
-  draw_mask(shape, p, seed, offset, mask);
-});
-SIM_OP(aclnnDropoutDoMask, any_shape, [](In x, In mask, double p, Out y) {
-  at::mul_out(y, x, unpack_mask(mask, 0, x.numel()).view(x.sizes())).mul_(p < 1 ? 1 / (1 - p) : 0);
-});
-SIM_OP(aclnnMaskedScale, same_shape, [](In x, In mask, double scale, Out y) { at::mul_out(y, x, mask).mul_(scale); });
-// clang-format on
+SIM_OP(aclnnDropoutGenMask, (Ints shape, double p, int64_t seed, int64_t offset, Out mask), dropout_mask(shape),
+       draw_mask(p, seed, offset, mask));
+SIM_OP(aclnnDropoutGenMaskV2, (Ints shape, double p, int64_t seed, int64_t offset, Dtype dtype, Out mask),
+       dropout_mask(shape), draw_mask(p, seed, offset, mask));
+SIM_OP(aclnnDropoutDoMask, (In self, In mask, double p, Out out), (expect_mask_for(mask, self.numel()), self),
+       at::mul_out(out, self, unpack_mask(mask, 0, self.numel()).view(self.sizes())).mul_(p < 1 ? 1 / (1 - p) : 0));
+SIM_OP(aclnnMaskedScale, (In self, In mask, double scale, Out out), alike(call),
+       at::mul_out(out, self, mask).mul_(scale));
 
 }  // namespace npusim

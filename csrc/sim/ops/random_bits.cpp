@@ -52,9 +52,12 @@ void pack_mask(const at::Tensor& mask, const at::Tensor& kept) {
   }
 }
 
-at::Tensor unpack_mask(const at::Tensor& mask, int64_t first, int64_t count) {
-  TORCH_CHECK(mask.scalar_type() == at::kByte && mask.is_contiguous() && first + count <= mask.numel() * 8,
+void expect_mask_for(const at::Tensor& mask, int64_t count) {
+  TORCH_CHECK(mask.scalar_type() == at::kByte && mask.is_contiguous() && count <= mask.numel() * 8,
               "the dropout mask must be contiguous uint8, with a bit for each element");
+}
+
+at::Tensor unpack_mask(const at::Tensor& mask, int64_t first, int64_t count) {
   static constexpr auto kSpread = [] {
     std::array<std::array<bool, 8>, 256> table{};
     for (int i = 0; i < 256 * 8; ++i) table[i / 8][i % 8] = i / 8 >> i % 8 & 1;

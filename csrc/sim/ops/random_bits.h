@@ -15,6 +15,9 @@ at::Tensor coin_flips(int64_t count, double p, int64_t seed, int64_t offset);
 // A dropout mask has one bit for each element, set if the element is kept.
 void pack_mask(const at::Tensor& mask, const at::Tensor& kept);
 
+// Throws unless the tensor is such a mask, with at least `count` bits.
+void expect_mask_for(const at::Tensor& mask, int64_t count);
+
 // `count` of those bits, as bool.
 at::Tensor unpack_mask(const at::Tensor& mask, int64_t first, int64_t count);
 

@@ -4,14 +4,25 @@
 namespace npusim {
 namespace {
 
-void cell_rule(In input_gates, In hidden_gates, In c) {
-  TORCH_CHECK(c.dim() == 2, "the cell state must be 2-D");
-  expect_shape(input_gates, {c.size(0), 4 * c.size(1)});
-  expect_shape(hidden_gates, input_gates.sizes());
+Shape gate_sizes(Call& call, In c) {
+  expect_rank(call, c, 2, 2);
+  return {c.size(0), 4 * c.size(1)};
 }
 
-void cell(In input_gates, In hidden_gates, In c, OptionalIn input_bias, OptionalIn hidden_bias, Out next_h, Out next_c,
-          Out activated) {
+Results cell_results(Call& call, In input_gates, In hidden_gates, In c, In input_bias, In hidden_bias) {
+  const Shape gates = gate_sizes(call, c);
+  for (In given : {input_gates, hidden_gates}) expect_shape(call, given, gates);
+  for (In bias : {input_bias, hidden_bias}) expect_shape(call, bias, gates[1]);
+  return several(c, c, input_gates);
+}
+
+Results cell_gradients(Call& call, In dh, In dc, In c, In next_c, In activated) {
+  expect_shape(call, activated, gate_sizes(call, c));
+  for (In state : {dh, dc, next_c}) expect_shape(call, state, c.sizes());
+  return several(activated, c, shaped(activated.size(1), c));
+}
+
+void cell(In input_gates, In hidden_gates, In c, In input_bias, In hidden_bias, Out next_h, Out next_c, Out activated) {
   const at::Tensor gates = wide(input_gates) + hidden_gates;
   for (In bias : {input_bias, hidden_bias}) {
     if (bias.defined()) gates.add_(bias);
@@ -22,8 +33,7 @@ void cell(In input_gates, In hidden_gates, In c, OptionalIn input_bias, Optional
   store(activated, gates);
 }
 
-void cell_backward(OptionalIn dh, OptionalIn dc, In c, In next_c, In activated, bool, Out dgates, Out dprevious,
-                   OptionalOut dbias) {
+void cell_backward(In dh, In dc, In c, In next_c, In activated, Out dgates, Out dprevious, In dbias) {
   const auto gate = wide(activated).chunk(4, 1);
   const at::Tensor squashed = wide(next_c).tanh();
   const at::Tensor from_h = dh.defined() ? wide(dh) : at::zeros_like(squashed);
@@ -38,7 +48,15 @@ void cell_backward(OptionalIn dh, OptionalIn dc, In c, In next_c, In activated, 
 
 }  // namespace
 
-SIM_OP(aclnnThnnFusedLstmCell, cell_rule, cell);
-SIM_OP(aclnnThnnFusedLstmCellBackward, any_shape, cell_backward);
+SIM_OP(aclnnThnnFusedLstmCell,
+       (In input_gates, In hidden_gates, In c, OptionalIn input_bias, OptionalIn hidden_bias, Out next_h, Out next_c,
+        Out activated),
+       cell_results(call, input_gates, hidden_gates, c, input_bias, hidden_bias),
+       cell(input_gates, hidden_gates, c, input_bias, hidden_bias, next_h, next_c, activated));
+SIM_OP(aclnnThnnFusedLstmCellBackward,
+       (OptionalIn grad_h, OptionalIn grad_c, In c, In next_c, In activated, bool has_bias, Out grad_gates,
+        Out grad_previous, OptionalOut grad_bias),
+       cell_gradients(call, grad_h, grad_c, c, next_c, activated),
+       cell_backward(grad_h, grad_c, c, next_c, activated, grad_gates, grad_previous, grad_bias));
 
 }  // namespace npusim

@@ -4,96 +4,118 @@
 namespace npusim {
 namespace {
 
-c10::DimVector or_all(Ints dims, In x) {
-  if (!dims.empty()) return c10::DimVector(dims);
-  c10::DimVector all(x.dim());
+Shape or_all(Ints dims, In self) {
+  if (!dims.empty()) return Shape(dims);
+  Shape all(self.dim());
   std::iota(all.begin(), all.end(), 0);
   return all;
 }
 
-// Clients ask for int32 too, and leave out the dimensions of a flattened input.
-void find_index(decltype(at::cpu::argmax_out) find, In x, int64_t dim, bool keep, Out index) {
-  const bool fits = index.scalar_type() == at::kLong && index.dim() == x.dim() - !keep;
-  at::Tensor result = fits ? index : at::empty({0}, at::kLong);
-  find(result, x, dim, keep);
-  if (!fits) store(index, result);
+// For an operator that is told its result's dtype, and converts its input to that.
+Result as_dtype(Ints sizes, Dtype dtype) {
+  return shaped(sizes, dtype == Dtype::Undefined ? kAnyDtype : holders_of(dtype));
+}
+
+Result extreme(In self, Ints dims, bool keep) {
+  return shaped(reduced_nonempty(self, dims, keep), self);
+}
+
+Results twice(const Result& result) {
+  return several(result, result);
+}
+
+Results with_index(const Result& result) {
+  return several(result, shaped(result.sizes));
+}
+
+void find_index(decltype(at::cpu::argmax_out) find, In self, int64_t dim, bool keep, Out index) {
+  contiguously(index, at::kLong, [&](Out longs) { find(longs, self, dim, keep); });
+}
+
+// ATen refuses an order of 0, which counts the elements that are not zero.
+at::Tensor renormalized(In self, Value p, int64_t dim, Value limit) {
+  if (!p.equal(0)) return at::renorm(self, p, dim, limit);
+  Shape others = or_all({}, self);
+  others.erase(others.begin() + at::maybe_wrap_dim(dim, self.dim()));
+  const at::Tensor norms = at::linalg_vector_norm(self, 0, others, true);
+  return self * at::where(norms > limit, limit / (norms + 1e-7), 1);
 }
 
 }  // namespace
 
-// clang-format off
-SIM_OP(aclnnReduceSum, reduces, [](In x, Ints dims, bool keep, Dtype, Out y) {
-  at::cpu::sum_out(y, x, dims, keep, y.scalar_type());
-});
-SIM_OP(aclnnReduceNansum, reduces, [](In x, Ints dims, bool keep, Dtype, Out y) {
-  store(y, at::nansum(x, dims, keep, y.scalar_type()));
-});
-SIM_OP(aclnnMean, reduces, [](In x, Ints dims, bool keep, Dtype, Out y) {
-  at::cpu::mean_out(y, x, dims, keep, y.scalar_type());
-});
-SIM_OP(aclnnProd, reduces_all, [](In x, Dtype, Out y) { store(y, at::prod(x, y.scalar_type())); });
-SIM_OP(aclnnProdDim, reduces, [](In x, int64_t dim, bool keep, Dtype, Out y) {
-  store(y, at::prod(x, dim, keep, y.scalar_type()));
-});
-SIM_OP(aclnnLogSumExp, reduces, [](In x, Ints dims, bool keep, Out y) {
-  store(y, at::logsumexp(x, or_all(dims, x), keep));
-});
-SIM_OP(aclnnAll, reduces, [](In x, Ints dims, bool keep, Out y) { store(y, at::cpu::all(x, or_all(dims, x), keep)); });
-SIM_OP(aclnnAny, reduces, [](In x, Ints dims, bool keep, Out y) { store(y, at::cpu::any(x, or_all(dims, x), keep)); });
-SIM_OP(aclnnTrace, reduces_all, [](In x, Out y) { store(y, x.diagonal().sum()); });
+SIM_OP(aclnnReduceSum, (In self, Ints dims, bool keep, Dtype dtype, Out out),
+       as_dtype(reduced(self, dims, keep), dtype), at::cpu::sum_out(out, self, dims, keep, out.scalar_type()));
+SIM_OP(aclnnReduceNansum, (In self, Ints dims, bool keep, Dtype dtype, Out out),
+       as_dtype(reduced(self, dims, keep), dtype), store(out, at::nansum(self, dims, keep, out.scalar_type())));
+SIM_OP(aclnnMean, (In self, Ints dims, bool keep, Dtype dtype, Out out), fractional(reduced(self, dims, keep)),
+       at::cpu::mean_out(out, self, dims, keep, out.scalar_type()));
+SIM_OP(aclnnProd, (In self, Dtype dtype, Out out), as_dtype({}, dtype),
+       rounding_once(out, [&](Out result) { store(result, at::prod(self, result.scalar_type())); }));
+SIM_OP(aclnnProdDim, (In self, int64_t dim, bool keep, Dtype dtype, Out out), as_dtype(reduced(self, dim, keep), dtype),
+       rounding_once(out, [&](Out result) { store(result, at::prod(self, dim, keep, result.scalar_type())); }));
+SIM_OP(aclnnLogSumExp, (In self, Ints dims, bool keep, Out out), fractional(reduced(self, dims, keep)),
+       store(out, at::logsumexp(wide(self), or_all(dims, self), keep)));
+SIM_OP(aclnnAll, (In self, Ints dims, bool keep, Out out), shaped(reduced(self, dims, keep)),
+       store(out, at::cpu::all(self, or_all(dims, self), keep)));
+SIM_OP(aclnnAny, (In self, Ints dims, bool keep, Out out), shaped(reduced(self, dims, keep)),
+       store(out, at::cpu::any(self, or_all(dims, self), keep)));
+SIM_OP(aclnnTrace, (Gathered<In> self, Out out), (expect_rank(call, self, 2, 2), shaped({}, self)),
+       store(out, self.diagonal().sum()));
 
-SIM_OP(aclnnMax, reduces_all, [](In x, Out y) { store(y, at::max(x)); });
-SIM_OP(aclnnMin, reduces_all, [](In x, Out y) { store(y, at::min(x)); });
-SIM_OP(aclnnAmax, reduces, [](In x, Ints dims, bool keep, Out y) { store(y, at::amax(x, dims, keep)); });
-SIM_OP(aclnnAmin, reduces, [](In x, Ints dims, bool keep, Out y) { store(y, at::amin(x, dims, keep)); });
-SIM_OP(aclnnAminmax, reduces, [](In x, Ints dims, bool keep, Out low, Out high) {
-  store({low, high}, std::tuple(at::amin(x, dims, keep), at::amax(x, dims, keep)));
-});
-SIM_OP(aclnnAminmaxAll, reduces_all, [](In x, Out low, Out high) { store({low, high}, at::aminmax(x)); });
-SIM_OP(aclnnAminmaxDim, reduces, [](In x, int64_t dim, bool keep, Out low, Out high) {
-  store({low, high}, at::aminmax(x, dim, keep));
-});
-SIM_OP(aclnnMaxDim, reduces, [](In x, int64_t dim, bool keep, Out y, Out index) {
-  store({y, index}, at::max(x, dim, keep));
-});
-SIM_OP(aclnnMinDim, reduces, [](In x, int64_t dim, bool keep, Out y, Out index) {
-  store({y, index}, at::min(x, dim, keep));
-});
-SIM_OP(aclnnArgMax, reduces, [](In x, int64_t dim, bool keep, Out index) {
-  find_index(at::cpu::argmax_out, x, dim, keep, index);
-});
-SIM_OP(aclnnArgMin, reduces, [](In x, int64_t dim, bool keep, Out index) {
-  find_index(at::cpu::argmin_out, x, dim, keep, index);
-});
+SIM_OP(aclnnMax, (In self, Out out), extreme(self, {}, false), store(out, at::max(self)));
+SIM_OP(aclnnMin, (In self, Out out), extreme(self, {}, false), store(out, at::min(self)));
+SIM_OP(aclnnAmax, (In self, Ints dims, bool keep, Out out), extreme(self, dims, keep),
+       store(out, at::amax(self, dims, keep)));
+SIM_OP(aclnnAmin, (In self, Ints dims, bool keep, Out out), extreme(self, dims, keep),
+       store(out, at::amin(self, dims, keep)));
+SIM_OP(aclnnAminmax, (In self, Ints dims, bool keep, Out low, Out high), twice(extreme(self, dims, keep)),
+       store({low, high}, std::tuple(at::amin(self, dims, keep), at::amax(self, dims, keep))));
+SIM_OP(aclnnAminmaxAll, (In self, Out low, Out high), twice(extreme(self, {}, false)),
+       store({low, high}, at::aminmax(self)));
+SIM_OP(aclnnAminmaxDim, (In self, int64_t dim, bool keep, Out low, Out high), twice(extreme(self, dim, keep)),
+       store({low, high}, at::aminmax(self, dim, keep)));
+SIM_OP(aclnnMaxDim, (In self, int64_t dim, bool keep, Out out, IndexOut index), with_index(extreme(self, dim, keep)),
+       store({out, index}, at::max(self, dim, keep)));
+SIM_OP(aclnnMinDim, (In self, int64_t dim, bool keep, Out out, IndexOut index), with_index(extreme(self, dim, keep)),
+       store({out, index}, at::min(self, dim, keep)));
+SIM_OP(aclnnArgMax, (In self, int64_t dim, bool keep, IndexOut index), shaped(reduced_nonempty(self, dim, keep)),
+       find_index(at::cpu::argmax_out, self, dim, keep, index));
+SIM_OP(aclnnArgMin, (In self, int64_t dim, bool keep, IndexOut index), shaped(reduced_nonempty(self, dim, keep)),
+       find_index(at::cpu::argmin_out, self, dim, keep, index));
 
-SIM_OP(aclnnStd, reduces, [](In x, Ints dims, int64_t correction, bool keep, Out y) {
-  store(y, at::std(x, dims, Value(correction), keep));
-});
-SIM_OP(aclnnVarCorrection, reduces, [](In x, Ints dims, int64_t correction, bool keep, Out y) {
-  store(y, at::var(x, dims, Value(correction), keep));
-});
-SIM_OP(aclnnStdMeanCorrection, reduces, [](In x, Ints dims, int64_t correction, bool keep, Out y, Out mean) {
-  store({y, mean}, at::std_mean(x, dims, Value(correction), keep));
-});
-SIM_OP(aclnnVarMean, reduces, [](In x, Ints dims, int64_t correction, bool keep, Out y, Out mean) {
-  store({y, mean}, at::var_mean(x, dims, Value(correction), keep));
-});
-SIM_OP(aclnnNorm, reduces, [](In x, Value p, Ints dims, bool keep, Out y) {
-  store(y, at::norm(wide(x), p, dims, keep));
-});
-SIM_OP(aclnnLinalgVectorNorm, reduces, [](In x, Value p, Ints dims, bool keep, Dtype, Out y) {
-  store(y, at::linalg_vector_norm(wide(x), p, dims, keep));
-});
-SIM_TWINS(aclnnRenorm, aclnnInplaceRenorm, same_shape, [](In x, Value p, int64_t dim, Value limit, Out y) {
-  store(y, at::renorm(x, p, dim, limit));
-});
+SIM_OP(aclnnMedian, (In self, Out out), shaped({}, self), store(out, at::median(self)));
+SIM_OP(aclnnNanMedian, (In self, Out out), shaped({}, self), store(out, at::nanmedian(self)));
+SIM_OP(aclnnMedianDim, (In self, int64_t dim, bool keep, Out out, IndexOut index), with_index(extreme(self, dim, keep)),
+       store({out, index}, at::median(self, dim, keep)));
+SIM_OP(aclnnNanMedianDim, (In self, int64_t dim, bool keep, Out out, IndexOut index),
+       with_index(extreme(self, dim, keep)), store({out, index}, at::nanmedian(self, dim, keep)));
+SIM_OP(aclnnKthvalue, (In self, int64_t k, int64_t dim, bool keep, Out out, IndexOut index),
+       with_index(extreme(self, dim, keep)), store({out, index}, at::kthvalue(self, k, dim, keep)));
 
-SIM_OP(aclnnCumsum, along_dim, [](In x, int64_t dim, Dtype, Out y) { at::cumsum_out(y, x, dim, y.scalar_type()); });
-SIM_OP(aclnnCumprod, same_shape, [](In x, Value dim, Dtype, Out y) {
-  at::cumprod_out(y, x, dim.toLong(), y.scalar_type());
-});
-SIM_OP(aclnnCummax, along_dim, [](In x, int64_t dim, Out y, Out index) { store({y, index}, at::cummax(x, dim)); });
-SIM_OP(aclnnCummin, along_dim, [](In x, int64_t dim, Out y, Out index) { store({y, index}, at::cummin(x, dim)); });
-// clang-format on
+SIM_OP(aclnnStd, (In self, Ints dims, int64_t correction, bool keep, Out out), fractional(reduced(self, dims, keep)),
+       store(out, at::std(self, dims, Value(correction), keep)));
+SIM_OP(aclnnVarCorrection, (In self, Ints dims, int64_t correction, bool keep, Out out),
+       fractional(reduced(self, dims, keep)), store(out, at::var(self, dims, Value(correction), keep)));
+SIM_OP(aclnnStdMeanCorrection, (In self, Ints dims, int64_t correction, bool keep, Out out, Out mean),
+       twice(fractional(reduced(self, dims, keep))),
+       store({out, mean}, at::std_mean(self, dims, Value(correction), keep)));
+SIM_OP(aclnnVarMean, (In self, Ints dims, int64_t correction, bool keep, Out out, Out mean),
+       twice(fractional(reduced(self, dims, keep))),
+       store({out, mean}, at::var_mean(self, dims, Value(correction), keep)));
+SIM_OP(aclnnNorm, (In self, Value p, Ints dims, bool keep, Out out), fractional(reduced(self, dims, keep)),
+       store(out, at::norm(wide(self), p, dims, keep)));
+SIM_OP(aclnnLinalgVectorNorm, (In self, Value p, Ints dims, bool keep, Dtype dtype, Out out),
+       fractional(reduced(self, dims, keep)), store(out, at::linalg_vector_norm(wide(self), p, dims, keep)));
+SIM_TWINS(aclnnRenorm, aclnnInplaceRenorm, (In self, Value p, int64_t dim, Value limit, Out out),
+          at::meta::renorm(self, p.equal(0) ? 1 : p, dim, limit), store(out, renormalized(wide(self), p, dim, limit)));
+
+SIM_OP(aclnnCumsum, (In self, int64_t dim, Dtype dtype, Out out), as_dtype(along(self, dim).sizes, dtype),
+       at::cumsum_out(out, self, dim, out.scalar_type()));
+SIM_OP(aclnnCumprod, (In self, Value dim, Dtype dtype, Out out), as_dtype(along(self, dim.toLong()).sizes, dtype),
+       at::cumprod_out(out, self, dim.toLong(), out.scalar_type()));
+SIM_OP(aclnnCummax, (In self, int64_t dim, Out out, IndexOut index), with_index(along(self, dim)),
+       store({out, index}, at::cummax(self, dim)));
+SIM_OP(aclnnCummin, (In self, int64_t dim, Out out, IndexOut index), with_index(along(self, dim)),
+       store({out, index}, at::cummin(self, dim)));
 
 }  // namespace npusim

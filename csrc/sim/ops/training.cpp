@@ -25,27 +25,25 @@ class Packed {
   std::vector<std::pair<at::Tensor, at::Tensor>> pairs_;
 };
 
-void adamw_rule(In parameter, In m, In v, OptionalIn max_v, In grad, In step) {
-  for (In state : {m, v, grad, max_v.defined() ? max_v : v}) expect_shape(state, parameter.sizes());
-  TORCH_CHECK(step.numel() == 1, "the step must be one number");
-}
-
-// `step` counts the steps already taken.
-void adamw(InOut parameter, InOut m, InOut v, OptionalInOut max_v, In grad, In step, float lr, float beta1, float beta2,
-           float decay, float eps, bool amsgrad, bool maximize) {
+Results adamw_results(Call& call, In parameter, In max_v, In grad, In step, bool amsgrad) {
   TORCH_CHECK(max_v.defined() || !amsgrad, "amsgrad needs the running maximum");
-  Packed pack;
-  at::_fused_adamw_(pack(parameter), {wide(grad).contiguous()}, pack(m), pack(v), pack(amsgrad ? max_v : at::Tensor()),
-                    {step.to(at::kFloat) + 1}, lr, beta1, beta2, decay, eps, amsgrad, maximize);
-  pack.write_back();
+  expect_shape(call, grad, parameter.sizes());
+  expect_numel(call, step, 1);
+  return several(parameter, parameter, parameter, if_wanted(amsgrad, parameter));
 }
 
-void sgd(InOuts parameters, InOuts grads, InOuts momenta, OptionalIn scale, float decay, float momentum, float lr,
-         float dampening, bool nesterov, bool maximize, bool first_step) {
-  Packed pack;
-  at::_fused_sgd_(pack(parameters), pack(grads), pack(momenta), decay, momentum, lr, dampening, nesterov, maximize,
-                  first_step, scale.defined() ? std::optional<at::Tensor>(scale) : std::nullopt);
-  pack.write_back();
+// With no momentum there are no buffers, and on the first step they are only written.
+Results sgd_results(Call& call, Ins parameters, Ins momenta, In scale, bool first_step) {
+  expect_numel(call, scale, 1);
+  Results results;
+  for (int lists = momenta.empty() ? 2 : 3; lists > 0; --lists) results.append(parameters.begin(), parameters.end());
+  for (In momentum : first_step ? momenta : Ins()) call.leave_unread(momentum);
+  return results;
+}
+
+Results scale_results(Call& call, In scale, In tracker, In found_inf) {
+  for (In number : {scale, tracker, found_inf}) expect_numel(call, number, 1);
+  return several(scale, tracker);
 }
 
 void update_scale(In scale, In tracker, In found_inf, double growth, double backoff, int64_t interval, Out new_scale,
@@ -57,11 +55,29 @@ void update_scale(In scale, In tracker, In found_inf, double growth, double back
 
 }  // namespace
 
-SIM_OP(aclnnApplyAdamWV2, adamw_rule, adamw);
-SIM_OP(aclnnFusedSgd, any_shape, sgd);
-SIM_OP(aclnnAmpUpdateScale, reduces_all, update_scale);
-SIM_OP(aclnnForeachNonFiniteCheckAndUnscale, any_shape, [](InOuts grads, InOut found_inf, In inverse_scale) {
-  at::_amp_foreach_non_finite_check_and_unscale_(grads, found_inf, inverse_scale);
-});
+// `step` counts the steps already taken.
+SIM_OP(aclnnApplyAdamWV2,
+       (InOut parameter, InOut m, InOut v, OptionalInOut max_v, In grad, In step, float lr, float beta1, float beta2,
+        float decay, float eps, bool amsgrad, bool maximize),
+       adamw_results(call, parameter, max_v, grad, step, amsgrad), Packed pack;
+       at::_fused_adamw_(pack(parameter), {wide(grad).contiguous()}, pack(m), pack(v),
+                         pack(amsgrad ? max_v : at::Tensor()), {step.to(at::kFloat) + 1}, lr, beta1, beta2, decay, eps,
+                         amsgrad, maximize);
+       pack.write_back());
+SIM_OP(aclnnFusedSgd,
+       (InOuts parameters, InOuts grads, InOuts momenta, OptionalIn scale, float decay, float momentum, float lr,
+        float dampening, bool nesterov, bool maximize, bool first_step),
+       sgd_results(call, parameters, momenta, scale, first_step), Packed pack;
+       at::_fused_sgd_(pack(parameters), pack(grads), pack(momenta), decay, momentum, lr, dampening, nesterov, maximize,
+                       first_step, scale.defined() ? std::optional<at::Tensor>(scale) : std::nullopt);
+       pack.write_back());
+SIM_OP(aclnnAmpUpdateScale,
+       (In scale, In tracker, In found_inf, double growth, double backoff, int64_t interval, Out new_scale,
+        Out new_tracker),
+       scale_results(call, scale, tracker, found_inf),
+       update_scale(scale, tracker, found_inf, growth, backoff, interval, new_scale, new_tracker));
+SIM_OP(aclnnForeachNonFiniteCheckAndUnscale, (InOuts grads, InOut found_inf, In inverse_scale),
+       (expect_numel(call, found_inf, 1), expect_numel(call, inverse_scale, 1), as_given(call)),
+       at::_amp_foreach_non_finite_check_and_unscale_(grads, found_inf, inverse_scale));
 
 }  // namespace npusim

@@ -10,61 +10,58 @@ std::optional<double> logit_eps(double eps) {
 
 }  // namespace
 
-// clang-format off
-SIM_TWINS(aclnnAcos, aclnnInplaceAcos, pointwise, [](In x, Out y) { at::cpu::acos_out(y, x); });
-SIM_TWINS(aclnnAcosh, aclnnInplaceAcosh, pointwise, [](In x, Out y) { at::cpu::acosh_out(y, x); });
-SIM_TWINS(aclnnAsin, aclnnInplaceAsin, pointwise, [](In x, Out y) { at::cpu::asin_out(y, x); });
-SIM_TWINS(aclnnAsinh, aclnnInplaceAsinh, pointwise, [](In x, Out y) { at::cpu::asinh_out(y, x); });
-SIM_TWINS(aclnnAtan, aclnnInplaceAtan, pointwise, [](In x, Out y) { at::cpu::atan_out(y, x); });
-SIM_TWINS(aclnnAtanh, aclnnInplaceAtanh, pointwise, [](In x, Out y) { at::cpu::atanh_out(y, x); });
-SIM_TWINS(aclnnCeil, aclnnInplaceCeil, pointwise, [](In x, Out y) { at::cpu::ceil_out(y, x); });
-SIM_TWINS(aclnnCos, aclnnInplaceCos, pointwise, [](In x, Out y) { at::cpu::cos_out(y, x); });
-SIM_TWINS(aclnnCosh, aclnnInplaceCosh, pointwise, [](In x, Out y) { at::cpu::cosh_out(y, x); });
-SIM_TWINS(aclnnErf, aclnnInplaceErf, pointwise, [](In x, Out y) { at::cpu::erf_out(y, x); });
-SIM_TWINS(aclnnErfc, aclnnInplaceErfc, pointwise, [](In x, Out y) { at::cpu::erfc_out(y, x); });
-SIM_TWINS(aclnnErfinv, aclnnInplaceErfinv, pointwise, [](In x, Out y) { at::cpu::erfinv_out(y, x); });
-SIM_TWINS(aclnnExp, aclnnInplaceExp, pointwise, [](In x, Out y) { at::cpu::exp_out(y, x); });
-SIM_TWINS(aclnnExp2, aclnnInplaceExp2, pointwise, [](In x, Out y) { at::cpu::exp2_out(y, x); });
-SIM_TWINS(aclnnExpm1, aclnnInplaceExpm1, pointwise, [](In x, Out y) { at::cpu::expm1_out(y, x); });
-SIM_TWINS(aclnnFloor, aclnnInplaceFloor, pointwise, [](In x, Out y) { at::cpu::floor_out(y, x); });
-SIM_TWINS(aclnnFrac, aclnnInplaceFrac, pointwise, [](In x, Out y) { at::cpu::frac_out(y, x); });
-SIM_TWINS(aclnnLog, aclnnInplaceLog, pointwise, [](In x, Out y) { at::cpu::log_out(y, x); });
-SIM_TWINS(aclnnLog10, aclnnInplaceLog10, pointwise, [](In x, Out y) { at::cpu::log10_out(y, x); });
-SIM_TWINS(aclnnLog1p, aclnnInplaceLog1p, pointwise, [](In x, Out y) { at::cpu::log1p_out(y, x); });
-SIM_TWINS(aclnnLog2, aclnnInplaceLog2, pointwise, [](In x, Out y) { at::cpu::log2_out(y, x); });
-SIM_OP(aclnnNeg, pointwise, [](In x, Out y) { at::cpu::neg_out(y, x); });
-SIM_TWINS(aclnnReciprocal, aclnnInplaceReciprocal, pointwise, [](In x, Out y) { at::cpu::reciprocal_out(y, x); });
-SIM_OP(aclnnRound, pointwise, [](In x, Out y) { at::cpu::round_out(y, x); });
-SIM_TWINS(aclnnRsqrt, aclnnInplaceRsqrt, pointwise, [](In x, Out y) { at::cpu::rsqrt_out(y, x); });
-SIM_TWINS(aclnnSigmoid, aclnnInplaceSigmoid, pointwise, [](In x, Out y) { at::cpu::sigmoid_out(y, x); });
-SIM_TWINS(aclnnSin, aclnnInplaceSin, pointwise, [](In x, Out y) { at::cpu::sin_out(y, x); });
-SIM_TWINS(aclnnSinc, aclnnInplaceSinc, pointwise, [](In x, Out y) { at::cpu::sinc_out(y, x); });
-SIM_TWINS(aclnnSinh, aclnnInplaceSinh, pointwise, [](In x, Out y) { at::cpu::sinh_out(y, x); });
-SIM_TWINS(aclnnSqrt, aclnnInplaceSqrt, pointwise, [](In x, Out y) { at::cpu::sqrt_out(y, x); });
-SIM_TWINS(aclnnTan, aclnnInplaceTan, pointwise, [](In x, Out y) { at::cpu::tan_out(y, x); });
-SIM_TWINS(aclnnTanh, aclnnInplaceTanh, pointwise, [](In x, Out y) { at::cpu::tanh_out(y, x); });
-SIM_OP(aclnnTrunc, pointwise, [](In x, Out y) { at::cpu::trunc_out(y, x); });
+SIM_TWINS(aclnnAcos, aclnnInplaceAcos, (In self, Out out), pointwise_float(call), at::cpu::acos_out(out, self));
+SIM_TWINS(aclnnAcosh, aclnnInplaceAcosh, (In self, Out out), pointwise_float(call), at::cpu::acosh_out(out, self));
+SIM_TWINS(aclnnAsin, aclnnInplaceAsin, (In self, Out out), pointwise_float(call), at::cpu::asin_out(out, self));
+SIM_TWINS(aclnnAsinh, aclnnInplaceAsinh, (In self, Out out), pointwise_float(call), at::cpu::asinh_out(out, self));
+SIM_TWINS(aclnnAtan, aclnnInplaceAtan, (In self, Out out), pointwise_float(call), at::cpu::atan_out(out, self));
+SIM_TWINS(aclnnAtanh, aclnnInplaceAtanh, (In self, Out out), pointwise_float(call), at::cpu::atanh_out(out, self));
+SIM_TWINS(aclnnCeil, aclnnInplaceCeil, (In self, Out out), pointwise(call), at::cpu::ceil_out(out, self));
+SIM_TWINS(aclnnCos, aclnnInplaceCos, (In self, Out out), pointwise_float(call), at::cpu::cos_out(out, self));
+SIM_TWINS(aclnnCosh, aclnnInplaceCosh, (In self, Out out), pointwise_float(call), at::cpu::cosh_out(out, self));
+SIM_TWINS(aclnnErf, aclnnInplaceErf, (In self, Out out), pointwise_float(call), at::cpu::erf_out(out, self));
+SIM_TWINS(aclnnErfc, aclnnInplaceErfc, (In self, Out out), pointwise_float(call), at::cpu::erfc_out(out, self));
+SIM_TWINS(aclnnErfinv, aclnnInplaceErfinv, (In self, Out out), pointwise_float(call), at::cpu::erfinv_out(out, self));
+SIM_TWINS(aclnnExp, aclnnInplaceExp, (In self, Out out), pointwise_float(call), at::cpu::exp_out(out, self));
+SIM_TWINS(aclnnExp2, aclnnInplaceExp2, (In self, Out out), pointwise_float(call), at::cpu::exp2_out(out, self));
+SIM_TWINS(aclnnExpm1, aclnnInplaceExpm1, (In self, Out out), pointwise_float(call), at::cpu::expm1_out(out, self));
+SIM_TWINS(aclnnFloor, aclnnInplaceFloor, (In self, Out out), pointwise(call), at::cpu::floor_out(out, self));
+SIM_TWINS(aclnnFrac, aclnnInplaceFrac, (In self, Out out), pointwise(call), at::cpu::frac_out(out, self));
+SIM_TWINS(aclnnLog, aclnnInplaceLog, (In self, Out out), pointwise_float(call), at::cpu::log_out(out, self));
+SIM_TWINS(aclnnLog10, aclnnInplaceLog10, (In self, Out out), pointwise_float(call), at::cpu::log10_out(out, self));
+SIM_TWINS(aclnnLog1p, aclnnInplaceLog1p, (In self, Out out), pointwise_float(call), at::cpu::log1p_out(out, self));
+SIM_TWINS(aclnnLog2, aclnnInplaceLog2, (In self, Out out), pointwise_float(call), at::cpu::log2_out(out, self));
+SIM_OP(aclnnNeg, (In self, Out out), pointwise(call), at::cpu::neg_out(out, self));
+SIM_TWINS(aclnnReciprocal, aclnnInplaceReciprocal, (In self, Out out), pointwise_float(call),
+          at::cpu::reciprocal_out(out, self));
+SIM_OP(aclnnRound, (In self, Out out), pointwise(call), at::cpu::round_out(out, self));
+SIM_TWINS(aclnnRsqrt, aclnnInplaceRsqrt, (In self, Out out), pointwise_float(call), at::cpu::rsqrt_out(out, self));
+SIM_TWINS(aclnnSigmoid, aclnnInplaceSigmoid, (In self, Out out), pointwise_float(call),
+          at::cpu::sigmoid_out(out, self));
+SIM_TWINS(aclnnSin, aclnnInplaceSin, (In self, Out out), pointwise_float(call), at::cpu::sin_out(out, self));
+SIM_TWINS(aclnnSinc, aclnnInplaceSinc, (In self, Out out), pointwise_float(call), at::cpu::sinc_out(out, self));
+SIM_TWINS(aclnnSinh, aclnnInplaceSinh, (In self, Out out), pointwise_float(call), at::cpu::sinh_out(out, self));
+SIM_TWINS(aclnnSqrt, aclnnInplaceSqrt, (In self, Out out), pointwise_float(call), at::cpu::sqrt_out(out, self));
+SIM_TWINS(aclnnTan, aclnnInplaceTan, (In self, Out out), pointwise_float(call), at::cpu::tan_out(out, self));
+SIM_TWINS(aclnnTanh, aclnnInplaceTanh, (In self, Out out), pointwise_float(call), at::cpu::tanh_out(out, self));
+SIM_OP(aclnnTrunc, (In self, Out out), pointwise(call), at::cpu::trunc_out(out, self));
 
-SIM_OP(aclnnAbs, broadcasts, [](In x, Out y) { at::abs_out(y, x); });
-SIM_OP(aclnnAngleV2, broadcasts, [](In x, Out y) { at::angle_out(y, x); });
-SIM_OP(aclnnBitwiseNot, pointwise, [](In x, Out y) { at::bitwise_not_out(y, x); });
-SIM_OP(aclnnLogit, pointwise, [](In x, double eps, Out y) { at::logit_out(y, x, logit_eps(eps)); });
-SIM_OP(aclnnLogitGrad, pointwise, [](In x, In dy, double eps, Out dx) {
-  at::logit_backward_out(dx, dy, x, logit_eps(eps));
-});
-SIM_TWINS(aclnnNanToNum, aclnnInplaceNanToNum, pointwise, [](In x, float nan, float high, float low, Out y) {
-  at::nan_to_num_out(y, x, nan, high, low);
-});
-SIM_TWINS(aclnnRoundDecimals, aclnnInplaceRoundDecimals, pointwise, [](In x, int64_t decimals, Out y) {
-  decimals ? at::round_out(y, x, decimals) : at::round_out(y, x);
-});
-SIM_OP(aclnnSign, pointwise, [](In x, Out y) { at::sgn_out(y, x); });
+SIM_OP(aclnnAbs, (In self, Out out), broadcast(call), at::abs_out(out, self));
+SIM_OP(aclnnAngleV2, (In self, Out out), broadcast(call), at::angle_out(out, self));
+SIM_OP(aclnnBitwiseNot, (In self, Out out), pointwise(call), at::bitwise_not_out(out, self));
+SIM_OP(aclnnLogit, (In self, double eps, Out out), pointwise_float(call), at::logit_out(out, self, logit_eps(eps)));
+SIM_OP(aclnnLogitGrad, (In self, In grad, double eps, Out grad_input), pointwise_float(call),
+       at::logit_backward_out(grad_input, grad, self, logit_eps(eps)));
+SIM_TWINS(aclnnNanToNum, aclnnInplaceNanToNum, (In self, float nan, float high, float low, Out out), pointwise(call),
+          at::nan_to_num_out(out, self, nan, high, low));
+SIM_TWINS(aclnnRoundDecimals, aclnnInplaceRoundDecimals, (In self, int64_t decimals, Out out), pointwise(call),
+          decimals ? at::round_out(out, self, decimals) : at::round_out(out, self));
+SIM_OP(aclnnSign, (In self, Out out), pointwise(call), at::sgn_out(out, self));
 
-SIM_OP(aclnnIsFinite, broadcasts, [](In x, Out y) { store(y, at::isfinite(x)); });
-SIM_OP(aclnnIsNegInf, broadcasts, [](In x, Out y) { at::isneginf_out(y, x); });
-SIM_OP(aclnnIsPosInf, broadcasts, [](In x, Out y) { at::isposinf_out(y, x); });
-SIM_TWINS(aclnnLogicalNot, aclnnInplaceLogicalNot, broadcasts, [](In x, Out y) { at::logical_not_out(y, x); });
-SIM_OP(aclnnSignbit, broadcasts, [](In x, Out y) { at::signbit_out(y, x); });
-// clang-format on
+SIM_OP(aclnnIsFinite, (In self, Out out), broadcast(call), store(out, at::isfinite(self)));
+SIM_OP(aclnnIsNegInf, (In self, Out out), broadcast(call), at::isneginf_out(out, self));
+SIM_OP(aclnnIsPosInf, (In self, Out out), broadcast(call), at::isposinf_out(out, self));
+SIM_TWINS(aclnnLogicalNot, aclnnInplaceLogicalNot, (In self, Out out), broadcast(call), at::logical_not_out(out, self));
+SIM_OP(aclnnSignbit, (In self, Out out), broadcast(call), at::signbit_out(out, self));
 
 }  // namespace npusim

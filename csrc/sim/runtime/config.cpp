@@ -72,8 +72,7 @@ bool is_checked() {
 
 Config read_config() {
   trace::start_from_environment();
-  return {visible_devices(installed_devices()), capacity(), is_checked(),
-          faults::parse(variable("NPU_SIM_FAULT").value_or(""), "NPU_SIM_FAULT")};
+  return {visible_devices(installed_devices()), capacity(), is_checked()};
 }
 
 }  // namespace npusim

@@ -3,8 +3,6 @@
 
 #include <cstddef>
 
-#include "sim/runtime/faults.h"
-
 namespace npusim {
 
 constexpr int kMaxDevices = 64;
@@ -13,7 +11,6 @@ struct Config {
   int devices = 0;      // those that ASCEND_RT_VISIBLE_DEVICES leaves visible
   size_t capacity = 0;  // bytes on each
   bool checked = false;
-  std::vector<faults::Fault> faults;
 };
 
 // Throws an Error that names the variable and what it accepts.

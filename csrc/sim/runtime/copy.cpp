@@ -1,46 +1,30 @@
 // Copies and fills of raw bytes.
+#include "sim/runtime/copy.h"
+
+#include <algorithm>
 #include <cstring>
 
-#include "sim/check/mode.h"
-#include "sim/check/order.h"
-#include "sim/check/shadow.h"
 #include "sim/runtime/device.h"
-#include "sim/runtime/memory.h"
 #include "sim/runtime/stream.h"
 
 namespace npusim {
 namespace {
 
-struct Copy {
-  Span dst;
-  Span src;
-  check::OperationPtr checked = nullptr;
+class Fill final : public Work {
+ public:
+  Fill(const char* name, Span dst, int value) : name_(name), dst_(std::move(dst)), value_(value) {}
 
-  Copy& submitted(const char* name, Stream* stream) {
-    if (check::enabled()) checked = check::submit(name, stream, {{src, false}, {dst, true}});
-    return *this;
+  std::string name() const override { return name_; }
+  Touches touches() const override { return {{dst_, Access::kWrite}}; }
+
+  void run(Stream*) override {
+    if (dst_.size) std::memset(dst_.bytes, value_, dst_.size);
   }
 
-  void operator()() const {
-    if (checked) check::note_copy(dst, src, *checked);
-    if (dst.size) std::memmove(dst.bytes, src.bytes, dst.size);
-  }
-};
-
-struct Fill {
-  Span dst;
-  int value;
-  check::OperationPtr checked = nullptr;
-
-  Fill& submitted(const char* name, Stream* stream) {
-    if (check::enabled()) checked = check::submit(name, stream, check::Touch(dst, true));
-    return *this;
-  }
-
-  void operator()() const {
-    if (checked) check::note_written(dst, *checked);
-    if (dst.size) std::memset(dst.bytes, value, dst.size);
-  }
+ private:
+  const char* name_;
+  Span dst_;
+  int value_;
 };
 
 Span span_of(const void* pointer, size_t size, bool on_device) {
@@ -48,67 +32,70 @@ Span span_of(const void* pointer, size_t size, bool on_device) {
 }
 
 void check_count(size_t count, size_t capacity) {
-  faults::check_device(current_device());
+  notify(&Observer::using_device, current_device());
   if (trace::enabled()) trace::field("bytes", std::to_string(count));
   SIM_CHECK(count <= capacity, ACL_ERROR_INVALID_PARAM, count, " bytes do not fit a destination of ", capacity);
 }
 
-Copy plan_copy(void* dst, size_t capacity, const void* src, size_t count, aclrtMemcpyKind kind) {
+Copy plan_copy(const char* name, void* dst, size_t capacity, const void* src, size_t count, aclrtMemcpyKind kind) {
   if (trace::enabled()) trace::field("kind", std::to_string(kind));
   check_count(count, capacity);
   SIM_CHECK(kind >= 0 && kind <= 3, ACL_ERROR_INVALID_PARAM, "there is no copy kind ", static_cast<int>(kind));
   const bool within = kind == ACL_MEMCPY_DEVICE_TO_DEVICE;
-  return {span_of(dst, count, within || kind == ACL_MEMCPY_HOST_TO_DEVICE),
-          span_of(src, count, within || kind == ACL_MEMCPY_DEVICE_TO_HOST)};
+  Span to = span_of(dst, count, within || kind == ACL_MEMCPY_HOST_TO_DEVICE);
+  return {name, std::move(to), span_of(src, count, within || kind == ACL_MEMCPY_DEVICE_TO_HOST)};
 }
 
-Fill plan_fill(void* pointer, size_t capacity, int value, size_t count) {
+Fill plan_fill(const char* name, void* pointer, size_t capacity, int value, size_t count) {
   check_count(count, capacity);
-  return {span_of(pointer, count, is_device_address(pointer)), value};
+  return {name, span_of(pointer, count, is_device_address(pointer)), value};
 }
 
 // Nothing keeps pageable memory alive, so work on it must not be left in a queue.
-void drain_if_pageable(Stream& stream, const Span& span) {
-  if (span.size && !span.allocation) stream.drain();
+void submit(Work::Ptr work, aclrtStream handle) {
+  const auto stream = stream_for_work(handle);
+  bool is_pageable = false;
+  for (const Touch& touch : work->touches()) {
+    check_reachable(touch.span, stream->device());
+    is_pageable |= touch.span.size && !touch.span.allocation;
+  }
+  stream->submit(std::move(work));
+  if (is_pageable) stream->drain();
 }
 
 }  // namespace
+
+void Copy::run(Stream*) {
+  if (dst.size) std::memmove(dst.bytes, src.bytes, dst.size);
+}
+
 }  // namespace npusim
 
 using namespace npusim;
 
 // The blocking forms wait for no stream: a card is not known to, so a client has to.
 aclError aclrtMemcpy(void* dst, size_t capacity, const void* src, size_t count, aclrtMemcpyKind kind) {
-  return entry(__func__, [&] { plan_copy(dst, capacity, src, count, kind).submitted("aclrtMemcpy", nullptr)(); });
+  return entry(__func__, [&] { run_on_host(plan_copy("aclrtMemcpy", dst, capacity, src, count, kind)); });
 }
 
 aclError aclrtMemset(void* pointer, size_t capacity, int32_t value, size_t count) {
-  return entry(__func__, [&] { plan_fill(pointer, capacity, value, count).submitted("aclrtMemset", nullptr)(); });
+  return entry(__func__, [&] { run_on_host(plan_fill("aclrtMemset", pointer, capacity, value, count)); });
 }
 
 aclError aclrtMemcpyAsync(void* dst, size_t capacity, const void* src, size_t count, aclrtMemcpyKind kind,
-                          aclrtStream handle) {
+                          aclrtStream stream) {
   return entry(__func__, [&] {
-    Copy copy = plan_copy(dst, capacity, src, count, kind);
-    const auto stream = stream_for_work(handle);
+    const Copy copy = plan_copy("aclrtMemcpyAsync", dst, capacity, src, count, kind);
     if (kind == ACL_MEMCPY_DEVICE_TO_DEVICE && count && copy.dst.allocation->device == copy.src.allocation->device) {
       SIM_CHECK((reinterpret_cast<uintptr_t>(dst) | reinterpret_cast<uintptr_t>(src)) % 64 == 0,
                 ACL_ERROR_RT_ADDR_UNALIGNED, "a copy within one device needs addresses aligned to 64 bytes");
     }
-    check_reachable(copy.dst, stream->device());
-    check_reachable(copy.src, stream->device());
-    stream->run(copy.submitted("aclrtMemcpyAsync", stream.get()));
-    drain_if_pageable(*stream, copy.dst);
-    drain_if_pageable(*stream, copy.src);
+    submit(make_work<Copy>(copy), stream);
   });
 }
 
-aclError aclrtMemsetAsync(void* pointer, size_t capacity, int32_t value, size_t count, aclrtStream handle) {
+aclError aclrtMemsetAsync(void* pointer, size_t capacity, int32_t value, size_t count, aclrtStream stream) {
   return entry(__func__, [&] {
-    Fill fill = plan_fill(pointer, capacity, value, count);
-    const auto stream = stream_for_work(handle);
-    check_reachable(fill.dst, stream->device());
-    stream->run(fill.submitted("aclrtMemsetAsync", stream.get()));
-    drain_if_pageable(*stream, fill.dst);
+    submit(make_work<Fill>(plan_fill("aclrtMemsetAsync", pointer, capacity, value, count)), stream);
   });
 }

@@ -3,11 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "sim/check/mode.h"
-#include "sim/check/signals.h"
 #include "sim/runtime/handles.h"
-#include "sim/runtime/memory.h"
-#include "sim/runtime/stream.h"
 
 namespace npusim {
 namespace {
@@ -64,6 +60,29 @@ uint64_t peer_bit(int peer) {
 
 }  // namespace
 
+void start_machine(c10::function_ref<void(const Config&)> prepare) {
+  auto& machine = global<Machine>();
+  std::lock_guard lock(machine.mutex);
+  SIM_CHECK(machine.phase == Phase::kNew, ACL_ERROR_REPEAT_INITIALIZE, "it may be called once in a process");
+  machine.config = read_config();
+  prepare(machine.config);
+  machine.phase = Phase::kRunning;
+}
+
+void stop_machine() {
+  config();
+  SIM_CHECK(global<Machine>().phase.exchange(Phase::kFinalized) == Phase::kRunning, ACL_ERROR_REPEAT_FINALIZE,
+            "it may be called once in a process");
+}
+
+void reset_device(int device) {
+  check_device(device);
+  auto& machine = global<Machine>();
+  std::lock_guard lock(machine.mutex);
+  destroy_context(std::exchange(machine.default_contexts[device], nullptr));
+  machine.peers[device] = 0;
+}
+
 const Config& config() {
   auto& machine = global<Machine>();
   SIM_CHECK(machine.phase != Phase::kNew, ACL_ERROR_UNINITIALIZE, "aclInit has not been called");
@@ -83,28 +102,6 @@ bool can_access(int device, int owner) {
 }  // namespace npusim
 
 using namespace npusim;
-
-aclError aclInit(const char*) {
-  return entry(__func__, [] {
-    auto& machine = global<Machine>();
-    std::lock_guard lock(machine.mutex);
-    SIM_CHECK(machine.phase == Phase::kNew, ACL_ERROR_REPEAT_INITIALIZE, "it may be called once in a process");
-    machine.config = read_config();
-    reserve_device_addresses(machine.config);
-    check::g_enabled = machine.config.checked;
-    check::install_signal_handlers();
-    std::ranges::for_each(machine.config.faults, faults::add);
-    machine.phase = Phase::kRunning;
-  });
-}
-
-aclError aclFinalize() {
-  return entry(__func__, [] {
-    config();
-    SIM_CHECK(global<Machine>().phase.exchange(Phase::kFinalized) == Phase::kRunning, ACL_ERROR_REPEAT_FINALIZE,
-              "it may be called once in a process");
-  });
-}
 
 const char* aclrtGetSocName() {
   entry(__func__, [] {});
@@ -141,17 +138,6 @@ aclError aclrtGetDevice(int32_t* device) {
   return entry(__func__, [&] {
     SIM_CHECK_POINTER(device);
     *device = current_device();
-  });
-}
-
-aclError aclrtResetDevice(int32_t device) {
-  return entry(__func__, [&] {
-    check_device(device);
-    destroy_streams(device);
-    auto& machine = global<Machine>();
-    std::lock_guard lock(machine.mutex);
-    destroy_context(std::exchange(machine.default_contexts[device], nullptr));
-    machine.peers[device] = 0;
   });
 }
 

@@ -1,9 +1,18 @@
-// Start-up, devices, contexts and peer access.
+// Devices, contexts and peer access.
 #pragma once
+
+#include <c10/util/FunctionRef.h>
 
 #include "sim/runtime/config.h"
 
 namespace npusim {
+
+// Reads the configuration, and lets `prepare` set up the rest of the simulator before any device can be used.
+void start_machine(c10::function_ref<void(const Config&)> prepare);
+void stop_machine();
+
+// Destroys the device's default context, and ends its peer access.
+void reset_device(int device);
 
 // Throws unless aclInit has run.
 const Config& config();

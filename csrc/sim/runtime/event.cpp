@@ -1,9 +1,6 @@
 // Events.
 #include <chrono>
-#include <future>
 
-#include "sim/check/mode.h"
-#include "sim/check/order.h"
 #include "sim/runtime/device.h"
 #include "sim/runtime/handles.h"
 #include "sim/runtime/stream.h"
@@ -16,21 +13,69 @@ struct Arrival {
   std::shared_ptr<Failure> failure;
 };
 
-// A wait holds on to the record that was the latest when it began, so recording again does not disturb it.
+// One call of aclrtRecordEvent. A wait holds on to the record that was the latest when it began, so recording again
+// does not disturb it.
+class Record {
+ public:
+  void arrive(const Stream& stream) {
+    const std::lock_guard lock(mutex_);
+    arrival_ = {std::chrono::steady_clock::now(), stream.failure()};
+    arrived_.notify_all();
+  }
+
+  bool complete() {
+    const std::lock_guard lock(mutex_);
+    return arrival_.has_value();
+  }
+
+  Arrival wait() {
+    std::unique_lock lock(mutex_);
+    arrived_.wait(lock, [&] { return arrival_.has_value(); });
+    return *arrival_;
+  }
+
+  Mark mark;
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable arrived_;
+  std::optional<Arrival> arrival_;
+};
+
+class RecordEvent final : public Work {
+ public:
+  explicit RecordEvent(std::shared_ptr<Record> record) : record_(std::move(record)) {}
+
+  std::string name() const override { return "aclrtRecordEvent"; }
+  Mark* marks() const override { return &record_->mark; }
+  void run(Stream* stream) override { record_->arrive(*stream); }
+
+ private:
+  std::shared_ptr<Record> record_;
+};
+
+class WaitEvent final : public Work {
+ public:
+  explicit WaitEvent(std::shared_ptr<Record> record) : record_(std::move(record)) {}
+
+  std::string name() const override { return "aclrtStreamWaitEvent"; }
+  const Mark* awaits() const override { return &record_->mark; }
+  bool may_block() const override { return !record_->complete(); }
+  void run(Stream* stream) override { stream->inherit(record_->wait().failure); }
+
+ private:
+  std::shared_ptr<Record> record_;
+};
+
 struct Event {
   int device = 0;
   bool timed = false;
   bool resettable = false;
-  std::shared_future<Arrival> record;
-  check::Clock clock;  // what the record comes after, in checked mode
+  std::shared_ptr<Record> record;
 
   // An event that was never recorded counts as complete.
-  bool complete() const {
-    return !record.valid() || record.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
-  }
-
   aclrtEventRecordedStatus status() const {
-    return complete() ? ACL_EVENT_RECORDED_STATUS_COMPLETE : ACL_EVENT_RECORDED_STATUS_NOT_READY;
+    return !record || record->complete() ? ACL_EVENT_RECORDED_STATUS_COMPLETE : ACL_EVENT_RECORDED_STATUS_NOT_READY;
   }
 };
 
@@ -38,7 +83,7 @@ using Events = HandleTable<Event, HandleKind::kEvent>;
 
 void create_event(aclrtEvent* event, uint32_t flags, bool resettable) {
   SIM_CHECK_POINTER(event);
-  const Event fresh{current_device(), (flags & ACL_EVENT_TIME_LINE) != 0, resettable, {}, {}};
+  const Event fresh{current_device(), (flags & ACL_EVENT_TIME_LINE) != 0, resettable, {}};
   *event = global<Events>().create([&](Event& slot) { slot = fresh; });
 }
 
@@ -55,10 +100,11 @@ Event find_event(aclrtEvent handle) {
 
 Arrival timestamp(aclrtEvent handle) {
   const Event event = find_event(handle);
-  SIM_CHECK(event.timed && event.record.valid(), ACL_ERROR_RT_EVENT_TIMESTAMP_INVALID,
+  SIM_CHECK(event.timed && event.record, ACL_ERROR_RT_EVENT_TIMESTAMP_INVALID,
             "an event has no time unless it was created for timing, and recorded");
-  SIM_CHECK(event.complete(), ACL_ERROR_RT_EVENT_NOT_COMPLETE, "an event is not complete: synchronise it first");
-  return event.record.get();
+  SIM_CHECK(event.record->complete(), ACL_ERROR_RT_EVENT_NOT_COMPLETE,
+            "an event is not complete: synchronise it first");
+  return event.record->wait();
 }
 
 }  // namespace
@@ -88,17 +134,12 @@ aclError aclrtDestroyEvent(aclrtEvent event) {
 aclError aclrtRecordEvent(aclrtEvent event, aclrtStream handle) {
   return entry(__func__, [&] {
     const auto stream = stream_for_work(handle);
-    std::promise<Arrival> promise;
-    const check::Clock clock = check::enabled() ? check::work_so_far(*stream) : check::Clock();
-    with_event(event, [&](Event& slot) {
-      SIM_CHECK(slot.device == stream->device(), ACL_ERROR_RT_STREAM_CONTEXT, "the event belongs to device ",
-                slot.device, ", but the stream to device ", stream->device());
-      slot.record = promise.get_future();
-      slot.clock = clock;
-    });
-    stream->run([promise = std::move(promise), stream = stream.get()]() mutable {
-      promise.set_value({std::chrono::steady_clock::now(), stream->failure()});
-    });
+    const int device = find_event(event).device;
+    SIM_CHECK(device == stream->device(), ACL_ERROR_RT_STREAM_CONTEXT, "the event belongs to device ", device,
+              ", but the stream to device ", stream->device());
+    const auto record = std::make_shared<Record>();
+    stream->submit(make_work<RecordEvent>(record));
+    with_event(event, [&](Event& slot) { slot.record = record; });
   });
 }
 
@@ -108,7 +149,6 @@ aclError aclrtResetEvent(aclrtEvent event, aclrtStream stream) {
     with_event(event, [](Event& slot) {
       SIM_CHECK(slot.resettable, ACL_ERROR_RT_PARAM_INVALID, "an event from aclrtCreateEventExWithFlag is not reset");
       slot.record = {};
-      slot.clock = {};
     });
   });
 }
@@ -117,10 +157,7 @@ aclError aclrtStreamWaitEvent(aclrtStream handle, aclrtEvent event_handle) {
   return entry(__func__, [&] {
     const auto stream = stream_for_work(handle);
     const Event event = find_event(event_handle);
-    if (!event.record.valid()) return;
-    if (check::enabled()) check::stream_waits(*stream, event.clock);
-    const auto wait = [record = event.record, stream = stream.get()] { stream->inherit(record.get().failure); };
-    event.complete() ? stream->run(wait) : stream->enqueue(wait);
+    if (event.record) stream->submit(make_work<WaitEvent>(event.record));
   });
 }
 
@@ -129,7 +166,8 @@ aclError aclrtQueryEventStatus(aclrtEvent handle, aclrtEventRecordedStatus* stat
     SIM_CHECK_POINTER(status);
     const Event event = find_event(handle);
     *status = event.status();
-    if (check::enabled() && *status == ACL_EVENT_RECORDED_STATUS_COMPLETE) check::thread_queried(event.clock);
+    if (event.record && *status == ACL_EVENT_RECORDED_STATUS_COMPLETE)
+      notify(&Observer::host_queried, event.record->mark);
   });
 }
 
@@ -140,19 +178,20 @@ SIM_EXPORT aclError npusimQueryEventForBlock(aclrtEvent handle, aclrtEventRecord
     SIM_CHECK_POINTER(status);
     const Event event = find_event(handle);
     *status = event.status();
-    if (!check::enabled() || *status != ACL_EVENT_RECORDED_STATUS_COMPLETE) return;
-    check::allocator_queried(event.clock, is_device_address(block) ? device_span(block, size) : host_span(block, size));
+    if (!event.record || *status != ACL_EVENT_RECORDED_STATUS_COMPLETE) return;
+    notify(&Observer::allocator_queried, event.record->mark,
+           is_device_address(block) ? device_span(block, size) : host_span(block, size));
   });
 }
 
 aclError aclrtSynchronizeEvent(aclrtEvent handle) {
   return entry(__func__, [&] {
     const Event event = find_event(handle);
-    if (!event.record.valid()) return;
-    event.record.wait();
-    if (check::enabled()) check::host_waited(event.clock);
-    faults::check_device(event.device);
-    report_once(event.record.get().failure);
+    if (!event.record) return;
+    const Arrival arrival = event.record->wait();
+    notify(&Observer::host_waited, event.record->mark);
+    notify(&Observer::using_device, event.device);
+    report_once(arrival.failure);
   });
 }
 

@@ -4,15 +4,9 @@
 #include <unistd.h>
 
 #include <array>
-#include <deque>
 #include <map>
 #include <mutex>
 
-#include "sim/check/history.h"
-#include "sim/check/mode.h"
-#include "sim/check/order.h"
-#include "sim/check/python.h"
-#include "sim/check/shadow.h"
 #include "sim/runtime/device.h"
 #include "sim/runtime/entry.h"
 #include "sim/runtime/spin_lock.h"
@@ -25,33 +19,31 @@ constexpr size_t kHugePageBytes = size_t{2} << 20;
 
 using Allocations = std::map<uintptr_t, std::shared_ptr<Allocation>>;
 
-// Checked mode remembers this many frees, to name the one that a stale pointer has outlived.
-constexpr size_t kRememberedFrees = 256;
-
-struct Freed {
-  uintptr_t address;
-  size_t size;
-  std::string site;
-};
-
 struct Memory {
   SpinLock mutex;
   Allocations device;
   Allocations pinned;
   std::array<size_t, kMaxDevices> used{};
   uintptr_t next = 0;
-  std::deque<Freed> freed;
 };
 
 std::atomic<uintptr_t> g_first_address{0};
 std::atomic<uintptr_t> g_end_address{0};
+std::atomic<uint64_t> g_frees_of_held_memory{0};
 
 constexpr size_t round_up(size_t size, size_t unit) {
   return (size + unit - 1) / unit * unit;
 }
 
-char* map_bytes(size_t size, int sharing) {
-  void* bytes = mmap(nullptr, size, PROT_READ | PROT_WRITE, sharing | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+// `stale` is a pointer that may have outlived its allocation.
+[[noreturn]] void throw_invalid_access(const std::string& what, std::string_view fix, const void* stale = nullptr) {
+  std::vector<std::string> details;
+  notify(&Observer::explain_invalid_access, stale, details);
+  throw Error(ACL_ERROR_RT_PARAM_INVALID, format_report("invalid access: " + what, details, fix));
+}
+
+char* map_bytes(size_t size) {
+  void* bytes = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   SIM_CHECK(bytes != MAP_FAILED, ACL_ERROR_RT_MEMORY_ALLOCATION, "the host cannot map ", size, " bytes");
   if (size >= kHugePageBytes) madvise(bytes, size, MADV_HUGEPAGE);
   return static_cast<char*>(bytes);
@@ -82,8 +74,8 @@ void allocate_device(void** pointer, size_t size, size_t padding, aclrtMemMalloc
   SIM_CHECK(size > 0, ACL_ERROR_INVALID_PARAM, "the size is 0");
   SIM_CHECK(policy >= 0 && policy <= 5, ACL_ERROR_INVALID_PARAM, "there is no policy ", static_cast<int>(policy));
   if (trace::enabled()) trace::field("bytes", std::to_string(size));
-  faults::check_device(device);
-  SIM_CHECK(!faults::strikes(faults::Kind::kAllocation), ACL_ERROR_RT_MEMORY_ALLOCATION, "an injected fault");
+  notify(&Observer::using_device, device);
+  notify(&Observer::allocating);
 
   auto& memory = global<Memory>();
   std::lock_guard lock(memory.mutex);
@@ -92,18 +84,10 @@ void allocate_device(void** pointer, size_t size, size_t padding, aclrtMemMalloc
             " bytes were requested, but device ", device, " has ", free, " free");
   auto allocation = std::make_shared<Allocation>(device, round_up(size, 32) + padding);
   allocation->address = next_fit(memory, allocation->size);
+  notify(&Observer::allocated, *allocation);
   memory.used[device] += allocation->size;
   *pointer = reinterpret_cast<void*>(allocation->address);
   memory.device.emplace(allocation->address, allocation);
-}
-
-std::vector<std::string> who_freed(const void* pointer) {
-  auto& memory = global<Memory>();
-  std::lock_guard lock(memory.mutex);
-  for (const Freed& freed : memory.freed) {
-    if (reinterpret_cast<uintptr_t>(pointer) - freed.address < freed.size) return {"freed" + freed.site};
-  }
-  return {};
 }
 
 void release(Allocations& allocations, void* pointer) {
@@ -111,15 +95,14 @@ void release(Allocations& allocations, void* pointer) {
   std::unique_lock lock(memory.mutex);
   const auto node = allocations.extract(reinterpret_cast<uintptr_t>(pointer));
   if (node && node.mapped()->device != kHost) memory.used[node.mapped()->device] -= node.mapped()->size;
-  if (node && check::enabled()) {
-    memory.freed.push_front({node.key(), node.mapped()->size, check::user_site()});
-    memory.freed.resize(std::min(memory.freed.size(), kRememberedFrees));
-  }
   lock.unlock();
-  if (node) return;
-  check::throw_invalid_access(
-      c10::str(pointer, " is not the start of a live allocation of this kind. Was it freed twice?"),
-      "free each allocation once, with the call that goes with its kind.", who_freed(pointer));
+  if (!node) {
+    throw_invalid_access(c10::str(pointer, " is not the start of a live allocation of this kind. Was it freed twice?"),
+                         "free each allocation once, with the call that goes with its kind.", pointer);
+  }
+  node.mapped()->freed = true;
+  if (node.mapped().use_count() > 1) ++g_frees_of_held_memory;
+  notify(&Observer::freed, *node.mapped());
 }
 
 Span find(const Allocations& allocations, const void* pointer, size_t size) {
@@ -131,29 +114,21 @@ Span find(const Allocations& allocations, const void* pointer, size_t size) {
   const size_t offset = address - allocation->address;
   if (offset >= allocation->size) return {};
   if (size > allocation->size - offset) [[unlikely]] {
-    check::throw_invalid_access(c10::str(size, " bytes at offset ", offset, " run past the end of an allocation of ",
-                                         allocation->size, " bytes"),
-                                "check the sizes, strides and offset against what was allocated.");
+    throw_invalid_access(c10::str(size, " bytes at offset ", offset, " run past the end of an allocation of ",
+                                  allocation->size, " bytes"),
+                         "check the sizes, strides and offset against what was allocated.");
   }
   return {allocation, allocation->bytes + offset, size};
 }
 
 }  // namespace
 
-Allocation::Allocation(int device, size_t size) : device(device), size(size) {
-  const bool mapped_twice = device == kHost && check::enabled();  // see Note [Pinned memory is mapped twice]
-  bytes = map_bytes(size, mapped_twice ? MAP_SHARED : MAP_PRIVATE);
-  void* clients_view = mapped_twice ? mremap(bytes, 0, size, MREMAP_MAYMOVE) : bytes;
-  if (clients_view == MAP_FAILED) munmap(bytes, size);
-  SIM_CHECK(clients_view != MAP_FAILED, ACL_ERROR_RT_MEMORY_ALLOCATION, "the host cannot map ", size, " bytes twice");
-  if (device == kHost) address = reinterpret_cast<uintptr_t>(clients_view);
-  if (check::enabled()) history = std::make_unique<check::History>();
-  if (check::enabled() && device != kHost) shadow = std::make_unique<check::Shadow>(size);
+Allocation::Allocation(int device, size_t size) : device(device), size(size), bytes(map_bytes(size)) {
+  if (device == kHost) address = reinterpret_cast<uintptr_t>(bytes);
 }
 
 Allocation::~Allocation() {
   munmap(bytes, size);
-  if (device == kHost && history) munmap(reinterpret_cast<void*>(address), size);
 }
 
 void reserve_device_addresses(const Config& config) {
@@ -169,6 +144,10 @@ void reserve_device_addresses(const Config& config) {
   throw Error(ACL_ERROR_BAD_ALLOC, "the host has no address space to spare for device addresses; see ulimit -v");
 }
 
+uint64_t frees_of_held_memory() {
+  return g_frees_of_held_memory.load(std::memory_order_relaxed);
+}
+
 bool is_device_address(const void* pointer) {
   const auto address = reinterpret_cast<uintptr_t>(pointer);
   return address >= g_first_address && address < g_end_address;
@@ -177,13 +156,12 @@ bool is_device_address(const void* pointer) {
 Span device_span(const void* pointer, size_t size) {
   if (size == 0) return {};
   if (!is_device_address(pointer)) [[unlikely]] {
-    check::throw_invalid_access(c10::str(pointer, " is not a device address"), "copy host data to the device first.");
+    throw_invalid_access(c10::str(pointer, " is not a device address"), "copy host data to the device first.");
   }
   Span span = find(global<Memory>().device, pointer, size);
   if (!span.allocation) [[unlikely]] {
-    check::throw_invalid_access(
-        c10::str(pointer, " is in no live allocation. Was it freed, or is it past the end of one?"),
-        "keep the tensor alive for as long as its data_ptr() is used.", who_freed(pointer));
+    throw_invalid_access(c10::str(pointer, " is in no live allocation. Was it freed, or is it past the end of one?"),
+                         "keep the tensor alive for as long as its data_ptr() is used.", pointer);
   }
   return span;
 }
@@ -191,8 +169,7 @@ Span device_span(const void* pointer, size_t size) {
 Span host_span(const void* pointer, size_t size) {
   if (size == 0) return {};
   if (!pointer || is_device_address(pointer)) [[unlikely]] {
-    check::throw_invalid_access(c10::str(pointer, " is not a host address"),
-                                "give the copy the kind that its pointers have.");
+    throw_invalid_access(c10::str(pointer, " is not a host address"), "give the copy the kind that its pointers have.");
   }
   Span span = find(global<Memory>().pinned, pointer, size);
   return span.allocation ? span : Span{nullptr, static_cast<char*>(const_cast<void*>(pointer)), size};
@@ -212,8 +189,8 @@ void check_reachable(const Span& span, int device) {
   const int owner = span.allocation ? span.allocation->device : kHost;
   if (owner == kHost || owner == device || can_access(device, owner)) [[likely]]
     return;
-  check::throw_invalid_access(c10::str("device ", device, " touches memory of device ", owner, " without peer access"),
-                              "move the tensor to this device first, or call aclrtDeviceEnablePeerAccess.");
+  throw_invalid_access(c10::str("device ", device, " touches memory of device ", owner, " without peer access"),
+                       "move the tensor to this device first, or call aclrtDeviceEnablePeerAccess.");
 }
 
 }  // namespace npusim
@@ -238,7 +215,7 @@ aclError aclrtMallocHost(void** pointer, size_t size) {
     SIM_CHECK_POINTER(pointer);
     SIM_CHECK(size > 0, ACL_ERROR_INVALID_PARAM, "the size is 0");
     auto allocation = std::make_shared<Allocation>(kHost, size);
-    if (check::enabled()) check::note_working_thread();
+    notify(&Observer::allocated, *allocation);
     *pointer = reinterpret_cast<void*>(allocation->address);
     auto& memory = global<Memory>();
     std::lock_guard lock(memory.mutex);

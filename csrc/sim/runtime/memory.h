@@ -10,13 +10,9 @@
 #include <memory>
 
 #include "sim/runtime/config.h"
+#include "sim/runtime/observer.h"
 
 namespace npusim {
-
-namespace check {
-class History;
-class Shadow;
-}  // namespace check
 
 constexpr int kHost = -1;
 
@@ -29,10 +25,8 @@ struct Allocation {
   const size_t size;
   char* bytes = nullptr;
   uintptr_t address = 0;  // what the client sees
-
-  // In checked mode. Pinned memory has no shadow.
-  std::unique_ptr<check::History> history;
-  std::unique_ptr<check::Shadow> shadow;
+  std::atomic<bool> freed{false};
+  Note note;
 };
 
 // Bytes that work may touch. Holding the allocation keeps queued work safe from a premature free.
@@ -45,6 +39,9 @@ struct Span {
 };
 
 void reserve_device_addresses(const Config& config);
+
+// How many allocations were freed while something still held them.
+uint64_t frees_of_held_memory();
 
 bool is_device_address(const void* pointer);
 

@@ -3,8 +3,6 @@
 #include <array>
 #include <thread>
 
-#include "sim/check/mode.h"
-#include "sim/check/order.h"
 #include "sim/runtime/device.h"
 #include "sim/runtime/handles.h"
 
@@ -14,15 +12,21 @@ namespace {
 // A thread that ATen has used owns a pool of its own, which is worth keeping between collectives.
 constexpr auto kThreadLinger = std::chrono::seconds(2);
 
+// A queued operator holds some 1.5 KB, so a stream that is stuck behind a collective holds some 12 MB.
+constexpr size_t kQueueLimit = 8192;
+
+constexpr auto kInterruptPeriod = std::chrono::milliseconds(100);
+std::atomic<bool (*)()> g_interrupted{nullptr};
+
 struct Streams {
   HandleTable<std::shared_ptr<Stream>, HandleKind::kStream> table;
   std::mutex defaults_mutex;
   std::array<aclrtStream, kMaxDevices> defaults{};
-  std::array<std::atomic<int>, kMaxDevices> created{};
 };
 
 aclrtStream create_stream() {
   auto stream = std::make_shared<Stream>(current_device());
+  notify(&Observer::created, *stream);
   return global<Streams>().table.create([&](auto& slot) { slot = std::move(stream); });
 }
 
@@ -39,50 +43,82 @@ bool destroy_stream(aclrtStream handle) {
   return global<Streams>().table.destroy(handle, [](auto& slot) { slot.reset(); });
 }
 
+std::vector<Observer::BeforeRun> ask_observers(Work& work, Stream* stream) {
+  std::vector<Observer::BeforeRun> hooks;
+  for (Observer* observer : observers()) {
+    if (auto hook = observer->submitting(work, stream)) hooks.push_back(std::move(hook));
+  }
+  return hooks;
+}
+
+void run_after(const std::vector<Observer::BeforeRun>& hooks, Work& work, Stream* stream) {
+  try {
+    for (const auto& hook : hooks) hook();
+  } catch (const LateError&) {
+    throw;
+  } catch (...) {
+    return work.fail(current_error(ACL_ERROR_RT_AICORE_EXCEPTION));
+  }
+  work.run(stream);
+}
+
 }  // namespace
+
+void run_on_host(Work&& work) {
+  run_after(ask_observers(work, nullptr), work, nullptr);
+}
 
 void report_once(const std::shared_ptr<Failure>& failure) {
   if (failure && !failure->reported.exchange(true)) throw failure->error;
 }
 
-Stream::Stream(int device)
-    : device_(device), name_(c10::str("stream ", global<Streams>().created[device]++, " of device ", device)) {}
+void Stream::submit(Work::Ptr work) {
+  if (pending_.load(std::memory_order_relaxed) >= kQueueLimit) [[unlikely]]
+    wait_for_room(*work);
+  Hooks hooks = ask_observers(*work, this);
 
-std::string Stream::name() const {
-  std::lock_guard lock(failure_mutex_);
-  return name_;
-}
-
-void Stream::set_name(std::string name) {
-  std::lock_guard lock(failure_mutex_);
-  name_ = std::move(name);
-}
-
-void Stream::enqueue(std::function<void()> work) {
-  std::lock_guard lock(mutex_);
-  enqueue_locked(std::move(work));
-}
-
-void Stream::enqueue_locked(std::function<void()> work) {
+  const std::lock_guard lock(mutex_);
+  work->admitted();
+  if (idle() && !work->may_block()) [[likely]] {
+    try {
+      return run_after(hooks, *work, this);
+    } catch (const LateError& error) {
+      return inherit(std::make_shared<Failure>(error));
+    }
+  }
   if (!serving_) std::thread([self = shared_from_this()] { self->serve(); }).detach();
   serving_ = true;
-  queue_.push_back(std::move(work));
+  queue_.push_back({std::move(work), std::move(hooks)});
   ++pending_;
   changed_.notify_all();
+}
+
+// An allocator records events under its own lock, and in destructors. So work that touches no memory has more room,
+// and an operator is what waits.
+void Stream::wait_for_room(const Work& work) {
+  const size_t limit = work.touches().empty() ? 4 * kQueueLimit : kQueueLimit;
+  std::unique_lock lock(mutex_);
+  while (!changed_.wait_for(lock, kInterruptPeriod, [&] { return pending_ < limit; })) {
+    lock.unlock();
+    const auto interrupted = g_interrupted.load();
+    SIM_CHECK(!interrupted || !interrupted(), ACL_ERROR_RT_STREAM_SYNC_TIMEOUT,
+              "interrupted while waiting for room in a stream that has ", limit, " pieces of work queued");
+    lock.lock();
+  }
 }
 
 void Stream::serve() {
   std::unique_lock lock(mutex_);
   while (changed_.wait_for(lock, kThreadLinger, [&] { return !queue_.empty(); })) {
-    auto work = std::move(queue_.front());
+    Queued next = std::move(queue_.front());
     queue_.pop_front();
     lock.unlock();
     try {
-      work();
+      run_after(next.hooks, *next.work, this);
     } catch (...) {
-      record_failure();
+      inherit(std::make_shared<Failure>(current_error(ACL_ERROR_RT_AICORE_EXCEPTION)));
     }
-    work = nullptr;
+    next = {};
     lock.lock();
     --pending_;
     ++finished_;
@@ -91,10 +127,10 @@ void Stream::serve() {
   serving_ = false;
 }
 
-std::shared_ptr<Failure> Stream::record_failure() {
-  auto failure = std::make_shared<Failure>(current_error(ACL_ERROR_RT_AICORE_EXCEPTION));
-  inherit(failure);
-  return failure;
+Mark Stream::mark() {
+  Mark mark;
+  notify(&Observer::marked, mark, *this);
+  return mark;
 }
 
 std::shared_ptr<Failure> Stream::failure() const {
@@ -107,31 +143,24 @@ void Stream::inherit(const std::shared_ptr<Failure>& failure) {
   if (!failure_ || failure_->reported) failure_ = failure;
 }
 
-bool Stream::idle() {
-  std::lock_guard lock(mutex_);
-  return pending_ == 0;
-}
-
 bool Stream::drain(int milliseconds) {
-  if (!check::enabled()) return wait_for_queue(milliseconds);
-  const check::Clock awaited = check::work_so_far(*this);
-  const bool drained = wait_for_queue(milliseconds);
-  if (drained) check::host_waited(awaited);
-  return drained;
-}
-
-bool Stream::wait_for_queue(int milliseconds) {
+  const Mark awaited = mark();
   std::unique_lock lock(mutex_);
   const auto done = [this, last = finished_ + pending_] { return finished_ >= last; };
-  if (milliseconds >= 0) return changed_.wait_for(lock, std::chrono::milliseconds(milliseconds), done);
-  changed_.wait(lock, done);
+  if (milliseconds < 0) {
+    changed_.wait(lock, done);
+  } else if (!changed_.wait_for(lock, std::chrono::milliseconds(milliseconds), done)) {
+    return false;
+  }
+  lock.unlock();
+  notify(&Observer::host_waited, awaited);
   return true;
 }
 
 void Stream::synchronize(int milliseconds) {
   SIM_CHECK(drain(milliseconds), ACL_ERROR_RT_STREAM_SYNC_TIMEOUT, "the stream was still busy after ", milliseconds,
             " ms");
-  faults::check_device(device_);
+  notify(&Observer::using_device, device_);
   report_once(failure());
 }
 
@@ -153,7 +182,7 @@ std::shared_ptr<Stream> stream_for_work(aclrtStream handle) {
   auto stream = find_stream(handle);
   SIM_CHECK(stream->device() == device, ACL_ERROR_RT_STREAM_CONTEXT, "the stream belongs to device ", stream->device(),
             ", but this thread's device is ", device);
-  if (faults::armed()) faults::check_device(device);
+  notify(&Observer::using_device, device);
   return stream;
 }
 
@@ -215,9 +244,9 @@ aclError aclrtStreamQuery(aclrtStream handle, aclrtStreamStatus* status) {
   return entry(__func__, [&] {
     SIM_CHECK_POINTER(status);
     const auto stream = find_stream(handle);
-    const check::Clock asked = check::enabled() ? check::work_so_far(*stream) : check::Clock();
+    const Mark asked = stream->mark();
     *status = stream->idle() ? ACL_STREAM_STATUS_COMPLETE : ACL_STREAM_STATUS_NOT_READY;
-    if (check::enabled() && *status == ACL_STREAM_STATUS_COMPLETE) check::thread_queried(asked);
+    if (*status == ACL_STREAM_STATUS_COMPLETE) notify(&Observer::host_queried, asked);
   });
 }
 
@@ -227,4 +256,9 @@ aclError aclrtSetStreamFailureMode(aclrtStream stream, uint64_t mode) {
     find_stream(stream);
     SIM_CHECK(mode <= ACL_STOP_ON_FAILURE, ACL_ERROR_INVALID_PARAM, "there is no failure mode ", mode);
   });
+}
+
+// A launch that waits for room in a queue calls this now and then, with no lock held, and fails if it returns true.
+SIM_EXPORT void npusimSetInterruptCheck(bool (*interrupted)()) {
+  g_interrupted = interrupted;
 }

@@ -1,16 +1,17 @@
 // Note [Streams run work inline]
 // Work runs on the calling thread whenever nothing is ahead of it. Only work that can block, such as a collective or a
 // wait for an unfinished event, starts a queue and a thread, and later work lines up behind it until the queue drains.
+//
+// Note [A failure is reported once]
+// Work that fails on the caller's thread fails that call. Any other failure waits for a synchronisation.
 #pragma once
 
 #include <condition_variable>
 #include <deque>
-#include <functional>
-#include <memory>
 #include <mutex>
 
-#include "sim/check/clock.h"
 #include "sim/runtime/entry.h"
+#include "sim/runtime/work.h"
 
 namespace npusim {
 
@@ -24,41 +25,28 @@ struct Failure {
 
 void report_once(const std::shared_ptr<Failure>& failure);
 
+// An observer throws this for a failure that must wait for a synchronisation, wherever the work runs.
+struct LateError : Error {
+  using Error::Error;
+};
+
 class Stream : public std::enable_shared_from_this<Stream> {
  public:
-  explicit Stream(int device);
+  explicit Stream(int device) : device_(device) {}
 
   int device() const { return device_; }
 
-  // For checked mode.
-  check::Timeline& timeline() { return timeline_; }
-  std::string name() const;
-  void set_name(std::string name);
+  // The one way in. It waits while the queue is full.
+  void submit(Work::Ptr work);
 
-  // Runs work that does not block. If it runs at once and fails, that is thrown here as well.
-  template <class Work>
-  void run(Work&& work) {
-    std::unique_lock lock(mutex_);
-    if (pending_ != 0) [[unlikely]] {
-      return enqueue_locked([work = std::make_shared<std::decay_t<Work>>(std::forward<Work>(work))] { (*work)(); });
-    }
-    try {
-      work();
-    } catch (...) {
-      throw record_failure()->error;
-    }
-  }
+  // The point that the work submitted so far has reached.
+  Mark mark();
 
-  // Queues work that may block.
-  void enqueue(std::function<void()> work);
-
-  // The failure that the next synchronisation would report, and two ways to set it: from the exception being handled,
-  // or from another stream.
+  // The failure that the next synchronisation would report. One that is already there is not replaced.
   std::shared_ptr<Failure> failure() const;
-  std::shared_ptr<Failure> record_failure();
   void inherit(const std::shared_ptr<Failure>& failure);
 
-  bool idle();
+  bool idle() const { return pending_ == 0; }
 
   // Waits for the work queued so far; a negative timeout means for ever. False if time ran out.
   bool drain(int milliseconds = -1);
@@ -66,23 +54,32 @@ class Stream : public std::enable_shared_from_this<Stream> {
   // Drains, then throws the first failure that has not been reported.
   void synchronize(int milliseconds = -1);
 
+  Note note;
+
  private:
-  void enqueue_locked(std::function<void()> work);
+  using Hooks = std::vector<Observer::BeforeRun>;
+
+  struct Queued {
+    Work::Ptr work;
+    Hooks hooks;
+  };
+
+  void wait_for_room(const Work& work);
   void serve();
-  bool wait_for_queue(int milliseconds);
 
   const int device_;
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::deque<std::function<void()>> queue_;
-  size_t pending_ = 0;  // queued or running on the thread
+  std::deque<Queued> queue_;
+  std::atomic<size_t> pending_{0};  // queued or running on the thread; changes under mutex_
   uint64_t finished_ = 0;
   bool serving_ = false;
   mutable std::mutex failure_mutex_;
   std::shared_ptr<Failure> failure_;
-  std::string name_;  // under failure_mutex_, which is never held for long
-  check::Timeline timeline_;
 };
+
+// For the calls that take no stream.
+void run_on_host(Work&& work);
 
 // The stream behind a handle, null being the current device's default.
 std::shared_ptr<Stream> find_stream(aclrtStream handle);

@@ -9,7 +9,8 @@
 #include <utility>
 #include <vector>
 
-#include "sim/runtime/entry.h"
+#include "sim/runtime/error.h"
+#include "sim/runtime/global.h"
 
 namespace npusim::trace {
 namespace {

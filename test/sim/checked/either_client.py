@@ -14,16 +14,7 @@ OURS = "npu_backend" in sys.modules
 @pytest.fixture(autouse=True)
 def _quiet():
     yield
-    settle()
-
-
-def settle():
-    """torch_npu leaves a failed launch for the next synchronisation to repeat."""
-    for _ in range(3):
-        try:
-            return torch.npu.synchronize()
-        except RuntimeError:
-            assert not OURS
+    torch.npu.synchronize()
 
 
 def ready(*shape):
@@ -163,7 +154,7 @@ def test_backward_names_its_node(side):
     x, weight = ready(8).requires_grad_(), ready(8)
     with reports(f"uninitialized.*{line(-3)}, in DoubledBackward"):
         Doubled.apply(x).sum().backward()
-    settle()
+    torch.npu.synchronize()
     loss = (x * weight).sum()
     torch.npu.synchronize()
     with torch.npu.stream(side):
@@ -224,12 +215,12 @@ def test_using_unwritten_values():
     x = unwritten(4, 4)
     with reports(rf"uninitialized.*argument 1 \(float32 \[4, 4\]\) of aclnnExp on .*{line(1)}.*Fix"):
         x.exp()
-    settle()
+    torch.npu.synchronize()
     x[:, ::2] = 1
     assert x[:, ::2].sum().item() == 8
     with reports("uninitialized"):
         x[1].sum()
-    settle()
+    torch.npu.synchronize()
     x[:, 1::2] = 1
     assert x.sum().item() == 16
 
@@ -252,7 +243,7 @@ def test_copies_carry_the_state():
         with reports("uninitialized"):
             copy[:3].sum()
         with torch.npu.device(copy.device):
-            settle()
+            torch.npu.synchronize()
 
 
 def test_only_the_rows_that_an_index_picks_count():
@@ -263,10 +254,10 @@ def test_only_the_rows_that_an_index_picks_count():
         assert pick(even).sum().item() == 12
         with reports("uninitialized"):
             pick(odd)
-        settle()
+        torch.npu.synchronize()
     with reports("uninitialized"):
         table.index_add_(0, odd, ready(1, 3))
-    settle()
+    torch.npu.synchronize()
     assert table.index_fill_(0, torch.tensor([1, 3]).npu(), 1).sum().item() == 18
 
 

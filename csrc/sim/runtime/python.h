@@ -1,10 +1,10 @@
-// What checked mode needs of Python, if the process has one. None of it takes the GIL, since the client may hold locks
+// What reports need of Python, if the process has one. None of it takes the GIL, since the client may hold locks
 // for which the GIL's owner is waiting.
 #pragma once
 
 #include <string>
 
-namespace npusim::check {
+namespace npusim {
 
 // ", at train.py:12" for this thread's innermost line that is not a library's, and ", in MulBackward0" in backward.
 std::string user_site();
@@ -15,4 +15,4 @@ bool has_python_frames();
 // program has ended by then. False if there is no Python to do so.
 bool raise_in_main_thread(std::string (*message)());
 
-}  // namespace npusim::check
+}  // namespace npusim

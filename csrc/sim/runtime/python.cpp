@@ -1,6 +1,6 @@
 // A thread's own frames cannot change while it is in a C call, so they are read in place. That takes the layouts of the
 // Python that the package is built for. Functions are looked up, so that the library still loads without Python.
-#include "sim/check/python.h"
+#include "sim/runtime/python.h"
 
 #include <Python.h>
 #include <dlfcn.h>
@@ -24,7 +24,7 @@
     return symbol;                                                                            \
   }())
 
-namespace npusim::check {
+namespace npusim {
 namespace {
 
 struct Position {
@@ -154,4 +154,4 @@ bool raise_in_main_thread(std::string (*message)()) {
   return is_our_python_running() && SIM_PYTHON(Py_AddPendingCall)(raise, reinterpret_cast<void*>(message)) == 0;
 }
 
-}  // namespace npusim::check
+}  // namespace npusim

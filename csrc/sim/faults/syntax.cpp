@@ -1,29 +1,22 @@
-#include "sim/runtime/faults.h"
+#include "sim/faults/syntax.h"
 
+#include <dlfcn.h>
+
+#include <algorithm>
 #include <charconv>
-#include <map>
-#include <mutex>
 #include <optional>
 #include <sstream>
 #include <utility>
 
+#include <torch/csrc/jit/frontend/edit_distance.h>
+
+#include "ascend/vendors.h"
+#include "sim/aclnn/operator.h"
 #include "sim/runtime/config.h"
-#include "sim/runtime/entry.h"
+#include "sim/runtime/error.h"
 
 namespace npusim::faults {
 namespace {
-
-struct Armed {
-  Fault fault;
-  uint64_t occasions = 0;
-  uint64_t strikes = 0;
-};
-
-struct Table {
-  std::mutex mutex;
-  std::map<int, Armed> faults;
-  int next_token = 0;
-};
 
 template <class Number>
 bool read(std::string_view text, Number& number, Number lowest, Number highest) {
@@ -65,21 +58,20 @@ std::optional<Fault> parse_one(std::string_view text) {
   return valid ? std::optional(fault) : std::nullopt;
 }
 
-template <class Strike>
-void count_occasion(Kind kind, std::string_view subject, Strike&& strike) {
-  auto& table = global<Table>();
-  std::lock_guard lock(table.mutex);
-  for (auto& [token, armed] : table.faults) {
-    if (armed.fault.kind != kind || armed.fault.subject != subject) continue;
-    if (++armed.occasions < armed.fault.nth || armed.strikes == armed.fault.times) continue;
-    ++armed.strikes;
-    strike(armed.fault);
-  }
+// A package's library stays loaded, as it does once a client has searched it.
+bool is_operator(const std::string& name) {
+  return find_operator(name) || std::ranges::any_of(ascend::vendor_libraries(), [&](const auto& path) {
+           void* library = dlopen(path.c_str(), RTLD_LAZY);
+           return library && dlsym(library, (name + "GetWorkspaceSize").c_str());
+         });
+}
+
+const char* nearest_operator(const std::string& name) {
+  const auto distance = [&](const Operator* op) { return torch::jit::ComputeEditDistance(name.c_str(), op->name, 0); };
+  return (*std::ranges::min_element(built_in_operators(), {}, distance))->name;
 }
 
 }  // namespace
-
-std::atomic<int> g_armed{0};
 
 std::vector<Fault> parse(std::string_view list, const char* source) {
   std::vector<Fault> faults;
@@ -89,57 +81,12 @@ std::vector<Fault> parse(std::string_view list, const char* source) {
     SIM_CHECK(fault, ACL_ERROR_INVALID_PARAM, source, " is '", list, "'; it accepts allocation, operator=aclnnNAME, ",
               "kernel=aclnnNAME, collective, delay=SECONDS or device=INDEX, each with an optional @NTH and *TIMES, ",
               "separated by commas");
+    SIM_CHECK((fault->kind != Kind::kOperator && fault->kind != Kind::kKernel) || is_operator(fault->subject),
+              ACL_ERROR_INVALID_PARAM, source, " is '", list, "', but '", fault->subject,
+              "' is neither simulated nor in a deployed package; did you mean ", nearest_operator(fault->subject), "?");
     faults.push_back(*fault);
   }
   return faults;
 }
 
-int add(const Fault& fault) {
-  auto& table = global<Table>();
-  std::lock_guard lock(table.mutex);
-  table.faults[table.next_token].fault = fault;
-  ++g_armed;
-  return table.next_token++;
-}
-
-bool strikes(Kind kind, std::string_view subject) {
-  bool struck = false;
-  if (armed()) count_occasion(kind, subject, [&](const Fault&) { struck = true; });
-  return struck;
-}
-
-double delay() {
-  double seconds = 0;
-  if (armed()) count_occasion(Kind::kDelay, {}, [&](const Fault& fault) { seconds += fault.seconds; });
-  return seconds;
-}
-
-void check_device(int device) {
-  SIM_CHECK(!armed() || !strikes(Kind::kDevice, std::to_string(device)), ACL_ERROR_RT_DRV_INTERNAL_ERROR, "device ",
-            device, " is lost (an injected fault)");
-}
-
 }  // namespace npusim::faults
-
-using namespace npusim;
-
-SIM_EXPORT aclError npusimAddFault(const char* text, int* token) {
-  return entry(__func__, [&] {
-    SIM_CHECK(text && token, ACL_ERROR_INVALID_PARAM, "an argument is null");
-    const auto parsed = faults::parse(text, "the fault");
-    SIM_CHECK(parsed.size() == 1, ACL_ERROR_INVALID_PARAM, "'", text, "' is not one fault");
-    *token = faults::add(parsed[0]);
-  });
-}
-
-SIM_EXPORT aclError npusimRemoveFault(int token, uint64_t* strikes) {
-  return entry(__func__, [&] {
-    SIM_CHECK_POINTER(strikes);
-    auto& table = global<faults::Table>();
-    std::lock_guard lock(table.mutex);
-    const auto node = table.faults.extract(token);
-    SIM_CHECK(node, ACL_ERROR_INVALID_PARAM, "there is no fault ", token);
-    *strikes = node.mapped().strikes;
-    --faults::g_armed;
-  });
-}

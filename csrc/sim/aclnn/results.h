@@ -1,0 +1,56 @@
+// What an operator's shape function says of its outputs.
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+namespace npusim {
+
+// Shapes are short, and ArrayRef's own comparison calls memcmp.
+inline bool same(c10::IntArrayRef a, c10::IntArrayRef b) {
+  return std::ranges::equal(a, b, std::equal_to<int64_t>());
+}
+
+// One bit per c10::ScalarType.
+using DtypeSet = uint64_t;
+
+constexpr DtypeSet kAnyDtype = ~DtypeSet{0};
+
+constexpr DtypeSet bit(c10::ScalarType type) {
+  return DtypeSet{1} << static_cast<int>(type);
+}
+
+// The dtypes that a value may be written to, by the rule of ATen's out= arguments.
+DtypeSet holders_of(c10::ScalarType type);
+
+struct Result {
+  enum class Fit : uint8_t {
+    kExact,
+    kAtLeast,    // a contiguous buffer with room for that many elements
+    kUnwritten,  // this call has nothing to put there, so any tensor will do
+  };
+
+  Result(c10::IntArrayRef sizes, DtypeSet dtypes, Fit fit = Fit::kExact) : sizes(sizes), dtypes(dtypes), fit(fit) {}
+  Result(const at::Tensor& like) : Result(like.sizes(), holders_of(like.scalar_type())) {}
+
+  // Throws unless the output can take this result.
+  void check(const at::Tensor& out) const;
+
+  c10::DimVector sizes;
+  DtypeSet dtypes;
+  Fit fit;
+};
+
+// One for each tensor that the operator writes, in the order of the arguments.
+struct Results : c10::SmallVector<Result, 3> {
+  Results() = default;
+  Results(Result only) { push_back(std::move(only)); }
+  Results(const at::Tensor& like) { emplace_back(like); }
+
+  // From one of ATen's meta functions.
+  template <class... Tensors>
+  Results(const std::tuple<Tensors...>& likes) {
+    std::apply([&](const auto&... like) { (emplace_back(like), ...); }, likes);
+  }
+};
+
+}  // namespace npusim

@@ -1,0 +1,40 @@
+// How the simulator fails: with an exception inside, and a status and a message outside.
+#pragma once
+
+#include <c10/util/StringUtil.h>
+
+#include <stdexcept>
+#include <vector>
+
+#include "ascend/acl.h"
+
+#define SIM_EXPORT extern "C" __attribute__((visibility("default")))
+
+#define SIM_CHECK(condition, status, ...)                     \
+  do {                                                        \
+    if (!(condition)) [[unlikely]]                            \
+      throw ::npusim::Error(status, ::c10::str(__VA_ARGS__)); \
+  } while (false)
+
+#define SIM_CHECK_POINTER(pointer) SIM_CHECK(pointer, ACL_ERROR_INVALID_PARAM, "'" #pointer "' is null")
+
+namespace npusim {
+
+struct Error : std::runtime_error {
+  Error(int status, const std::string& message) : std::runtime_error(message), status(status) {}
+  int status;
+};
+
+// The exception being handled. One that is not an Error, such as ATen's, takes `status`.
+Error current_error(int status);
+
+// Keeps the message for this thread's aclGetRecentErrMsg, and returns the status.
+int report(const char* call, const Error& error);
+
+// That message, or null. Reading clears it, so that an old one never explains a later failure.
+const char* take_recent_message();
+
+// A bug of the user's: its kind and meaning, a line for each detail, and the usual fix.
+std::string format_report(std::string_view headline, const std::vector<std::string>& details, std::string_view fix);
+
+}  // namespace npusim

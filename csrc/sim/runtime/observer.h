@@ -1,0 +1,71 @@
+// Note [Observers]
+// Checked mode and fault injection watch the runtime through this interface, and the runtime knows neither. With no
+// observer, each notification costs one load.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace npusim {
+
+class Stream;
+class Work;
+struct Allocation;
+struct Span;
+
+// What checked mode keeps on a stream, an allocation or a mark. Nothing else looks inside.
+using Note = std::shared_ptr<void>;
+
+// A point in a stream's work, such as the one at which an event was recorded.
+struct Mark {
+  Note note;
+};
+
+class Observer {
+ public:
+  // Runs just before the work does. If it throws, the work fails instead of running.
+  using BeforeRun = std::function<void()>;
+
+  virtual ~Observer() = default;
+
+  // These three may throw, to refuse the call. With no stream, the host does the work and waits.
+  virtual BeforeRun submitting(Work&, Stream*) { return {}; }
+  virtual void using_device(int) {}
+  virtual void allocating() {}
+
+  virtual void allocated(Allocation&) {}
+  virtual void freed(const Allocation&) {}
+  virtual void explain_invalid_access(const void* /*pointer*/, std::vector<std::string>& /*details*/) {}
+
+  virtual void created(Stream&) {}
+  virtual void marked(Mark&, Stream&) {}
+  virtual void host_waited(const Mark&) {}
+  virtual void host_queried(const Mark&) {}
+
+  // An allocator's query, which orders nothing but the reuse of one block.
+  virtual void allocator_queried(const Mark&, const Span& /*block*/) {}
+};
+
+namespace detail {
+inline std::array<Observer*, 4> g_observers;
+inline std::atomic<size_t> g_observer_count{0};
+}  // namespace detail
+
+// An observer stays for the life of the process.
+void add_observer(Observer& observer);
+
+inline std::span<Observer* const> observers() {
+  return {detail::g_observers.data(), detail::g_observer_count.load(std::memory_order_acquire)};
+}
+
+template <class... Parameters, class... Arguments>
+void notify(void (Observer::*event)(Parameters...), Arguments&&... arguments) {
+  for (Observer* observer : observers()) (observer->*event)(arguments...);
+}
+
+}  // namespace npusim
