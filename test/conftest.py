@@ -31,10 +31,11 @@ def _seed():
 
 
 def pytest_runtest_setup(item):
-    import npu_backend
+    if item.get_closest_marker("simulator"):  # some unmarked tests run under torch_npu, and cannot import this
+        import npu_backend
 
-    if item.get_closest_marker("simulator") and npu_backend.runtime() != "sim":
-        pytest.skip("needs the simulator's controls or checks")
+        if npu_backend.runtime() != "sim":
+            pytest.skip("needs the simulator's controls or checks")
 
 
 def pytest_collection_modifyitems(items):

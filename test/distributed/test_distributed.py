@@ -48,7 +48,7 @@ def two_ranks(tmp_path):
 
 
 @both_clients
-@pytest.mark.parametrize("ranks", [2, 4])
+@pytest.mark.parametrize("ranks", [2, pytest.param(4, marks=pytest.mark.slow)])
 def test_collectives(client, ranks):
     assert torchrun(client, ranks, PROGRAMS / "collectives.py", NPU_SIM_CHECK=int(ranks == 2)).count("passed") == ranks
 
@@ -63,6 +63,7 @@ def test_sharding_and_checkpoints(tmp_path):
     assert torchrun("npu_backend", 1, PROGRAMS / "sharded.py", "load", tmp_path).count("passed") == 1
 
 
+@pytest.mark.slow
 def test_the_example_learns():
     assert float(re.search(r"accuracy: ([\d.]+)", torchrun("npu_backend", 2, ROOT / "examples/train_ddp.py"))[1]) > 90
 
@@ -265,6 +266,7 @@ def two_machines():
             run("ip", "netns", "delete", name, status=None)
 
 
+@pytest.mark.slow
 def test_two_machines(two_machines):
     def node(i):
         launch = ["torchrun", "--nnodes", 2, "--node-rank", i, "--master-addr", "10.77.0.1", "--master-port", 29500]

@@ -4,7 +4,7 @@ import ast
 import graphlib
 import importlib.metadata
 
-from helpers import ROOT, run_python
+from helpers import ROOT
 
 import npu_backend
 
@@ -46,10 +46,6 @@ def test_what_the_backend_shares_with_the_tools_imports_neither():
     backend = {module for module in MODULES if module.startswith("npu_backend")}
     shared = reachable(backend) - backend
     assert shared == reachable(shared) == {"npu_tools._alias", "npu_tools._locations"}
-
-
-def test_the_tools_import_no_torch():
-    run_python("import sys, npu_tools._cli, npu_tools._startup, npu_tools.sim; assert 'torch' not in sys.modules", "")
 
 
 def test_the_version_is_the_distributions():

@@ -29,6 +29,7 @@ def test_torch_library(example):
     assert run("python", example("library_extension") / "main.py").stdout.count("SUCCESS") == 4
 
 
+@pytest.mark.slow
 def test_just_in_time(example):
     assert float(run("python", example("jit_extension") / "main.py").stdout.split()[-1]) < 0.01
 
@@ -42,6 +43,7 @@ def test_the_minimal_backend(example, ahead_of_time):
     assert "2 passed" in run("python", "-m", "pytest", cwd=source, TORCH_DEVICE_BACKEND_AUTOLOAD=0).stdout
 
 
+@pytest.mark.slow
 def test_cpp_frontend(example):
     source = example("cpp_frontend")
     run("cmake", "-S", source, "-B", source / "build", f"-DCMAKE_PREFIX_PATH={cpp_extension.cmake_prefix_path}")

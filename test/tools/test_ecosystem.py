@@ -92,6 +92,7 @@ def test_trainer_device_map_and_lora(client, tmp_path):
 
 
 @both_clients
+@pytest.mark.slow
 def test_accelerate_launch(client, tmp_path):
     launch = ["accelerate", "launch", "--multi_gpu", "--num_processes", 2, "--main_process_port", 29611 + len(client)]
     run_client(client, *launch, PROGRAMS / "hugging_face.py", tmp_path, "launched")

@@ -65,6 +65,7 @@ def test_a_new_project_passes_its_own_test(tmp_path):
     assert "Ascend C device kernels cannot run on the simulator" in result.stderr
 
 
+@pytest.mark.slow
 def test_a_project_from_json_that_windows_saved(tmp_path):
     text = json.dumps([EVERYTHING], indent=1).replace("\n", "\r\n")
     (tmp_path / "ops.json").write_bytes(text.encode("utf-8-sig"))
