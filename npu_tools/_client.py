@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib.metadata
 import importlib.util
+import os
 import runpy
 import shutil
 import subprocess
@@ -15,6 +16,7 @@ from npu_tools import _locations
 from npu_tools._errors import UserError
 
 VERSION = "2.13.0"
+_INIT_FILE_VARIABLE = "TORCH_ACL_INIT_CONFIG_PATH"
 
 
 def check_torch() -> None:
@@ -37,6 +39,16 @@ def path_entries() -> list[str]:
     except importlib.metadata.PackageNotFoundError:
         raise UserError("torch_npu is not installed: run `npu-backend install-client`") from None
     return []
+
+
+def find_init_file() -> None:
+    """Points torch_npu at its own file for aclInit, which it seeks beside torch. From CANN 8.3 on it needs the file."""
+    torch_npu = sys.modules["torch_npu"]
+    directory = Path(torch_npu.__path__[0])
+    inherited = os.environ.get(_INIT_FILE_VARIABLE)
+    if not inherited or Path(inherited).parent == directory:
+        has_default_device = torch_npu.npu.utils._is_gte_cann_version("8.3.RC1")
+        os.environ[_INIT_FILE_VARIABLE] = str(directory / ("acl_default.json" if has_default_device else "acl.json"))
 
 
 def install() -> None:

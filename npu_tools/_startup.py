@@ -47,4 +47,8 @@ def install() -> None:
 
         _alias.install()
         sys.meta_path.insert(0, _AfterImport(client, _summary.print_at_exit))
+    else:
+        from npu_tools import _client
+
+        sys.meta_path.insert(0, _AfterImport(client, _client.find_init_file))
     sys.meta_path.insert(0, _AfterImport("torch", lambda: importlib.import_module(client)))

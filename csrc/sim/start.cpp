@@ -1,16 +1,34 @@
 // Start-up and shutdown. This is the one file that knows all the simulator's parts.
+#include <fstream>
+
 #include "sim/check/checker.h"
 #include "sim/check/signals.h"
+#include "sim/chips/selection.h"
 #include "sim/faults/faults.h"
 #include "sim/runtime/device.h"
 #include "sim/runtime/stream.h"
 
 using namespace npusim;
 
-aclError aclInit(const char*) {
-  return entry(__func__, [] {
-    start_machine([](const Config& config) {
+namespace {
+
+// The one setting of aclInit's JSON file that matters here: {"defaultDevice": {"default_device": "0"}}.
+std::optional<int> default_device(const char* config_file) {
+  std::ifstream stream(config_file ? config_file : "");
+  for (std::string word; std::getline(stream, word, '"');) {
+    int device = 0;
+    if (word == "default_device" && std::getline(stream, word, '"') >> device) return device;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+aclError aclInit(const char* config_file) {
+  return entry(__func__, [&] {
+    start_machine(default_device(config_file), [](const Config& config) {
       const std::vector<faults::Fault> wanted = faults::from_environment();
+      chips::select(chips::read_selection());
       reserve_device_addresses(config);
       if (config.checked) check::start();
       check::install_signal_handlers();

@@ -16,7 +16,6 @@ NOT_THROUGH_TORCH_NPU = {
     "aclRfft1D": "op-plugin has a kernel for fft_rfft that calls it, but does not register that kernel",
     "aclnnFakeQuantPerChannelAffineCachemask": "op-plugin registers its kernel only for torch 2.1 and 2.2",
     "aclnnFakeQuantPerTensorAffineCachemask": "op-plugin registers its kernel only for torch 2.1 and 2.2",
-    "aclnnUnfoldGrad": "torch_npu calls it from toolkit 8.3.RC1 on, and the simulator reports 8.2.RC1",
 }
 
 

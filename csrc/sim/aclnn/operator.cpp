@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "sim/chips/selection.h"
 #include "sim/runtime/global.h"
 
 namespace npusim {
@@ -42,8 +43,8 @@ const Operator* find_operator(std::string_view name) {
   return found == all.end() ? nullptr : *found;
 }
 
-bool is_exported(const char*) noexcept {
-  return true;
+bool is_exported(const char* name) noexcept {
+  return chips::toolkit_has(name);
 }
 
 }  // namespace npusim

@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "sim/aclnn/dtypes.h"
 #include "sim/aclnn/executors.h"
+#include "sim/chips/operators.h"
 #include "sim/runtime/stream.h"
 
 namespace npusim {
@@ -68,7 +68,7 @@ CallPtr prepare(const Operator& op, c10::function_ref<void(Call&)> add_arguments
                 c10::str(op.describe_argument(call->arguments().size() - 1), ": ", error.what()));
   }
   if (trace::enabled()) trace_arguments(*call, /*is_validated=*/false);
-  check_dtypes(*call);
+  chips::check_operator(*call);
   call->validate();
   return call;
 }

@@ -1,5 +1,6 @@
 // The collectives, each as a header and what to do once the headers agree.
 #include "sim/aclnn/descriptors.h"
+#include "sim/chips/refusals.h"
 #include "sim/hccl/communicator.h"
 
 namespace npusim::hccl {
@@ -11,7 +12,10 @@ Header reduction(Kind kind, HcclDataType dtype, uint64_t count, HcclReduceOp op,
             " cannot be reduced; ", "the dtypes accepted are int8, int16, int32, int64, float16, bfloat16 and float32");
   SIM_CHECK(op >= HCCL_REDUCE_SUM && op <= HCCL_REDUCE_MIN, HCCL_E_PARA, "there is no reduction ",
             static_cast<int>(op));
-  return {kind, dtype, static_cast<int64_t>(count), op, root};
+  const Header header{kind, dtype, static_cast<int64_t>(count), op, root};
+  chips::check_call(header.name(),
+                    {{"dtype", chips::text(dtype_name(type))}, {"reduction", chips::text(header.reduction())}});
+  return header;
 }
 
 Header movement(Kind kind, HcclDataType dtype, uint64_t count, int64_t root = Header::kNone) {

@@ -12,11 +12,15 @@ const char* Header::name() const {
   return kNames[static_cast<size_t>(kind)];
 }
 
-std::string Header::describe() const {
+const char* Header::reduction() const {
   constexpr const char* kOps[] = {"sum", "product", "max", "min"};
+  return kOps[op];
+}
+
+std::string Header::describe() const {
   std::vector<std::string> parts;
   if (dtype != kNone) parts.push_back((count == kNone ? "" : c10::str(count, " x ")) + dtype_name(scalar_type(dtype)));
-  if (op != kNone) parts.emplace_back(kOps[op]);
+  if (op != kNone) parts.emplace_back(reduction());
   if (root != kNone)
     parts.push_back(c10::str(kind == Kind::kSend ? "to " : kind == Kind::kRecv ? "from " : "root ", root));
   return c10::str(name(), "(", c10::Join(", ", parts), ")");

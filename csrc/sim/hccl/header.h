@@ -35,6 +35,7 @@ struct Header {
   std::array<char, kPurposeBytes> purpose{};  // see npusimDescribeNextCollective
 
   const char* name() const;
+  const char* reduction() const;
 
   // "HcclAllReduce(4 x float32, sum)"
   std::string describe() const;

@@ -1,7 +1,7 @@
 // Entry points that torch_npu needs in order to start, and that have nothing to act on here.
 #include <array>
-#include <cstring>
 
+#include "sim/chips/selection.h"
 #include "sim/runtime/device.h"
 #include "sim/runtime/entry.h"
 
@@ -50,11 +50,17 @@ SIM_EXPORT aclError aclrtSetOpWaitTimeout(uint32_t) {
   return entry(__func__, [] {});
 }
 
-// Core counts and cache sizes. A simulated device has none.
-SIM_EXPORT aclError aclGetDeviceCapability(uint32_t, int, int64_t* value) {
+// On a 910A or 310P, torch_npu has its streams flag overflows. Here an overflow gives inf, as on later chips.
+SIM_EXPORT aclError aclrtSetStreamOverflowSwitch(aclrtStream, uint32_t) {
+  return entry(__func__, [] {});
+}
+
+// Kind 0 is the number of cube cores and 1 that of vector cores. What no source gives, such as cache sizes, is 0.
+SIM_EXPORT aclError aclGetDeviceCapability(uint32_t, int kind, int64_t* value) {
   return entry(__func__, [&] {
     SIM_CHECK_POINTER(value);
-    *value = 0;
+    const chips::Soc& soc = *chips::selection().soc;
+    *value = kind == 0 ? soc.cube_cores : kind == 1 ? soc.vector_cores : 0;
   });
 }
 
@@ -62,10 +68,10 @@ SIM_EXPORT aclError aclGetDeviceCapability(uint32_t, int, int64_t* value) {
 SIM_EXPORT void aclAppLog(int, const char*, const char*, uint32_t, const char*, ...) {}
 
 // torch_npu reads a string from the start of `version`, and picks operators by it. Without one it sends some to the
-// legacy interface, and from 8.3 on it expects threads to have a device that they never set.
+// legacy interface, and from 8.3 on it relies on the default device that aclInit's file names.
 SIM_EXPORT aclError aclsysGetCANNVersion(int, char* version) {
   return entry(__func__, [&] {
     SIM_CHECK_POINTER(version);
-    std::strcpy(version, "8.2.RC1");
+    *std::ranges::copy(chips::selection().toolkit, version).out = '\0';
   });
 }

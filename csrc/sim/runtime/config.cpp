@@ -7,6 +7,7 @@
 #include <optional>
 #include <sstream>
 
+#include "sim/chips/selection.h"
 #include "sim/runtime/entry.h"
 
 namespace npusim {
@@ -49,8 +50,9 @@ int visible_devices(int installed) {
   return static_cast<int>(seen.count());
 }
 
-size_t capacity() {
+size_t capacity(const chips::Selection& chip) {
   const auto text = variable("NPU_SIM_MEMORY");
+  if (!text && chip.is_named && chip.soc->memory_gib) return static_cast<size_t>(chip.soc->memory_gib) << 30;
   if (!text) return std::min(size_t{32} << 30, static_cast<size_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE));
   const size_t unit = std::string_view("KMGT").find(static_cast<char>(std::toupper(text->back())));
   const bool has_unit = unit != std::string_view::npos;
@@ -72,7 +74,7 @@ bool is_checked() {
 
 Config read_config() {
   trace::start_from_environment();
-  return {visible_devices(installed_devices()), capacity(), is_checked()};
+  return {visible_devices(installed_devices()), capacity(chips::read_selection()), is_checked()};
 }
 
 }  // namespace npusim

@@ -3,12 +3,11 @@
 #include <algorithm>
 #include <array>
 
+#include "sim/chips/selection.h"
 #include "sim/runtime/handles.h"
 
 namespace npusim {
 namespace {
-
-constexpr const char* kSocName = "Ascend910B4";
 
 enum class Phase { kNew, kRunning, kFinalized };
 
@@ -16,6 +15,7 @@ struct Machine {
   std::mutex mutex;
   std::atomic<Phase> phase{Phase::kNew};
   Config config;
+  std::optional<int> default_device;
   std::array<aclrtContext, kMaxDevices> default_contexts{};
   std::array<std::atomic<uint64_t>, kMaxDevices> peers{};
   HandleTable<int, HandleKind::kContext> contexts;
@@ -52,6 +52,23 @@ bool destroy_context(aclrtContext context) {
   return destroyed;
 }
 
+void set_device(int device) {
+  auto& machine = global<Machine>();
+  std::lock_guard lock(machine.mutex);
+  SIM_CHECK(machine.phase != Phase::kFinalized, ACL_ERROR_UNINITIALIZE, "aclFinalize has been called");
+  check_device(device);
+  aclrtContext& context = machine.default_contexts[device];
+  if (!context) context = create_context(device);
+  bind(context);
+}
+
+[[gnu::cold]] void use_default_device() {
+  const auto& machine = global<Machine>();
+  SIM_CHECK(machine.phase == Phase::kRunning && machine.default_device, ACL_ERROR_RT_CONTEXT_NULL,
+            "this thread has no device: call aclrtSetDevice first");
+  set_device(*machine.default_device);
+}
+
 uint64_t peer_bit(int peer) {
   check_device(peer);
   SIM_CHECK(peer != current_device(), ACL_ERROR_RT_INVALID_DEVICEID, "device ", peer, " cannot be its own peer");
@@ -60,11 +77,12 @@ uint64_t peer_bit(int peer) {
 
 }  // namespace
 
-void start_machine(c10::function_ref<void(const Config&)> prepare) {
+void start_machine(std::optional<int> default_device, c10::function_ref<void(const Config&)> prepare) {
   auto& machine = global<Machine>();
   std::lock_guard lock(machine.mutex);
   SIM_CHECK(machine.phase == Phase::kNew, ACL_ERROR_REPEAT_INITIALIZE, "it may be called once in a process");
   machine.config = read_config();
+  machine.default_device = default_device;
   prepare(machine.config);
   machine.phase = Phase::kRunning;
 }
@@ -91,7 +109,7 @@ const Config& config() {
 
 int current_device() {
   if (t_binding.epoch != global<Machine>().epoch && !bind(t_binding.context)) t_binding = {};
-  SIM_CHECK(t_binding.context, ACL_ERROR_RT_CONTEXT_NULL, "this thread has no device: call aclrtSetDevice first");
+  if (!t_binding.context) use_default_device();
   return t_binding.device;
 }
 
@@ -105,13 +123,13 @@ using namespace npusim;
 
 const char* aclrtGetSocName() {
   entry(__func__, [] {});
-  return kSocName;
+  return chips::selection().soc->name;
 }
 
 // torch_npu accepts only a real SoC name, so the honest one has a call of its own.
 SIM_EXPORT const char* npusimGetDeviceName() {
-  static const auto& name = *new std::string(c10::str(kSocName, " (simulated)"));
-  return name.c_str();
+  thread_local std::string name;
+  return (name = c10::str(chips::selection().soc->name, " (simulated)")).c_str();
 }
 
 // Works before aclInit and starts nothing, so that a process may count devices and then fork.
@@ -123,15 +141,7 @@ aclError aclrtGetDeviceCount(uint32_t* count) {
 }
 
 aclError aclrtSetDevice(int32_t device) {
-  return entry(__func__, [&] {
-    auto& machine = global<Machine>();
-    std::lock_guard lock(machine.mutex);
-    SIM_CHECK(machine.phase != Phase::kFinalized, ACL_ERROR_UNINITIALIZE, "aclFinalize has been called");
-    check_device(device);
-    aclrtContext& context = machine.default_contexts[device];
-    if (!context) context = create_context(device);
-    bind(context);
-  });
+  return entry(__func__, [&] { set_device(device); });
 }
 
 aclError aclrtGetDevice(int32_t* device) {

@@ -3,12 +3,15 @@
 
 #include <c10/util/FunctionRef.h>
 
+#include <optional>
+
 #include "sim/runtime/config.h"
 
 namespace npusim {
 
 // Reads the configuration, and lets `prepare` set up the rest of the simulator before any device can be used.
-void start_machine(c10::function_ref<void(const Config&)> prepare);
+// A thread that has set no device gets the default one, if there is one.
+void start_machine(std::optional<int> default_device, c10::function_ref<void(const Config&)> prepare);
 void stop_machine();
 
 // Destroys the device's default context, and ends its peer access.

@@ -1,6 +1,7 @@
 // Events.
 #include <chrono>
 
+#include "sim/chips/refusals.h"
 #include "sim/runtime/device.h"
 #include "sim/runtime/handles.h"
 #include "sim/runtime/stream.h"
@@ -157,7 +158,10 @@ aclError aclrtStreamWaitEvent(aclrtStream handle, aclrtEvent event_handle) {
   return entry(__func__, [&] {
     const auto stream = stream_for_work(handle);
     const Event event = find_event(event_handle);
-    if (event.record) stream->submit(make_work<WaitEvent>(event.record));
+    if (!event.record) return;
+    chips::check_call("aclrtStreamWaitEvent", {{"event_device", chips::number(event.device)},
+                                               {"stream_device", chips::number(stream->device())}});
+    stream->submit(make_work<WaitEvent>(event.record));
   });
 }
 

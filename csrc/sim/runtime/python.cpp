@@ -113,7 +113,7 @@ std::string python_line() {
   }
   if (!chosen.code) return "";
   const int line = SIM_PYTHON(PyCode_Addr2Line)(chosen.code, chosen.offset);
-  return ", at " + utf8(chosen.code->co_filename) + ":" + std::to_string(line);
+  return utf8(chosen.code->co_filename) + ":" + std::to_string(line);
 }
 
 // Once it has ended, Python prints an exception and leaves the exit status at 0.
@@ -130,15 +130,21 @@ std::string autograd_node() {
   const auto node = torch::autograd::get_current_node();
   if (!node) return "";
   const torch::autograd::Node& object = *node;
-  if (!std::strstr(typeid(object).name(), "PyNode")) return ", in " + node->name();
+  if (!std::strstr(typeid(object).name(), "PyNode")) return node->name();
   PyObject* python = node->pyobj_slot()->load_pyobj();
-  return std::string(", in ") + (python ? Py_TYPE(python)->tp_name : "the backward of an autograd.Function");
+  return python ? Py_TYPE(python)->tp_name : "the backward of an autograd.Function";
 }
 
 }  // namespace
 
 std::string user_site() {
-  return python_line() + autograd_node();
+  const std::string line = python_line(), node = autograd_node();
+  return (line.empty() ? "" : ", at " + line) + (node.empty() ? "" : ", in " + node);
+}
+
+std::string user_location() {
+  const std::string line = python_line();
+  return line.empty() ? autograd_node() : line;
 }
 
 bool has_python_frames() {

@@ -9,6 +9,9 @@ namespace npusim {
 // ", at train.py:12" for this thread's innermost line that is not a library's, and ", in MulBackward0" in backward.
 std::string user_site();
 
+// The same to stand alone: "train.py:12", or on a thread of autograd's, which has no line, "MulBackward0".
+std::string user_location();
+
 bool has_python_frames();
 
 // Has Python's main thread call `message` between two bytecodes, and raise it as a RuntimeError, unless the main

@@ -1,0 +1,35 @@
+// One thing that some chips refuse.
+#pragma once
+
+#include "sim/aclnn/results.h"
+#include "sim/chips/profiles.h"
+#include "sim/chips/value.h"
+
+namespace npusim::chips {
+
+using ChipSet = uint32_t;  // one bit for each of kChips
+
+struct Limit {
+  enum class Of : uint8_t { kInput, kResult, kEvery, kArgument };
+  static constexpr int64_t kAny = INT64_MAX;
+
+  ChipSet chips;
+  bool always;  // enforced even if none of its chips is named
+  int status;
+  const char* accepts;
+  const char* source;
+  DtypeSet only_with;  // if any, the limit holds only for an input of these dtypes
+  std::span<const std::string_view> arguments;
+
+  // A limit has one of these: dtypes, a rank, a length of lists, or a condition on `arguments`.
+  DtypeSet refused;
+  Of of;
+  int64_t rank;
+  int64_t length;
+  bool (*holds)(const Value* arguments);
+};
+
+extern const std::span<const Limit> kLimits;
+extern const std::span<const int> kEverywhere;  // those of kLimits that are on every operator
+
+}  // namespace npusim::chips

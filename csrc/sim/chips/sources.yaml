@@ -1,0 +1,27 @@
+# Where the facts come from. docs/chips.md gives the licences, and the rule by which a fact becomes a limit.
+api: torch_npu's API pages (Ascend/pytorch, docs/zh/api/native_api)
+custom: torch_npu's pages on fused operators (Ascend/op-plugin, docs/zh/custom_APIs)
+op-plugin: torch_npu's kernels (Ascend/op-plugin, op_plugin/ops/opapi)
+op-plugin-branches: the release branches of Ascend/op-plugin, with COMPATIBILITY.en.md in Ascend/pytorch
+torch-npu: torch_npu's runtime (Ascend/pytorch, torch_npu/csrc)
+skips: the tests that torch_npu skips (Ascend/pytorch, test/unsupported_test_cases)
+diopi: DeepLink-org/DIOPI, impl/ascend
+torch-fl: flagos-ai/Torch-FL, docs/vendors/ascend and scripts/codegen_ascend.py
+hami: Project-HAMi/ascend-device-plugin, ascend-device-configmap.yaml
+
+# Public threads. Most quote a card's own message.
+ascend-45: Ascend/pytorch issue 45
+ascend-158: Ascend/pytorch issue 158
+diffusers-10428: huggingface/diffusers issue 10428
+diffusers-12979: huggingface/diffusers pull request 12979
+diffusers-13490: huggingface/diffusers pull request 13490
+flaggems-3267: flagos-ai/FlagGems issue 3267
+llamafactory-4165: hiyouga/LlamaFactory issue 4165
+llamafactory-7522: hiyouga/LlamaFactory issue 7522
+pto-dsl-109: huawei-csl/pto-dsl pull request 109
+sglang-14159: sgl-project/sglang issue 14159
+sglang-26146: sgl-project/sglang pull request 26146
+vllm-ascend-6573: vllm-project/vllm-ascend issue 6573
+vllm-ascend-11191: vllm-project/vllm-ascend pull request 11191
+vllm-omni-4911: vllm-project/vllm-omni issue 4911
+vllm-omni-6571: vllm-project/vllm-omni pull request 6571

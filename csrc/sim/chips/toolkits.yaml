@@ -1,0 +1,29 @@
+# The CANN versions, oldest first, each with the operators that torch_npu first calls in its release for that version.
+# A toolkit may have had an operator before that. One that is not listed is in every version.
+8.1.RC1:
+  # Older branches of torch_npu do not call aclnnMaxPool2dWithIndices or its backward, but DIOPI did in 2024.
+  operators: []
+  source: [op-plugin-branches, diopi]
+8.2.RC1:
+  operators: [aclnnAdaptiveMaxPool2dBackward, aclnnLogit, aclnnLogitGrad, aclnnScaledMaskedSoftmax]
+  source: [op-plugin-branches]
+8.3.RC1:
+  # DIOPI also called aclnnSplitWithSize in 2024.
+  operators: [aclnnIndexFill, aclnnInplaceIndexFill, aclnnUnfoldGrad]
+  source: [op-plugin-branches]
+8.5.0:
+  operators: [aclnnFastGelu, aclnnFastGeluBackward]
+  source: [op-plugin-branches]
+9.0.0:
+  operators: [aclnnBatchNormReduce, aclnnCdist, aclnnCdistBackward, aclnnChunkCat, aclnnFastLayerNorm,
+              aclnnKlDivTargetBackward, aclnnLeftShift, aclnnLeftShifts, aclnnLinalgCholesky, aclnnLogSpace,
+              aclnnMaskedScale, aclnnRightShift, aclnnRotaryPositionEmbeddingV2, aclnnScaledMaskedSoftmaxBackward,
+              aclnnSvd, aclnnSyncBatchNormGatherStats, aclnnThnnFusedLstmCell, aclnnThnnFusedLstmCellBackward]
+  source: [op-plugin-branches]
+9.1.0:
+  operators: [aclnnBucketize, aclnnHardswishBackwardV2]
+  source: [op-plugin-branches]
+# These are called only by the development branch, which also tests for this version.
+9.2.0:
+  operators: [aclnnFusedSgd, aclnnInplaceScatterReduce, aclnnRepeatInterleaveTensor, aclnnScatterReduce]
+  source: [op-plugin-branches]

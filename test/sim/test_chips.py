@@ -1,0 +1,286 @@
+"""The chip profiles: their data, what they refuse, and the identity and toolkit that the simulator reports."""
+
+import functools
+import json
+import re
+import shutil
+import sys
+
+import pytest
+from helpers import ROOT, both_clients, run, run_client, run_code, run_python
+
+pytestmark = pytest.mark.simulator
+
+PROFILES = ROOT / "csrc/sim/chips"
+RECORDED = """
+import ctypes, json
+from npu_tools import sim
+
+def recorded(hook="npusimRefusals"):
+    function = sim._library()[hook]
+    function.restype = ctypes.c_char_p
+    return json.loads(function())
+"""
+RAISE_AT_ONCE = {"_NPU_BACKEND_REFUSALS": "error", "TASK_QUEUE_ENABLE": 0}
+C_INTERFACE = "import ctypes, pytest, numpy as np, acl\n"
+
+
+def in_c(code, **variables):
+    return run_python(code, prelude=C_INTERFACE, PYTHONPATH=ROOT / "test", **variables)
+
+
+# The data.
+
+
+def test_every_row_names_an_operator_and_arguments_that_exist(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "tools")
+    from chipgen.profiles import read_profiles
+
+    source = "".join(path.read_text() for path in ROOT.glob("csrc/sim/ops/*.cpp"))
+    arguments = {
+        name: {parameter.split()[-1] for parameter in parameters.split(",")}
+        for names, parameters in re.findall(r"SIM_\w+\(\s*((?:acl\w+,\s*)+)\((.*?)\),", source, re.DOTALL)
+        for name in re.findall(r"\w+", names)
+    }
+    arguments |= {name: {"dtype", "reduction"} for name in ("HcclAllReduce", "HcclReduce", "HcclReduceScatter")}
+    arguments["aclrtStreamWaitEvent"] = {"event_device", "stream_device"}
+    profiles = read_profiles(PROFILES)
+    assert len(profiles.operators) > 200 and set(profiles.operators) <= set(arguments)
+    named = {(op, name) for limit in profiles.limits for op in limit.operators for name in limit.arguments}
+    assert [(op, name) for op, name in named if name not in arguments[op]] == []
+
+
+@pytest.mark.parametrize(
+    ("row", "error"),
+    [
+        ("dtypes: [floats]", "`source` is missing"),
+        ("dtypes: [floats], source: [rumour]", "rumour is not one of api"),
+        ("dtypes: [float33], source: [api]", "float33 is not one of floats"),
+        ("dtypes: [floats], refused: [float16], source: [api]", "both accepted and refused"),
+        ("rank: 4, dtypes: [floats], source: [api]", "`dtypes` is not one of"),
+        ("rank: 4, chips: [950], source: [api]", "expected a list of names"),
+        ("rank: 4, operators: [aclnnConv*], source: [api]", "is not the name of an operator"),
+        ("require: self.dtype == 'half', accepts: a, source: [api]", "there is no dtype 'half'"),
+        ("require: self.sum() > 0, accepts: a, source: [api]", "a condition cannot have `self.sum()`"),
+    ],
+)
+def test_the_generator_rejects_a_malformed_row(row, error, tmp_path):
+    shutil.copytree(PROFILES, tmp_path, dirs_exist_ok=True, ignore=shutil.ignore_patterns("limits"))
+    (tmp_path / "limits").mkdir()
+    (tmp_path / "limits/new.yaml").write_text(f"chips: [910B]\nlimits:\n- {{operators: [aclnnNeg], {row}}}")
+    result = run(sys.executable, "-B", "-m", "chipgen", tmp_path, tmp_path / "out", cwd=ROOT / "tools", status=1)
+    assert "new.yaml: limit 1: " in result.stderr and error in result.stderr
+
+
+# Refusals.
+
+
+@functools.cache
+def errors_on_a_910b(client):
+    program = ROOT / "test/programs/chip_limits.py"
+    return json.loads(run_client(client, "python", program, NPU_SIM_CHIP="910B", **RAISE_AT_ONCE).stdout)
+
+
+@both_clients
+@pytest.mark.parametrize(
+    ("case", "status", "reason"),
+    [
+        ("narrow integer", 161002, "self is int16, but it accepts float16, bfloat16, float32, float64, int8, int32"),
+        ("integer matrices", 161002, "is int32, but it accepts float16, bfloat16, float32."),
+        ("float64", 161002, "self is float64, but it accepts float16, bfloat16, float32."),
+        ("complex", 161002, "self is complex64"),
+        ("promoted", 161002, "out is int16"),
+        ("rank", 161002, "has 9 dimensions, but it accepts at most 8 dimensions"),
+        ("rank with one dtype", 161002, "has 6 dimensions, but it accepts at most 5 dimensions if the input is int16"),
+        ("rank of one operator", 161002, "has 8 dimensions, but it accepts at most 7 dimensions"),
+        ("argument", 161002, "dilation is [2, 2], but it accepts only a dilation of 1"),
+        ("mask shape", 561103, "atten_mask is bool[2, 1, 1, 32]"),
+        ("alignment", 561103, "self is float32[1, 2, 32, 48], but it accepts two last sizes that are multiples of 32"),
+        ("size", 561103, "an even head size below 896"),
+        ("pair of dtypes", 161002, "gamma is float16[32] and self is float32[2, 32]"),
+    ],
+)
+def test_a_910b_refuses_a_call_and_accepts_its_twin(client, case, status, reason):
+    error = errors_on_a_910b(client)[case]
+    assert str(status) in error and "refused by the 910B profile" in error and reason in error and "Source: " in error
+
+
+def test_limits_that_no_client_reaches():
+    in_c(
+        """
+        acl.call("aclInit", None)
+        acl.call("aclrtSetDevice", 0)
+
+        def tensors(count):
+            handles = [acl.tensor(np.ones(2, np.float32))[0] for _ in range(count)]
+            return acl.raw("aclCreateTensorList", handles, count, returns=ctypes.c_void_p)
+
+        acl.launch("aclnnForeachSqrt", tensors(50), tensors(50))
+        with acl.fails(561002, "has 51 tensors, but it accepts at most 50"):
+            acl.plan("aclnnForeachSqrt", tensors(51), tensors(51))
+
+        norm = acl.raw("aclCreateTensorList", [acl.view(acl.upload(np.ones(1, np.float32)), [], 1)], 1,
+                       returns=ctypes.c_void_p)
+        acl.launch("aclnnForeachNorm", tensors(1), acl.scalar(2), norm)
+        with acl.fails(161002, "p is 3, but it accepts only the orders 1 and 2"):
+            acl.plan("aclnnForeachNorm", tensors(1), acl.scalar(3), norm)
+
+        def pool(format):
+            x, y = (acl.view(acl.upload(np.ones(4, np.float32)), [1, 1, n, n], 4, format=format) for n in (2, 1))
+            size = acl.raw("aclCreateIntArray", [1, 1], 2, returns=ctypes.c_void_p)
+            acl.launch("aclnnAdaptiveAvgPool2d", x, size, y)
+
+        pool(format=0)
+        with acl.fails(161002, "only in the format NCHW"):
+            pool(format=2)
+
+        event = acl.get("aclrtCreateEventWithFlag", 1)
+        acl.call("aclrtRecordEvent", event, None)
+        acl.call("aclrtStreamWaitEvent", acl.get("aclrtCreateStream"), event)
+        acl.call("aclrtSetDevice", 1)
+        with acl.fails(107003, "event_device is 0 and stream_device is 1"):
+            acl.call("aclrtStreamWaitEvent", acl.get("aclrtCreateStream"), event)
+        """,
+        NPU_SIM_CHIP="910B",
+    )
+
+
+def test_a_collective_product_has_no_bfloat16_on_a_910b():
+    run_code(
+        "torch_npu",
+        """
+        import torch.distributed as dist
+        torch.npu.set_device(0)
+        dist.init_process_group("hccl", store=dist.HashStore(), rank=0, world_size=1)
+        x = torch.full((4,), 3.0).bfloat16().npu()
+        dist.all_reduce(x)
+        dist.all_reduce(x.half(), dist.ReduceOp.PRODUCT)
+        assert x.tolist() == [3] * 4
+        with pytest.raises(RuntimeError, match="reduction is product and dtype is bfloat16"):
+            dist.all_reduce(x, dist.ReduceOp.PRODUCT)
+        """,
+        NPU_SIM_CHIP="910B",
+        TASK_QUEUE_ENABLE=0,
+    )
+
+
+def test_with_no_chip_named_a_refused_call_runs_and_is_recorded_once_for_each_line(tmp_path):
+    (tmp_path / "program.py").write_text(
+        "import torch, npu_backend\n"
+        "x = torch.ones(2, dtype=torch.int16).npu()\n"
+        "for _ in range(3): assert x.neg().tolist() == [-1, -1]\n"
+        "x.neg()\n"
+        "x.bfloat16().abs().abs()\n"
+        f"{RECORDED}\n"
+        "first = recorded()\n"
+        "for line in range(300): exec(compile('\\n' * line + 'x.neg()', 'many.py', 'exec'))\n"
+        "print(json.dumps([first, len(recorded()), recorded('npusimRefusingChips')]))"
+    )
+    result = run(sys.executable, "program.py", cwd=tmp_path, NPU_SIM_CHIP=None, NPU_BACKEND_FALLBACK="error")
+    first, kept, chips = json.loads(result.stdout)
+    assert [(r["chips"], r["location"].rpartition("/")[2], r["count"], r["raised"]) for r in first] == [
+        (["910B", "910C"], "program.py:3", 3, False),
+        (["910B", "910C"], "program.py:4", 1, False),
+        (["910A", "310P"], "program.py:5", 1, False),
+    ]
+    assert first[0]["operator"] == "aclnnNeg" and "DIOPI" in first[0]["source"] and "int16" in first[0]["reason"]
+    assert kept == 256 and chips == ["910B", "910C", "910A", "310P"]
+
+
+def test_what_is_always_refused_and_what_no_longer_is():
+    run_code(
+        "torch_npu",
+        """
+        x = torch.tensor([[3.0, 4.0]], dtype=torch.float64).npu()
+        assert torch.linalg.vector_norm(x).item() == 5
+        assert torch.zeros(64, dtype=torch.float64).npu().normal_().cpu().std() > 0.5
+        with pytest.raises(RuntimeError, match="refused by the 910B profile: .* is float64"):
+            torch.mm(x, x.T)
+        """,
+        NPU_SIM_CHIP=None,
+    )
+
+
+# Identity.
+
+
+@both_clients
+@pytest.mark.parametrize(
+    ("chip", "soc", "cores", "gibibytes", "has_bfloat16"),
+    [
+        ("ascend910b2", "Ascend910B2", (24, 48), 64, True),
+        pytest.param("A3", "Ascend910_9391", (20, 0), 64, True, marks=pytest.mark.slow),
+        pytest.param("910A", "Ascend910A", (30, 0), 32, False, marks=pytest.mark.slow),
+        ("310P", "Ascend310P3", (8, 0), 24, False),
+    ],
+)
+def test_each_chip_reports_itself(client, chip, soc, cores, gibibytes, has_bfloat16):
+    run_client(
+        client,
+        "python",
+        "-c",
+        f"""if True:
+        import pytest, torch
+        found = torch.npu.get_device_properties(0)
+        assert found.name.split()[0] == {soc!r} and found.total_memory == {gibibytes} << 30
+        if {client == "torch_npu"}:
+            assert (found.cube_core_num, found.vector_core_num) == {cores}
+        x = torch.arange(3).npu()
+        assert x.half().tolist() == [0, 1, 2]
+        if {has_bfloat16}:
+            assert x.bfloat16().tolist() == [0, 1, 2]
+        else:
+            pytest.raises(RuntimeError, x.bfloat16).match("refused by the {chip} profile: .* is bfloat16")
+        """,
+        NPU_SIM_CHIP=chip,
+        **RAISE_AT_ONCE,
+        NPU_SIM_MEMORY=None,
+    )
+
+
+@pytest.mark.parametrize(
+    ("variable", "value", "accepted"),
+    [("NPU_SIM_CHIP", "911", "910B, A2, .*Ascend310P3"), ("NPU_SIM_CANN", "9", "9.0.0")],
+)
+def test_a_bad_value_names_its_variable_and_what_it_accepts(variable, value, accepted):
+    in_c(
+        f"""
+        with acl.fails(100000, "{variable} is '{value}'; it accepts .*{accepted}"):
+            acl.call("aclInit", None)
+        """,
+        **{variable: value},
+    )
+
+
+# Toolkits.
+
+
+@both_clients
+def test_an_older_toolkit_lacks_newer_operators(client):
+    code = """
+        import ctypes
+        from npu_tools import sim
+        dlsym = ctypes.CDLL(None).dlsym
+        dlsym.restype, dlsym.argtypes = ctypes.c_void_p, [ctypes.c_void_p, ctypes.c_char_p]
+        with sim.trace() as calls:
+            filled = torch.ones(3).npu().index_fill_(0, torch.tensor([1]).npu(), 5)
+            assert filled.tolist() == [1, 5, 1]
+        version = ctypes.create_string_buffer(256)
+        sim._library().aclsysGetCANNVersion(0, version)
+        print(version.value.decode(), any(call["call"] == "aclnnInplaceIndexFill" for call in calls),
+              *(bool(dlsym(sim._library()._handle, b"aclnn%sGetWorkspaceSize" % op)) for op in (b"Logit", b"Svd")))
+        """
+    older = run_code(client, code, flags=(), NPU_SIM_CANN="8.2.RC1", NPU_BACKEND_FALLBACK=None)
+    assert older.stdout.split() == ["8.2.RC1", "False", "True", "False"]
+    assert run_code(client, code, NPU_SIM_CANN=None).stdout.split() == ["9.2.0", "True", "True", "True"]
+
+
+def test_a_thread_that_set_no_device_has_the_default_of_the_configuration(tmp_path):
+    (tmp_path / "acl.json").write_text('{"dump": {}, "defaultDevice": {"default_device": "1"}}')
+    in_c(
+        """
+        acl.call("aclInit", b"acl.json")
+        assert acl.get("aclrtGetDevice", kind=ctypes.c_int32) == 1
+        """,
+        cwd=tmp_path,
+    )
