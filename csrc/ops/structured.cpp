@@ -1,5 +1,6 @@
 #include "ops/structured.h"
 
+#include <ATen/ExpandUtils.h>
 #include <ATen/MemoryOverlap.h>
 #include <ATen/native/Resize.h>
 
@@ -25,12 +26,25 @@ void prepare_output(Form form, const at::Tensor& out, c10::IntArrayRef sizes, c1
   }
 }
 
+namespace {
+
+// An output that has to be resized takes the result's order of dimensions.
+void write(Form form, const at::Tensor& out, const at::Tensor& result, at::ScalarType dtype) {
+  const std::vector<int64_t> strides = at::infer_dense_strides(result.sizes(), result.strides());
+  prepare_output(form, out, result.sizes(), strides, result.options().dtype(dtype));
+  out.copy_(result);
+}
+
+}  // namespace
+
 void write_output(Form form, const at::Tensor& out, const at::Tensor& result) {
-  if (!result.defined()) return;
+  if (result.defined()) write(form, out, result, result.scalar_type());
+}
+
+void write_cast(const at::Tensor& out, const at::Tensor& result) {
   TORCH_CHECK(c10::canCast(result.scalar_type(), out.scalar_type()), "result type ", result.scalar_type(),
               " can't be cast to the desired output type ", out.scalar_type());
-  prepare_output(form, out, result.sizes(), {}, result.options().dtype(out.dtype()));
-  out.copy_(result);
+  write(Form::kOut, out, result, out.scalar_type());
 }
 
 at::Tensor upload_scalar(const at::Tensor& scalar, at::ScalarType dtype, c10::Device device) {

@@ -22,6 +22,9 @@ void prepare_output(Form form, const at::Tensor& out, c10::IntArrayRef sizes, c1
 // The out= or in-place form of an op that has only a functional kernel.
 void write_output(Form form, const at::Tensor& out, const at::Tensor& result);
 
+// The out= form of one of the few such ops whose result ATen casts to the dtype of `out`.
+void write_cast(const at::Tensor& out, const at::Tensor& result);
+
 // A host scalar as a 0-dim tensor of `dtype` on `device`, without a wait.
 at::Tensor upload_scalar(const at::Tensor& scalar, at::ScalarType dtype, c10::Device device);
 
@@ -104,9 +107,6 @@ class PointwiseMeta : public at::TensorIteratorBase {
   void pointwise_float(const auto&... inputs) { configure({inputs...}, Result::kFloating); }
   void pointwise_real(const at::Tensor& input) {
     configure({input}, input.is_complex() ? Result::kReal : Result::kPromoted);
-  }
-  void pointwise_real_float(const at::Tensor& input) {
-    configure({input}, input.is_complex() ? Result::kReal : Result::kFloating);
   }
   void pointwise_bool(const auto&... inputs) { configure({inputs...}, Result::kBool); }
 

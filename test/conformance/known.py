@@ -73,7 +73,7 @@ DIFFERENCES = {
             "nan_and_inf",
             "fft.fft fft.ifft fft.ihfft fft.rfft "
             "fft.fft2 fft.fftn fft.hfft fft.hfft2 fft.hfftn fft.ifft2 fft.ifftn fft.ihfft2 fft.ihfftn fft.irfft "
-            "fft.irfft2 fft.irfftn fft.rfft2 fft.rfftn std_mean var_mean",
+            "fft.irfft2 fft.irfftn fft.rfft2 fft.rfftn",
         ),
     ),
     "torch_npu": _differences(

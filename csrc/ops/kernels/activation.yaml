@@ -10,7 +10,11 @@ hardshrink_backward: aclnnHardshrinkBackward(grad_out, self, lambd, out)
 hardsigmoid: aclnnHardsigmoid(self, out)
 hardsigmoid_backward: aclnnHardsigmoidBackward(grad_output, self, out)
 hardswish: pointwise(self); aclnnHardswish(self, out)
-hardswish_backward: pointwise(grad_output, self); aclnnHardswishBackward(grad_output, self, out)
+# Older toolkits have only the first version of this operator, which differs from ATen at exactly -3 and 3.
+hardswish_backward:
+  pointwise(grad_output, self); if (attempt([&] { aclnnHardswishBackwardV2(grad_output, self, out); })) return;
+  const Tensor x = widened(promoted(self)), grad = promoted(grad_output);
+  out.copy_(at::where(x < 3, (x / 3).add_(0.5).mul(grad), grad).masked_fill_(x <= -3, 0))
 hardtanh: pointwise(self); aclnnHardtanh(self, min_val, max_val, out)
 hardtanh_backward: pointwise(grad_output, self); aclnnHardtanhBackward(grad_output, self, min_val, max_val, out)
 leaky_relu: aclnnLeakyRelu(self, negative_slope, out)

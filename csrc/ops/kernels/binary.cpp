@@ -17,7 +17,7 @@ void resize_for_parts(const Tensor& out, const Tensor& first, const Tensor& seco
 
 Tensor hypotenuse(const Tensor& a, const Tensor& b) {
   TORCH_CHECK(a.is_floating_point(), "hypot is not implemented for ", a.scalar_type());
-  const Tensor larger = at::maximum(a, b).to(stats_dtype(a));
+  const Tensor larger = widened(at::maximum(a, b));
   const Tensor ratio = (at::minimum(a, b) / larger).masked_fill_(larger == 0, 0);
   return (ratio.square() + 1).sqrt_().mul_(larger).masked_fill_(a.isposinf() | b.isposinf(), INFINITY);
 }

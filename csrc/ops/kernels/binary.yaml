@@ -18,7 +18,9 @@ div.Tensor_mode:
   is_number(other, self): aclnnDivMods(self, other.item(), rounding(rounding_mode), out)
   else: aclnnDivMod(self, other, rounding(rounding_mode), out)
 rsub.Tensor: return at::sub(other, self, alpha)
-floor_divide: pointwise(self, other); aclnnFloorDivide(self, other, out)
+floor_divide:
+  pointwise(self, other);
+  if (is_number(other, self)) aclnnFloorDivides(self, other.item(), out); else aclnnFloorDivide(self, other, out)
 fmod.Tensor: aclnnFmodTensor(self, other, out)
 remainder.Tensor: aclnnRemainderTensorTensor(self, other, out)
 remainder.Scalar_Tensor: return at::remainder(at::native::wrapped_scalar_tensor(self), other)
@@ -41,7 +43,8 @@ fmin: out.copy_(at::where(promoted(self).le(other) | operand(other).isnan(), pro
 heaviside: out.copy_(at::where(operand(self) == 0, operand(values), (operand(self) > 0).to(out.dtype())))
 hypot: out.copy_(hypotenuse(promoted(self).abs(), promoted(other).abs()))
 lcm: out.copy_(promoted(self).floor_divide(at::gcd(self, other).clamp_min_(1)).mul_(other).abs_())
-special_xlog1py: out.copy_((promoted(other).log1p() * self).masked_fill_(operand(self).eq(0) & ~operand(other).isnan(), 0))
+special_xlog1py:
+  out.copy_((widened(promoted(other)).log1p() * widened(promoted(self))).masked_fill_(operand(self).eq(0) & ~operand(other).isnan(), 0))
 
 bitwise_and.Tensor: aclnnBitwiseAndTensor(self, other, out)
 bitwise_or.Tensor: aclnnBitwiseOrTensor(self, other, out)
@@ -50,8 +53,10 @@ bitwise_left_shift.Tensor: aclnnLeftShift(self, other, out)
 bitwise_right_shift.Tensor: aclnnRightShift(self, other, out)
 __lshift__.Scalar: return at::bitwise_left_shift(self, other)
 __lshift__.Tensor: return at::bitwise_left_shift(self, other)
+__ilshift__.Tensor: return self.bitwise_left_shift_(other)
 __rshift__.Scalar: return at::bitwise_right_shift(self, other)
 __rshift__.Tensor: return at::bitwise_right_shift(self, other)
+__irshift__.Tensor: return self.bitwise_right_shift_(other)
 
 addcdiv: aclnnAddcdiv(self, tensor1, tensor2, value, out)
 addcmul: aclnnAddcmul(self, tensor1, tensor2, value, out)

@@ -6,10 +6,10 @@ void isin_tensor_tensor(const Tensor& elements, const Tensor& test_elements, boo
   constexpr int64_t kFewTests = 32;
   const at::ScalarType dtype = at::result_type(elements, test_elements);
   const Tensor wanted = elements.to(dtype), tests = test_elements.to(dtype).reshape({-1});
-  if (tests.numel() == 1) {
-    NPU_LAUNCH(aclnnEqTensor, wanted, tests.reshape({}), Out(out));
-  } else if (tests.numel() <= kFewTests) {
-    out.copy_(wanted.unsqueeze(-1).eq(tests).any(-1));
+  // Comparing every pair takes memory for each, so many tests are sorted and searched instead.
+  if (tests.numel() <= kFewTests) {
+    Tensor found = out;
+    at::any_out(found, wanted.unsqueeze(-1).eq(tests), -1);
   } else {
     // NaN equals nothing, and would mislead the search.
     const Tensor sorted = std::get<0>(tests.sort());

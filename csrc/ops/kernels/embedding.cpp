@@ -38,7 +38,7 @@ std::tuple<Tensor, Tensor, Tensor, Tensor> embedding_bag(const Tensor& weight, c
   // Padding goes to one more bag, which is then cut off.
   const Tensor target = bag.masked_fill(indices.eq(padding_idx) | bag.lt(0), bags);
   const Tensor sizes = at::zeros({bags + 1}, longs).index_add_(0, target, at::ones_like(target)).slice(0, 0, bags);
-  Tensor rows = weight.index_select(0, indices).to(stats_dtype(weight));
+  Tensor rows = widened(weight.index_select(0, indices));
   if (is_given(per_sample_weights)) rows = rows * per_sample_weights->unsqueeze(1);
 
   const Tensor out = at::zeros({bags + 1, weight.size(1)}, rows.options());
@@ -61,15 +61,15 @@ Tensor embedding_bag_backward(const Tensor& grad, const Tensor& indices, const T
                               const Tensor& bag_size, const Tensor& maximum_indices, int64_t num_weights,
                               bool scale_grad_by_freq, int64_t mode, bool sparse, OptionalTensor per_sample_weights,
                               int64_t padding_idx) {
+  Tensor rows = widened(grad);
   if (mode == kMax) {
-    const Tensor rows = maximum_indices.masked_fill(maximum_indices < 0, num_weights);
-    return at::zeros({num_weights + 1, grad.size(1)}, grad.options())
-        .scatter_add_(0, rows, grad)
-        .slice(0, 0, num_weights);
+    const Tensor winners = maximum_indices.masked_fill(maximum_indices < 0, num_weights);
+    const Tensor sums = at::zeros({num_weights + 1, grad.size(1)}, rows.options()).scatter_add_(0, winners, rows);
+    return sums.slice(0, 0, num_weights).to(grad.dtype());
   }
-  Tensor rows = (mode == kMean ? grad / bag_size.clamp_min(1).unsqueeze(1) : grad).index_select(0, offset2bag);
+  rows = (mode == kMean ? rows / bag_size.clamp_min(1).unsqueeze(1) : rows).index_select(0, offset2bag);
   if (is_given(per_sample_weights)) rows = rows * per_sample_weights->unsqueeze(1);
-  return at::embedding_backward(rows, indices, num_weights, padding_idx, scale_grad_by_freq, sparse);
+  return at::embedding_backward(rows, indices, num_weights, padding_idx, scale_grad_by_freq, sparse).to(grad.dtype());
 }
 
 }  // namespace npu::kernels

@@ -9,4 +9,5 @@ _embedding_bag_forward_only:
   include_last_offset, padding_idx)
 _embedding_bag_backward: manual
 _embedding_bag_per_sample_weights_backward:
-  return (grad.index_select(0, offset2bag) * weight.index_select(0, indices)).sum(1).masked_fill_(indices == padding_idx, 0)
+  const Tensor products = widened(grad).index_select(0, offset2bag) * weight.index_select(0, indices);
+  return products.sum(1).masked_fill_(indices == padding_idx, 0).to(grad.dtype())

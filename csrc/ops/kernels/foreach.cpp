@@ -45,7 +45,8 @@ bool in_chunks(size_t count, c10::function_ref<void(size_t, size_t)> launch) {
 std::vector<Tensor> foreach_norm_scalar(at::TensorList self, const at::Scalar& ord,
                                         std::optional<at::ScalarType> dtype) {
   std::vector<Tensor> out;
-  if (!dtype && is_uniform({self}, ord)) {
+  // A card's operator has these two orders, and may take any other for 2.
+  if (!dtype && is_uniform({self}, ord) && (ord.equal(1) || ord.equal(2))) {
     for (const Tensor& tensor : self) out.push_back(shaped({}, tensor));
     const auto launch = [&](size_t i, size_t n) {
       NPU_LAUNCH(aclnnForeachNorm, self.slice(i, n), ord, Out(at::TensorList(out).slice(i, n)));

@@ -1,5 +1,7 @@
 #include "ops/kernels/indexing.h"
 
+#include <ATen/native/IndexingUtils.h>
+
 #include "generated/indexing.h"
 
 namespace npu::kernels {
@@ -7,30 +9,62 @@ namespace {
 
 using Indices = c10::List<std::optional<Tensor>>;
 
-// aclnn takes an empty tensor of the indexed dtype for a dimension that is kept whole.
-std::vector<Tensor> on_device(const Indices& indices, const Tensor& self) {
+bool is_mask(const Tensor& index) {
+  return index.scalar_type() == at::kBool || index.scalar_type() == at::kByte;
+}
+
+// Integer indices of one dtype on the device, one for each dimension, and undefined for a dimension that is kept whole.
+std::vector<Tensor> positions(const Indices& indices, const Tensor& self) {
+  at::native::checkIndexTensorTypes(indices, /*allow_int=*/true);
   std::vector<Tensor> list;
   for (const std::optional<Tensor> index : indices) {
-    if (!is_given(index)) {
-      list.push_back(shaped({0}, self));
+    if (!is_given(index) || !is_mask(*index)) {
+      list.push_back(index.value_or(Tensor()));
       continue;
     }
-    const at::ScalarType type = index->scalar_type();
-    TORCH_CHECK_INDEX(type == at::kLong || type == at::kInt || type == at::kBool || type == at::kByte,
-                      "tensors used as indices must be long, int, byte or bool tensors");
-    const bool is_ready = !index->is_cpu() && type != at::kByte;
-    list.push_back(
-        is_ready ? *index
-                 : index->to(index->is_cpu() ? self.device() : index->device(), type == at::kByte ? at::kBool : type));
+    const auto first = std::ssize(list);
+    TORCH_CHECK_INDEX(first + index->dim() <= self.dim() && self.sizes().slice(first, index->dim()) == index->sizes(),
+                      "The shape of the mask ", index->sizes(), " does not match the shape of the indexed tensor ",
+                      self.sizes(), " from index ", first, " on");
+    for (const Tensor& column : index->nonzero().unbind(1)) list.push_back(column);
+  }
+  const bool any_long =
+      std::ranges::any_of(list, [](const Tensor& t) { return t.defined() && t.dtype() == at::kLong; });
+  for (Tensor& index : list) {
+    if (index.defined() && any_long && index.dtype() != at::kLong) index = index.to(at::kLong);
+    if (index.defined() && index.is_cpu()) index = index.to(self.device());
   }
   return list;
 }
 
-bool has_empty_index(const Indices& indices) {
-  for (const std::optional<Tensor> index : indices) {
-    if (is_given(index) && index->numel() == 0) return true;
+// aclnn takes an empty tensor of the indexed dtype for a dimension that is kept whole.
+std::vector<Tensor> with_placeholders(std::vector<Tensor> list, const Tensor& self) {
+  for (Tensor& index : list) {
+    if (!index.defined()) index = shaped({0}, self);
   }
-  return false;
+  return list;
+}
+
+// If the only index is a mask that fits, that mask, shaped to broadcast against `self`.
+Tensor only_mask(const Indices& indices, const Tensor& self) {
+  Tensor mask;
+  int64_t first = 0;
+  for (const std::optional<Tensor> index : indices) {
+    if (is_given(index) && (mask.defined() || !is_mask(*index) || index->device() != self.device())) return {};
+    if (is_given(index)) mask = *index;
+    first += !mask.defined();
+  }
+  if (!mask.defined() || first + mask.dim() > self.dim() || self.sizes().slice(first, mask.dim()) != mask.sizes()) {
+    return {};
+  }
+  while (first + mask.dim() < self.dim()) mask = mask.unsqueeze(-1);
+  return mask.to(at::kBool);
+}
+
+// The dtypes with which torch_npu trusts masked_fill_ in place of index_put_.
+bool fills_by_mask(at::ScalarType dtype) {
+  constexpr std::array kDtypes{at::kFloat, at::kHalf, at::kBFloat16, at::kChar, at::kInt, at::kLong, at::kBool};
+  return std::ranges::count(kDtypes, dtype);
 }
 
 }  // namespace
@@ -62,7 +96,7 @@ at::Scalar single(const Tensor& value, const char* op) {
 }
 
 void index_tensor(const Tensor& self, const Indices& indices, const Tensor& out) {
-  if (out.numel()) NPU_LAUNCH(aclnnIndex, self, on_device(indices, self), Out(out));
+  if (out.numel()) NPU_LAUNCH(aclnnIndex, self, with_placeholders(positions(indices, self), self), Out(out));
 }
 
 Tensor index_select(const Tensor& self, int64_t dim, const Tensor& index) {
@@ -78,15 +112,31 @@ Tensor index_select(const Tensor& self, int64_t dim, const Tensor& index) {
 Tensor& index_put_impl_(Tensor& self, const Indices& indices, const Tensor& values, bool accumulate, bool unsafe) {
   TORCH_CHECK_INDEX(std::ssize(indices) <= self.dim(), "too many indices for tensor of dimension ", self.dim(),
                     " (got ", indices.size(), ")");
-  TORCH_CHECK(values.dtype() == self.dtype() || is_host_scalar(values),
-              "Index put requires the source and destination ", "dtypes match, got ", self.scalar_type(),
+  // One value under one mask needs no positions, and so no wait for their number.
+  const Tensor mask = !accumulate && values.numel() == 1 ? only_mask(indices, self) : Tensor();
+  if (mask.defined() && fills_by_mask(self.scalar_type())) {
+    return self.masked_fill_(mask, values.reshape({}).to(self.dtype(), false, /*copy=*/values.is_alias_of(self)));
+  }
+  TORCH_CHECK(values.dtype() == self.dtype() || is_host_scalar(values) || mask.defined(),
+              "Index put requires the source and destination dtypes match, got ", self.scalar_type(),
               " for the destination and ", values.scalar_type(), " for the source.");
-  const std::vector<Tensor> list = on_device(indices, self);
+  const std::vector<Tensor> list = positions(indices, self);
   at::assert_no_overlap(self, values);
-  for (const Tensor& index : list) at::assert_no_overlap(self, index);
-  if (has_empty_index(indices)) return self;
-  const Tensor source = is_host_scalar(values) ? upload_scalar(values, self.scalar_type(), self.device()) : values;
-  NPU_LAUNCH(aclnnIndexPutImpl, Out(self), list, source, accumulate, unsafe);
+  bool selects_nothing = false;
+  for (const Tensor& index : list) {
+    if (!index.defined()) continue;
+    at::assert_no_overlap(self, index);
+    selects_nothing |= index.numel() == 0;
+  }
+  if (selects_nothing) {
+    const Tensor selected = self.index(at::native::toListOfOptionalTensors(list));
+    TORCH_CHECK(at::is_expandable_to(values.sizes(), selected.sizes()), "shape mismatch: value tensor of shape ",
+                values.sizes(), " cannot be broadcast to indexing result of shape ", selected.sizes());
+    return self;
+  }
+  const Tensor source =
+      is_host_scalar(values) ? upload_scalar(values, self.scalar_type(), self.device()) : values.to(self.dtype());
+  NPU_LAUNCH(aclnnIndexPutImpl, Out(self), with_placeholders(list, self), source, accumulate, unsafe);
   return self;
 }
 

@@ -9,7 +9,8 @@ take.out: expect_no_overlap(out, {self, index}); write_output(Form::kOut, out, s
 take: expect_long(index); out = shaped(index.sizes(), self); aclnnTake(self, index, out)
 
 _index_put_impl_: manual
-index_add: aclnnIndexAdd(self, dim, index, source, alpha, out)
+# This operator and aclnnScatterAdd may add into their first argument, so that is the output too.
+index_add: out.copy_(self); aclnnIndexAdd(out, dim, index, source, alpha, out)
 index_copy: aclnnIndexCopy(self, dim, index, source, out)
 index_fill_.int_Scalar: expect_long(index); at::assert_no_overlap(self, index); aclnnInplaceIndexFill(self, dim, index, value)
 index_fill_.int_Tensor: return self.index_fill_(dim, index, single(value, "index_fill_"))
@@ -25,5 +26,5 @@ scatter.src: aclnnScatter(self, dim, index, src, reduction("none"), out)
 scatter.value: aclnnScatterValue(self, dim, index, value, reduction("none"), out)
 scatter.reduce: aclnnScatter(self, dim, index, src, reduction(reduce), out)
 scatter.value_reduce: aclnnScatterValue(self, dim, index, value, reduction(reduce), out)
-scatter_add: aclnnScatterAdd(self, dim, index, src, out)
+scatter_add: out.copy_(self); aclnnScatterAdd(out, dim, index, src, out)
 scatter_reduce.two: aclnnScatterReduce(self, dim, index, src, reduction(reduce), include_self, out)

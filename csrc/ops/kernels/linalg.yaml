@@ -11,12 +11,14 @@ linalg_solve_triangular: manual
 cholesky:
   self.numel() == 0: return like(self)
   else: return at::linalg_cholesky(self, upper)
+cholesky.out: write_cast(out, at::cholesky(self, upper))
 _cholesky_solve_helper: manual
 cholesky_inverse:
   at::native::squareCheckInputs(self, "cholesky_inverse");
   return at::cholesky_solve(at::eye(self.size(-1), self.options()).expand_as(self), self, upper)
+cholesky_inverse.out: write_cast(out, at::cholesky_inverse(self, upper))
 
 _cdist_forward: manual
 _cdist_backward: manual
-_pdist_forward: out = shaped({self.size(0) * (self.size(0) - 1) / 2}, self); aclnnPdist(self, float(p), out)
+_pdist_forward: manual
 _pdist_backward: manual

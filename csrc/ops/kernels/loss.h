@@ -8,8 +8,8 @@ inline c10::IntArrayRef loss_shape(c10::IntArrayRef unreduced, int64_t reduction
   return reduction == at::Reduction::None ? unreduced : c10::IntArrayRef();
 }
 
-// The output of a loss that compares element with element.
-Tensor loss_like(const Tensor& self, const Tensor& target, int64_t reduction);
+// The gradient of a loss that compares element with element.
+Tensor gradient_like(const Tensor& self, const Tensor& target);
 
 // aclnn always takes weights.
 Tensor class_weights(OptionalTensor weight, const Tensor& self);

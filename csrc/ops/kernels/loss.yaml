@@ -1,20 +1,22 @@
 # Losses.
 mse_loss: return manual
-mse_loss_backward:
-  out = loss_like(self, target, at::Reduction::None); aclnnMseLossBackward(grad_output, self, target, reduction, out)
+mse_loss.out: write_cast(out, at::mse_loss(self, target, reduction))
+mse_loss_backward: out = gradient_like(self, target); aclnnMseLossBackward(grad_output, self, target, reduction, out)
+mse_loss_backward.grad_input: write_cast(grad_input, at::mse_loss_backward(grad_output, self, target, reduction))
 smooth_l1_loss: return manual
-smooth_l1_loss_backward:
-  out = loss_like(self, target, at::Reduction::None);
-  aclnnSmoothL1LossBackward(grad_output, self, target, reduction, float(beta), out)
-huber_loss:
-  TORCH_CHECK(delta > 0, "huber_loss does not support non-positive values for delta.");
-  return at::smooth_l1_loss(self, target, reduction, delta).mul_(delta)
-huber_loss_backward: return at::smooth_l1_loss_backward(grad_output, self, target, reduction, delta).mul_(delta)
+smooth_l1_loss.out: write_cast(out, at::smooth_l1_loss(self, target, reduction, beta))
+smooth_l1_loss_backward: manual
+smooth_l1_loss_backward.grad_input:
+  write_cast(grad_input, at::smooth_l1_loss_backward(grad_output, self, target, reduction, beta))
+huber_loss: manual
+huber_loss.out: write_cast(out, at::huber_loss(self, target, reduction, delta))
+huber_loss_backward: manual
 binary_cross_entropy:
-  expect_same_dtype(self, {target}); out = loss_like(self, target, reduction);
+  expect_same_dtype(self, {target});
+  if (reduction == at::Reduction::None) out = at::empty_like(self); else out = shaped({}, self);
   aclnnBinaryCrossEntropy(self, target, weight, reduction, out)
 binary_cross_entropy_backward:
-  out = like(self); aclnnBinaryCrossEntropyBackward(grad_output, self, target, weight, reduction, out)
+  out = at::empty_like(self); aclnnBinaryCrossEntropyBackward(grad_output, self, target, weight, reduction, out)
 
 nll_loss_forward: aclnnNLLLoss(self, target, class_weights(weight, self), reduction, ignore_index, out0, out1)
 nll_loss_backward:
@@ -31,10 +33,7 @@ multilabel_margin_loss_forward:
 
 _ctc_loss: manual
 _ctc_loss.Tensor: return at::_ctc_loss(log_probs, targets, lengths(input_lengths), lengths(target_lengths), blank, zero_infinity)
-_ctc_loss_backward:
-  out = like(log_probs);
-  aclnnCtcLossBackward(grad, log_probs, targets.to(log_probs.device()), input_lengths, target_lengths,
-  neg_log_likelihood, log_alpha, blank, zero_infinity, out)
+_ctc_loss_backward: manual
 _ctc_loss_backward.Tensor:
   return at::_ctc_loss_backward(grad, log_probs, targets, lengths(input_lengths), lengths(target_lengths),
   neg_log_likelihood, log_alpha, blank, zero_infinity)

@@ -8,13 +8,13 @@ inline Tensor channel_stats(const Tensor& input) {
   return shaped({input.size(1)}, input, stats_dtype(input));
 }
 
-// Gradients of parameters, or undefined tensors for those that are not wanted.
-inline Tensor grad_of(OptionalTensor parameter, bool wanted) {
-  return wanted && is_given(parameter) ? like(*parameter) : Tensor();
+inline at::ScalarType parameter_dtype(const Tensor& input, OptionalTensor parameter) {
+  return (is_given(parameter) ? *parameter : input).scalar_type();
 }
 
+// The gradient of a parameter, or an undefined tensor if it is not wanted.
 inline Tensor per_channel(const Tensor& input, OptionalTensor weight, bool wanted) {
-  return wanted ? shaped({input.size(1)}, is_given(weight) ? *weight : input) : Tensor();
+  return wanted ? shaped({input.size(1)}, input, parameter_dtype(input, weight)) : Tensor();
 }
 
 }  // namespace npu::kernels

@@ -1,24 +1,18 @@
-# Norms. As with CUDA, the statistics of half-precision input are float32.
+# Norms. As with CUDA, layer and batch norm keep the statistics of half-precision input in float32.
 native_layer_norm: manual
-native_layer_norm_backward:
-  out0 = like_if(output_mask[0], input); out1 = grad_of(weight, output_mask[1]); out2 = grad_of(bias, output_mask[2]);
-  aclnnLayerNormBackward(grad_out, input, normalized_shape, mean, rstd, weight, bias, output_mask, out0, out1, out2)
+native_layer_norm_backward: manual
 native_group_norm:
-  out0 = at::empty_like(input); out1 = shaped({N, group}, input); out2 = like(out1);
+  out0 = image_like(input); out1 = shaped({N, group}, input, parameter_dtype(input, weight)); out2 = like(out1);
   aclnnGroupNorm(input, weight, bias, N, C, HxW, group, eps, out0, out1, out2)
 native_group_norm_backward:
-  out0 = like_if(output_mask[0], input); out1 = per_channel(input, weight, output_mask[1]);
+  if (output_mask[0]) out0 = image_like(input); out1 = per_channel(input, weight, output_mask[1]);
   out2 = per_channel(input, weight, output_mask[2]);
   aclnnGroupNormBackward(grad_out, input, mean, rstd, weight, N, C, HxW, group, output_mask, out0, out1, out2)
 
 native_batch_norm:
-  out0 = at::empty_like(input); out1 = channel_stats(input); out2 = channel_stats(input);
+  out0 = image_like(input); out1 = channel_stats(input); out2 = channel_stats(input);
   aclnnBatchNorm(input, weight, bias, Out(running_mean), Out(running_var), training, momentum, eps, out0, out1, out2)
-native_batch_norm_backward:
-  if (output_mask[0]) out0 = at::empty_like(input);
-  out1 = per_channel(input, weight, output_mask[1]); out2 = per_channel(input, weight, output_mask[2]);
-  aclnnBatchNormBackward(grad_out, input, weight, running_mean, running_var, save_mean, save_invstd, train, eps,
-  output_mask, out0, out1, out2)
+native_batch_norm_backward: manual
 _native_batch_norm_legit:
   return at::native_batch_norm(input, weight, bias, running_mean, running_var, training, momentum, eps)
 _native_batch_norm_legit.no_stats: return at::native_batch_norm(input, weight, bias, {}, {}, training, momentum, eps)
@@ -38,15 +32,17 @@ batch_norm_gather_stats_with_counts:
 batch_norm_gather_stats:
   return at::batch_norm_gather_stats_with_counts(input, mean, invstd, running_mean, running_var, momentum, eps,
   at::full({mean.size(0)}, count, mean.options()))
-batch_norm_elemt: out = at::empty_like(input); aclnnBatchNormElemt(input, weight, bias, mean, invstd, eps, out)
+batch_norm_elemt: out = image_like(input); aclnnBatchNormElemt(input, weight, bias, mean, invstd, eps, out)
 batch_norm_backward_reduce:
   out0 = channel_stats(input); out1 = channel_stats(input);
   out2 = per_channel(input, weight, weight_g); out3 = per_channel(input, weight, bias_g);
   aclnnBatchNormReduceBackward(grad_out, input, mean, invstd, weight, input_g, weight_g, bias_g, out0, out1, out2, out3)
 batch_norm_backward_elemt:
-  out = at::empty_like(input);
+  out = image_like(input);
   aclnnBatchNormElemtBackward(grad_out, input, mean, invstd, weight, sum_dy, sum_dy_xmu, count, out)
 
-_weight_norm_interface: out1 = at::norm_except_dim(v.to(stats_dtype(v)), 2, dim); out0 = (v * (g / out1)).to(v.dtype())
+_weight_norm_interface: out1 = at::norm_except_dim(widened(v), 2, dim); out0 = (v * (g / out1)).to(v.dtype())
 _weight_norm_interface_backward:
-  return at::_weight_norm_differentiable_backward(grad_w, saved_v, saved_g, saved_norms, dim)
+  const auto [grad_v, grad_g] =
+  at::_weight_norm_differentiable_backward(widened(grad_w), widened(saved_v), widened(saved_g), saved_norms, dim);
+  return {grad_v.to(saved_v.dtype()), grad_g.to(saved_g.dtype())}

@@ -7,15 +7,21 @@
 namespace npu::kernels {
 
 // An output like `self`, but for its last dimensions.
-inline Tensor resized(const Tensor& self, c10::IntArrayRef last) {
+inline Tensor resized(const Tensor& self, c10::IntArrayRef last, bool keeps_format = true) {
   const int64_t leading = self.dim() - std::ssize(last);
   TORCH_CHECK(leading == 1 || leading == 2, "Expected ", last.size() + 1, "D or ", last.size() + 2,
               "D tensor, but got sizes ", self.sizes());
   c10::DimVector sizes(self.sizes().slice(0, leading));
   sizes.append(last.begin(), last.end());
-  return new_tensor(
-      sizes, {},
-      self.options().memory_format(leading == 2 ? self.suggest_memory_format() : at::MemoryFormat::Contiguous));
+  return keeps_format ? image_like(self, sizes) : shaped(sizes, self);
+}
+
+// The same for 3-D max pooling, which keeps channels last in a volume with no batch too.
+inline Tensor volume_like(const Tensor& self, c10::IntArrayRef last) {
+  if (self.dim() != 4) return resized(self, last);
+  const bool channels_last = !self.is_contiguous() && self.movedim(0, -1).is_contiguous();
+  return channels_last ? shaped({last[0], last[1], last[2], self.size(0)}, self).movedim(-1, 0)
+                       : resized(self, last, /*keeps_format=*/false);
 }
 
 inline Tensor pooled3d(const Tensor& self, c10::IntArrayRef kernel, c10::IntArrayRef stride, c10::IntArrayRef padding,
@@ -33,7 +39,7 @@ inline Tensor pooled3d(const Tensor& self, c10::IntArrayRef kernel, c10::IntArra
                                                 at_dim(dilation, d), ceil_mode);
     sizes[d] = std::max<int64_t>(sizes[d], 0);  // the operator says what is wrong
   }
-  return resized(self, sizes);
+  return volume_like(self, sizes);
 }
 
 }  // namespace npu::kernels

@@ -22,7 +22,10 @@ template <class>
 struct Normal {
   void operator()(Tensor& self, double mean, double std, const OptionalGenerator& generator) const {
     const auto [seed, offset] = draw(generator, self);
-    NPU_LAUNCH(aclnnInplaceNormal, Out(self), static_cast<float>(mean), static_cast<float>(std), seed, offset);
+    const bool scales_later = float_would_narrow(mean, self) || float_would_narrow(std, self);
+    NPU_LAUNCH(aclnnInplaceNormal, Out(self), static_cast<float>(scales_later ? 0 : mean),
+               static_cast<float>(scales_later ? 1 : std), seed, offset);
+    if (scales_later) self.mul_(std).add_(mean);
   }
 };
 

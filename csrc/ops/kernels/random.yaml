@@ -1,9 +1,12 @@
 # Random numbers. Each launch takes the next seed and offset of the generator.
 uniform_: manual
 normal_: manual
-normal.Tensor_float: return at::empty_like(mean).normal_(0, std, generator).add_(mean)
+normal.Tensor_float: return like(mean).normal_(0, std, generator).add_(mean)
+normal.Tensor_float_out: write_cast(out, at::normal(mean, std, generator))
 normal.float_Tensor: return at::normal(at::full({}, mean, std.options()), std, generator)
+normal.float_Tensor_out: write_cast(out, at::normal(mean, std, generator))
 normal.Tensor_Tensor: manual
+normal.Tensor_Tensor_out: write_cast(out, at::normal(mean, std, generator))
 random_: manual
 random_.from: manual
 random_.to: return self.random_(0, to, generator)
@@ -30,9 +33,11 @@ geometric_:
   TORCH_CHECK(0 < p && p < 1, "geometric_ expects p to be in (0, 1), but got p=", p);
   self.copy_(open_uniform(self, generator).log_().div_(std::log1p(-p)).ceil_())
 log_normal_:
-  TORCH_CHECK(std > 0, "log_normal_ expects std > 0.0, but found std=", std); self.normal_(mean, std, generator).exp_()
+  TORCH_CHECK(std > 0, "log_normal_ expects std > 0.0, but found std=", std);
+  self.copy_(like(self, stats_dtype(self)).normal_(mean, std, generator).exp_())
 
 native_dropout: manual
 native_dropout_backward: return grad_output * mask * scale
 rrelu_with_noise: manual
+rrelu_with_noise.out: write_output(Form::kOut, out, at::rrelu_with_noise(self, noise, lower, upper, training, generator))
 rrelu_with_noise_: self.copy_(at::rrelu_with_noise(self, noise, lower, upper, training, generator))

@@ -12,4 +12,11 @@ inline at::ScalarType real_dtype(const Tensor& self) {
   return c10::toRealValueType(self.scalar_type());
 }
 
+// The out= form of var and std. The CPU writes a single number to a complex output too.
+inline void write_spread(const Tensor& out, const Tensor& spread) {
+  TORCH_CHECK(out.is_floating_point() || spread.numel() == 1, "std and var need a floating-point output, but got ",
+              out.scalar_type());
+  write_cast(out, spread);
+}
+
 }  // namespace npu::kernels

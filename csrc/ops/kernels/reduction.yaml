@@ -4,6 +4,7 @@ mean.dim: aclnnMean(self, reduced_dims(self, dim), keepdim, out.scalar_type(), o
 nansum:
   out = reduced(self, dim, keepdim, sum_dtype(self, dtype));
   aclnnReduceNansum(self, reduced_dims(self, dim), keepdim, out.scalar_type(), out)
+nansum.out: write_output(Form::kOut, out, at::nansum(self, dim, keepdim, dtype.value_or(out.scalar_type())))
 prod: out = shaped({}, self, sum_dtype(self, dtype)); aclnnProd(self, out.scalar_type(), out)
 prod.dim_int: aclnnProdDim(self, dim, keepdim, out.scalar_type(), out)
 count_nonzero.dim_IntList: return self.ne(0).sum(dim)
@@ -23,7 +24,9 @@ any.dims:
   else: aclnnAny(self, reduced_dims(self, dim), keepdim, out)
 
 max: out = shaped({}, self); aclnnMax(self, out)
+max.unary_out: write_cast(out, self.max())
 min: out = shaped({}, self); aclnnMin(self, out)
+min.unary_out: write_cast(out, self.min())
 max.dim: aclnnMaxDim(self, dim, keepdim, out0, out1)
 min.dim: aclnnMinDim(self, dim, keepdim, out0, out1)
 amax: aclnnAmax(self, reduced_dims(self, dim), keepdim, out)
@@ -39,9 +42,11 @@ argmin:
   else: aclnnArgMin(self.reshape({-1}), int64_t{0}, false, Out(out.squeeze()))
 
 var.correction: manual
+var.correction_out: write_spread(out, at::var(widened(self), dim, correction, keepdim))
 var_mean.correction: manual
-std.correction: return at::var(self.to(stats_dtype(self)), dim, correction, keepdim).sqrt_().to(real_dtype(self))
-std_mean.correction: return {at::std(self, dim, correction, keepdim), at::mean(self, dim, keepdim)}
+std.correction: manual
+std.correction_out: write_spread(out, at::std(widened(self), dim, correction, keepdim))
+std_mean.correction: manual
 linalg_vector_norm:
   aclnnLinalgVectorNorm(self.to(dtype.value_or(self.scalar_type())), ord, reduced_dims(self, dim), keepdim,
   out.scalar_type(), out)
@@ -49,7 +54,10 @@ norm.ScalarOpt_dim: aclnnNorm(self, p.value_or(2), reduced_dims(self, dim), keep
 norm.ScalarOpt_dim_dtype: aclnnNorm(self.to(dtype), p.value_or(2), reduced_dims(self, dim), keepdim, out)
 renorm: aclnnRenorm(self, p, dim, maxnorm, out)
 
-cumsum: aclnnCumsum(self, dim, out.scalar_type(), out)
+# torch_npu never lets this operator write what it reads.
+cumsum:
+  out.is_alias_of(self): out.copy_(self.cumsum(dim, out.scalar_type()))
+  else: aclnnCumsum(self, dim, out.scalar_type(), out)
 cumprod: aclnnCumprod(self, at::Scalar(dim), out.scalar_type(), out)
 _cummax_helper: aclnnCummax(self, dim, values, indices)
 _cummin_helper: aclnnCummin(self, dim, values, indices)

@@ -1,9 +1,19 @@
 # Upsampling and grid sampling.
-upsample_nearest1d: aclnnUpsampleNearest1dV2(self, output_size, float(scales.value_or(0)), out)
+upsample_nearest1d:
+  scale_fits_float(scales, self.size(2), out.size(2)):
+    aclnnUpsampleNearest1dV2(self, output_size, float(scales.value_or(0)), out)
+  else:
+    const Tensor volume = out.unsqueeze(2).unsqueeze(2);
+    aclnnUpsampleNearest3d(self.unsqueeze(2).unsqueeze(2), volume.sizes().slice(2), 0.0, 0.0, *scales, Out(volume))
 upsample_nearest1d_backward:
   aclnnUpsampleNearest1dBackward(grad_output, output_size, input_size, scales.value_or(0), out)
 upsample_nearest2d:
-  aclnnUpsampleNearest2dV2(self, output_size, float(scales_h.value_or(0)), float(scales_w.value_or(0)), out)
+  scale_fits_float(scales_h, self.size(2), out.size(2)) && scale_fits_float(scales_w, self.size(3), out.size(3)):
+    aclnnUpsampleNearest2dV2(self, output_size, float(scales_h.value_or(0)), float(scales_w.value_or(0)), out)
+  else:
+    const Tensor volume = out.unsqueeze(2);
+    aclnnUpsampleNearest3d(self.unsqueeze(2), volume.sizes().slice(2), 0.0, scales_h.value_or(0), scales_w.value_or(0),
+    Out(volume))
 upsample_nearest2d_backward:
   aclnnUpsampleNearest2dBackward(grad_output, output_size, input_size, scales_h.value_or(0), scales_w.value_or(0), out)
 upsample_nearest3d:

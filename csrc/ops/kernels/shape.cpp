@@ -61,4 +61,29 @@ Tensor col2im(const Tensor& self, c10::IntArrayRef output_size, c10::IntArrayRef
   return out;
 }
 
+// The meta functions of these four make a contiguous output, which the CPU's kernels then lay out like the input.
+Tensor replication_pad2d(const Tensor& self, c10::IntArrayRef padding) {
+  const Tensor out = image_like(self, at::meta::replication_pad2d(self, padding).sizes());
+  NPU_LAUNCH(aclnnReplicationPad2d, self, padding, Out(out));
+  return out;
+}
+
+Tensor replication_pad3d(const Tensor& self, c10::IntArrayRef padding) {
+  const Tensor out = image_like(self, at::meta::replication_pad3d(self, padding).sizes());
+  NPU_LAUNCH(aclnnReplicationPad3d, self, padding, Out(out));
+  return out;
+}
+
+Tensor reflection_pad3d(const Tensor& self, c10::IntArrayRef padding) {
+  const Tensor out = image_like(self, at::meta::reflection_pad3d(self, padding).sizes());
+  NPU_LAUNCH(aclnnReflectionPad3d, self, padding, Out(out));
+  return out;
+}
+
+Tensor reflection_pad3d_backward(const Tensor& grad_output, const Tensor& self, c10::IntArrayRef padding) {
+  const Tensor out = image_like(self, at::meta::reflection_pad3d_backward(grad_output, self, padding).sizes());
+  NPU_LAUNCH(aclnnReflectionPad3dBackward, grad_output, self, padding, Out(out));
+  return out;
+}
+
 }  // namespace npu::kernels

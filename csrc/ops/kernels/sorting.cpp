@@ -12,6 +12,9 @@ struct UniqueOutputs {
     counts = shaped({wants_counts ? most : 0}, self, at::kLong);
   }
 
+  // As on the CPU, each unique slice is contiguous.
+  Tensor slices(int64_t dim) const { return values.movedim(dim, 0).contiguous().movedim(0, dim); }
+
   Tensor values, inverse, counts;
 };
 
@@ -69,7 +72,7 @@ std::tuple<Tensor, Tensor, Tensor> unique_dim(const Tensor& self, int64_t dim, b
   const UniqueOutputs out(self, dim, true, true);
   NPU_LAUNCH(aclnnUniqueDim, self, sorted, return_inverse, dim, Resizable{out.values}, Out(out.inverse),
              Resizable{out.counts});
-  return {out.values, out.inverse, out.counts};
+  return {out.slices(dim), out.inverse, out.counts};
 }
 
 std::tuple<Tensor, Tensor, Tensor> unique_consecutive(const Tensor& self, bool return_inverse, bool return_counts,
@@ -78,7 +81,7 @@ std::tuple<Tensor, Tensor, Tensor> unique_consecutive(const Tensor& self, bool r
   const UniqueOutputs out(self, dim, return_inverse, return_counts);
   NPU_LAUNCH(aclnnUniqueConsecutive, self, return_inverse, return_counts, dim.value_or(kNoDim), Resizable{out.values},
              Out(out.inverse), Resizable{out.counts});
-  return {out.values, out.inverse, out.counts};
+  return {dim ? out.slices(*dim) : out.values, out.inverse, out.counts};
 }
 
 }  // namespace npu::kernels

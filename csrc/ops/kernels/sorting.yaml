@@ -21,7 +21,10 @@ bucketize.Scalar: return at::bucketize(as_needle(self, boundaries), boundaries, 
 bincount: manual
 histc: out = shaped({bins}, self); aclnnHistc(self, bins, min, max, out)
 
-nonzero: out = shaped({self.numel(), self.dim()}, self, at::kLong); aclnnNonzero(self, Resizable{out})
+# As on the CPU and with CUDA, each column is contiguous.
+nonzero:
+  const Tensor rows = shaped({self.numel(), self.dim()}, self, at::kLong); aclnnNonzero(self, Resizable{rows});
+  return rows.t().contiguous().t()
 nonzero_static: manual
 masked_select: manual
 masked_select.out: expect_no_overlap(out, {self, mask}); write_output(Form::kOut, out, self.masked_select(mask))

@@ -37,7 +37,9 @@ tanh: aclnnTanh(self, out)
 trunc: aclnnTrunc(self, out)
 
 abs: pointwise_real(self); aclnnAbs(self, out)
-angle: pointwise_real_float(self); aclnnAngleV2(self, out)
+angle: manual
+angle.out: write_cast(out, self.angle())
+conj_physical_: if (self.is_complex()) at::imag(self).neg_()
 conj_physical.out: write_output(Form::kOut, out, self); if (out.is_complex()) at::imag(out).neg_()
 isnan: pointwise_bool(self); aclnnNeTensor(self, self, out)
 isneginf: aclnnIsNegInf(self, out)

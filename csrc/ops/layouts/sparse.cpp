@@ -33,7 +33,7 @@ void expect_one_device(const Tensor& first, std::initializer_list<Tensor> others
 Tensor& assign(Tensor& out, const Tensor& result) {
   TORCH_CHECK(out.layout() == result.layout(), "the result has layout ", result.layout(), ", but 'out' has ",
               out.layout());
-  if (!out.is_sparse()) return write_output(Form::kOut, out, result), out;
+  if (!out.is_sparse()) return write_cast(out, result), out;
   TORCH_CHECK(c10::canCast(result.scalar_type(), out.scalar_type()), "Can't convert result type ", result.scalar_type(),
               " to output ", out.scalar_type());
   at::sparse::get_sparse_impl(out)->raw_resize_(result.sparse_dim(), result.dense_dim(), result.sizes());
@@ -90,8 +90,8 @@ Tensor& mul_out(const Tensor& self, const Tensor& other, Tensor& out) {
 
 Tensor sparse_times_dense(const Tensor& sparse, const Tensor& dense) {
   const Tensor rows = sparse._indices()[0], columns = sparse._indices()[1];
-  const Tensor terms = dense.index_select(0, columns) * sparse._values().unsqueeze(1);
-  return dense.new_zeros({sparse.size(0), dense.size(1)}).index_add_(0, rows, terms);
+  const Tensor terms = widened(dense.index_select(0, columns)) * sparse._values().unsqueeze(1);
+  return terms.new_zeros({sparse.size(0), dense.size(1)}).index_add_(0, rows, terms);
 }
 
 Tensor addmm(const Tensor& self, const Tensor& mat1, const Tensor& mat2, const at::Scalar& beta,
@@ -108,7 +108,8 @@ Tensor addmm(const Tensor& self, const Tensor& mat1, const Tensor& mat2, const a
   Tensor product =
       mat1.is_sparse() ? sparse_times_dense(mat1, mat2) : sparse_times_dense(mat2.t(), mat1.t()).t().contiguous();
   if (!alpha.equal(1)) product.mul_(alpha);
-  return beta.toComplexDouble() == 0.0 ? product : product.add_(self, beta);
+  if (beta.toComplexDouble() != 0.0) product.add_(self, beta);
+  return product.to(mat1.dtype());
 }
 
 Tensor& addmm_out(const Tensor& self, const Tensor& mat1, const Tensor& mat2, const at::Scalar& beta,
@@ -142,9 +143,9 @@ Tensor sum_backward(const Tensor& grad, const Tensor& self, c10::IntArrayRef dim
 // The CPU's kernel keeps the positions that backward reads only if an input requires grad, and no copy does.
 std::tuple<Tensor, Tensor> mm_reduce(const Tensor& self, const Tensor& other, std::string_view reduce) {
   expect_one_device(self, {other}, "sparse.mm");
-  note_fallback("aten::_sparse_mm_reduce_impl", "it has no npu kernel");
   const Tensor dense = other.cpu().requires_grad_(other.is_floating_point());
   const auto [out, positions] = at::_sparse_mm_reduce_impl(self.cpu(), dense, reduce);
+  note_fallback("aten::_sparse_mm_reduce_impl", "it has no npu kernel");
   return {out.to(other.device()), positions.to(other.device())};
 }
 
