@@ -4,9 +4,11 @@
 
 #include <cstdlib>
 #include <set>
+#include <thread>
 
 #include "runtime/device.h"
 #include "runtime/error.h"
+#include "runtime/interrupt.h"
 #include "runtime/simulator_hooks.h"
 #include "runtime/stream.h"
 
@@ -42,6 +44,16 @@ void close_all_at_exit(int exit_status, void*) {
   std::_Exit(EXIT_FAILURE);
 }
 
+// The store's own wait cannot be interrupted.
+void wait_for_key(c10d::Store& store, const std::string& key, std::chrono::milliseconds timeout) {
+  using namespace std::chrono;
+  for (const auto begun = steady_clock::now(); !store.check({key}); check_interrupt()) {
+    const auto waited = duration_cast<milliseconds>(steady_clock::now() - begun);
+    TORCH_CHECK(timeout == c10d::Store::kNoTimeout || waited < timeout, "timed out after ", timeout.count(), " ms");
+    std::this_thread::sleep_for(std::clamp<milliseconds>(waited / 8, 1ms, 100ms));
+  }
+}
+
 HcclRootInfo share_root_info(c10d::Store& store, const std::string& key, int rank, std::chrono::milliseconds timeout) {
   HcclRootInfo info{};
   if (rank == 0) {
@@ -50,7 +62,7 @@ HcclRootInfo share_root_info(c10d::Store& store, const std::string& key, int ran
     return info;
   }
   try {
-    store.wait({key}, timeout);
+    wait_for_key(store, key, timeout);
   } catch (const c10::Error& error) {
     TORCH_CHECK(false, "the first rank did not arrive: ", error.what_without_backtrace());
   }

@@ -278,6 +278,33 @@ def test_two_machines(two_machines):
         assert list(pool.map(node, range(2))) == ["rank 0 passed\n", "rank 1 passed\n"]
 
 
+def test_calls_that_become_the_same_hccl_call_are_told_apart(two_ranks):
+    two_ranks("""
+        Op, one = dist.ReduceOp, x[:1]
+        pair = lambda: [x.clone(), x.clone()]
+        reducing = lambda op, tensor=x: lambda group: dist.all_reduce(tensor, op, group)
+        gathering = lambda root: lambda group: dist.gather(x, pair() if rank == root else None, root, group)
+        for message, *calls in [
+            ("all_reduce.*barrier|barrier.*all_reduce", reducing(Op.SUM, one), dist.barrier),
+            ("AVG", reducing(Op.SUM), reducing(Op.AVG)),
+            ("PREMUL_SUM", reducing(Op.SUM), reducing(dist._make_nccl_premul_sum(2.0))),
+            ("uint8", reducing(Op.SUM, x.int()), reducing(Op.SUM, x.byte())),
+            ("gather to rank 1", lambda group: dist.all_gather(pair(), x, group), gathering(1)),
+            ("gather to rank 0", gathering(0), gathering(1)),
+        ]:
+            group = dist.new_group()
+            with pytest.raises(RuntimeError, match=message):
+                calls[rank](group)
+                torch.npu.synchronize()
+            dist.destroy_process_group(group)
+
+        flat, parts = torch.empty(8, device="npu"), pair()
+        x.fill_(rank)
+        dist.all_gather(parts, x) if rank else dist.all_gather_into_tensor(flat, x)
+        assert (torch.cat(parts) if rank else flat).tolist() == [0] * 4 + [1] * 4
+    """)
+
+
 def test_products_that_a_card_lacks_are_widened(two_ranks):
     two_ranks(
         """

@@ -6,7 +6,7 @@ from helpers import run_python
 pytestmark = pytest.mark.simulator
 
 STUCK = """
-import os, signal, threading, torch.distributed as dist
+import datetime, os, signal, threading, torch.distributed as dist
 from npu_tools import sim
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
 dist.init_process_group("hccl", store=dist.HashStore(), rank=0, world_size=1)
@@ -36,7 +36,19 @@ interrupt(lambda: torch.npu.Stream("npu:1").wait_stream(torch.npu.current_stream
 interrupt(torch.npu.current_stream().synchronize)
 interrupt(dist.barrier)
 assert torch.npu.memory_allocated() > 0
+without_rank_0 = npu_backend._C.create_hccl_backend(dist.HashStore(), 1, 2, datetime.timedelta(seconds=600))
+interrupt(lambda: without_rank_0.allreduce([x]))
 interrupt(dist.destroy_process_group)
 os._exit(0)
 """
     run_python(STUCK + code, NPU_SIM_MEMORY="64M", NPU_SIM_DEVICES=2, timeout=60)
+
+
+def test_launches_that_fill_the_queue():
+    code = """
+interrupt(lambda: for_ever(lambda: x.add_(1)))
+interrupt(lambda: for_ever(lambda: x.copy_(pinned, non_blocking=True)))
+interrupt(lambda: for_ever(lambda: dist.all_reduce(x.clone())))
+os._exit(0)
+"""
+    run_python(STUCK + code, timeout=60)
