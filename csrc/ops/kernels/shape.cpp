@@ -1,5 +1,7 @@
 #include "generated/shape.h"
 
+#include <c10/util/safe_numerics.h>
+
 namespace npu::kernels {
 namespace {
 
@@ -19,6 +21,21 @@ void cat(const at::ITensorListRef& tensors, int64_t dim, const Tensor& out) {
     if (tensor.numel()) parts.push_back(tensor.dtype() == out.dtype() ? tensor : tensor.to(out.dtype()));
   }
   if (!parts.empty()) NPU_LAUNCH(aclnnCat, parts, dim, Out(out));
+}
+
+// ATen's own way copies through a view of twice the rank, and a card takes at most eight dimensions.
+Tensor repeat(const Tensor& self, c10::IntArrayRef repeats) {
+  if (self.numel() && std::ssize(repeats) >= std::max<int64_t>(self.dim(), 1) && std::ranges::min(repeats) > 0) {
+    c10::DimVector sizes(repeats);
+    for (int64_t d = 1; d <= self.dim(); ++d) {
+      int64_t& size = sizes[sizes.size() - d];
+      TORCH_CHECK(!c10::mul_overflows(size, self.size(-d), &size), "repeating ", self.sizes(), " by ", repeats,
+                  " overflows");
+    }
+    const Tensor out = shaped(sizes, self);
+    if (attempt([&] { NPU_LAUNCH(aclnnRepeat, self, repeats, Out(out)); })) return out;
+  }
+  return at::native::repeat(self, repeats);
 }
 
 Tensor repeat_interleave_tensor(const Tensor& repeats, std::optional<int64_t> output_size) {
