@@ -11,6 +11,17 @@ from torch.types import Device
 from npu_backend import _C
 from npu_backend.npu._utils import _get_device_index
 
+# torch_npu numbers each family of chips upwards from a base (its csrc/core/npu/NpuVariables.h).
+_SOC_FAMILIES = {
+    100: "910PremiumA 910ProA 910A 910ProB 910B",
+    200: "310P1 310P2 310P3 310P4 310P5 310P7",
+    220: "910B1 910B2 910B2C 910B3 910B4 910B4-1",
+    240: "310B1 310B2 310B3 310B4",
+    250: "910_9391 910_9392 910_9381 910_9382 910_9372 910_9362 910_9363",
+    260: "950",
+}
+_SOC_VERSIONS = {name: base + i for base, names in _SOC_FAMILIES.items() for i, name in enumerate(names.split())}
+
 
 def init() -> None:
     """Starts the runtime. The first use of a device does so too."""
@@ -79,6 +90,12 @@ def synchronize(device: Device = None) -> None:
 class _DeviceProperties:
     name: str
     total_memory: int
+    cube_core_num: int
+    vector_core_num: int
+
+    @property
+    def multi_processor_count(self) -> int:
+        return self.vector_core_num or self.cube_core_num
 
 
 def get_device_name(device: Device = None) -> str:
@@ -87,8 +104,17 @@ def get_device_name(device: Device = None) -> str:
 
 
 def get_device_properties(device: Device = None) -> _DeviceProperties:
-    """The device's `name` and `total_memory`."""
-    return _DeviceProperties(get_device_name(device), torch.accelerator.get_memory_info(_get_device_index(device))[1])
+    """The device's `name`, `total_memory` and core counts. A count that the runtime does not know is 0."""
+    index = _get_device_index(device)
+    return _DeviceProperties(
+        get_device_name(index), torch.accelerator.get_memory_info(index)[1], *_C.core_counts(index)
+    )
+
+
+def get_soc_version() -> int:
+    """torch_npu's number for the chip, such as 224 for Ascend910B4. It is -1 for a chip that has none."""
+    name = _C.soc_name().removeprefix("Ascend")
+    return _SOC_VERSIONS.get("950" if name.startswith("950") else name, -1)
 
 
 def can_device_access_peer(device: Device, peer_device: Device) -> bool:
@@ -96,5 +122,5 @@ def can_device_access_peer(device: Device, peer_device: Device) -> bool:
 
 
 def is_bf16_supported(including_emulation: bool = True) -> bool:
-    """True on Atlas A2 and later, which are the cards that have the aclnn operators."""
-    return is_available()
+    """True on Atlas A2 and later. It does not start the runtime, so a process may still fork."""
+    return is_available() and not 0 <= get_soc_version() < _SOC_VERSIONS["910B1"]
