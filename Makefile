@@ -44,6 +44,7 @@ test: .venv/.installed .venv/.dev-tools .venv/.client
 test-all: .venv/.installed .venv/.dev-tools .venv/.client
 	$(PYTEST)
 	$(CONFORMANCE)
+	[ "$$NPU_BACKEND_RUNTIME" = cann ] || { $(CONFORMANCE) --chip 910B; }
 
 sanitize: .venv/.installed .venv/.dev-tools
 	$(BIN)/python tools/sanitize.py address,undefined

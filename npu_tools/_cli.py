@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import sys
 
-from npu_tools import _client, _info, _run
+from npu_tools import _chips, _client, _info, _run
 from npu_tools._errors import UserError
 from npu_tools._opp import cli as op_cli
 
@@ -17,7 +17,8 @@ def device_count(text: str) -> int:
 
 
 def _run_program(arguments: argparse.Namespace) -> None:
-    _run.run(arguments.program, _run.variables(arguments.client, arguments.devices, arguments.strict, arguments.check))
+    options = {name: getattr(arguments, name) for name in ("devices", "strict", "check", "chip", "cann")}
+    _run.run(arguments.program, _run.variables(arguments.client, **options), arguments.report)
 
 
 def _split_off_program(words: list[str]) -> tuple[list[str], list[str]]:
@@ -26,7 +27,7 @@ def _split_off_program(words: list[str]) -> tuple[list[str], list[str]]:
         return words, []
     end = 1
     while end < len(words) and words[end].startswith("-") and words[end] not in ("--", "-m", "-c"):
-        end += 2 if words[end] in ("--client", "--devices") else 1
+        end += 2 if words[end] in ("--client", "--devices", "--chip", "--cann", "--report") else 1
     return words[:end], words[end + (words[end : end + 1] == ["--"]) :]
 
 
@@ -39,11 +40,20 @@ def _parser() -> argparse.ArgumentParser:
 
     run = commands.add_parser("run", help="run a program, and its children, on the simulator", allow_abbrev=False)
     run.add_argument("--client", choices=_run.CLIENTS, default="npu_backend", help="the backend (default: %(default)s)")
+    run.add_argument("--chip", type=_chips.chip_argument, metavar="NAME", help="fail where this chip does, as in 910B")
+    run.add_argument(
+        "--cann", type=_chips.toolkit_argument, metavar="VERSION", help="have only this toolkit's operators"
+    )
     run.add_argument("--devices", type=device_count, metavar="N", help="how many devices to simulate (default: 8)")
     run.add_argument("--check", action="store_true", help="find races, unfinished copies and uninitialized reads")
     run.add_argument("--strict", action="store_true", help="make falling back to the CPU an error")
+    run.add_argument("--report", metavar="FILE", help="also write the summary at exit as JSON")
     run.usage = "%(prog)s [options] (FILE.py | -m MODULE | COMMAND) [ARGUMENT ...]"
     run.set_defaults(action=_run_program)
+
+    chips = commands.add_parser("chips", help="show the chip profiles, or what each accepts for one operator")
+    chips.add_argument("operator", nargs="?", metavar="OPERATOR", help="an aclnn operator, such as aclnnMm")
+    chips.set_defaults(action=lambda arguments: _chips.show(arguments.operator))
 
     install = commands.add_parser("install-client", help="fetch Huawei's torch_npu, for `run --client torch_npu`")
     install.set_defaults(action=lambda _: _client.install())

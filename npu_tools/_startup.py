@@ -1,4 +1,4 @@
-"""Starts the client that `npu-backend run` chose, at the end of `import torch`."""
+"""Starts the client that `npu-backend run` chose, at the end of `import torch`, and then its summary."""
 
 from __future__ import annotations
 
@@ -9,6 +9,8 @@ import sys
 from collections.abc import Callable
 from importlib.machinery import ModuleSpec
 from types import ModuleType
+
+from npu_tools import _alias, _client, _summary
 
 
 class _AfterImport:
@@ -43,12 +45,9 @@ def install() -> None:
     if not client:
         return
     if client == "npu_backend":
-        from npu_tools import _alias, _summary
-
         _alias.install()
-        sys.meta_path.insert(0, _AfterImport(client, _summary.print_at_exit))
     else:
-        from npu_tools import _client
-
         sys.meta_path.insert(0, _AfterImport(client, _client.find_init_file))
+    sys.meta_path.insert(0, _AfterImport(client, lambda: _summary.watch(client)))
     sys.meta_path.insert(0, _AfterImport("torch", lambda: importlib.import_module(client)))
+    _summary.collect_until_exit()

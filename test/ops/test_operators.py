@@ -13,6 +13,7 @@ def test_the_docs_list_the_operators():
     assert listing in page.read_text(), "run `make docs`"
 
 
+@pytest.mark.simulator
 def test_a_refused_dtype_falls_back_and_says_why(fallback, monkeypatch):
     x = torch.randn(1, 1, 3, 3, dtype=torch.float64)
     assert_matches(x[0, 0].npu() @ x[0, 0].npu(), x[0, 0] @ x[0, 0])

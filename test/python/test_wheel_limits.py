@@ -1,0 +1,83 @@
+"""With a chip named by a flag, this backend refuses what Huawei's torch_npu refuses, and nothing that it accepts."""
+
+import json
+
+import pytest
+from helpers import ROOT, run_client, run_code
+
+from npu_backend._wheel_limits import operators
+
+pytestmark = pytest.mark.simulator
+CHIP = ["--chip", "910B"]
+LET_THROUGH = {
+    "matmul": "of two vectors, it is a dot product here; a check would slow every matmul",
+}
+
+
+def refused(client, program, *arguments, flags=CHIP):
+    # torch_npu's queue would end the process at the first error.
+    command = [ROOT / "test/programs" / program, *arguments]
+    return json.loads(
+        run_client(
+            client, *command, flags=flags, TASK_QUEUE_ENABLE=0, NPU_BACKEND_FALLBACK="allow", timeout=900
+        ).stdout.splitlines()[-1]
+    )
+
+
+def test_collectives():
+    ours, theirs = (refused(client, "collective_limits.py") for client in ("npu_backend", "torch_npu"))
+    # torch_npu refuses these only when all the inputs have one size, so they are let through.
+    assert set(theirs) ^ set(ours) == {"reduce_scatter from, transposed", "reduce_scatter from, channels last"}
+    assert (
+        "input_tensor has sizes [2, 2, 4, 2] and strides [32, 16, 4, 2]; it must be" in ours["all_gather from, strided"]
+    )
+
+
+def compare_operators(entries, chip):
+    """Returns the samples that our checks refuse, and the entries in which the wheel meets a limit and we do not."""
+    ours, theirs = (
+        refused(client, "operator_limits.py", entries, flags=["--chip", chip])
+        for client in ("npu_backend", "torch_npu")
+    )
+    checked = {case: error for case, error in ours.items() if "refused by the torch_npu package" in error}
+    assert [case for case in checked if case not in theirs] == []
+    missed = {case.split()[0] for case, error in theirs.items() if "refused by the" in error and case not in ours}
+    return checked, missed
+
+
+@pytest.mark.parametrize("chip", ["910B", pytest.param("910C", marks=pytest.mark.slow)])
+def test_each_check_of_an_op_is_the_wheels(chip):
+    entries = r"^(double|isclose|linalg.svd|mv|randn|repeat_interleave)$|\.(celu|kl_div|l1_loss|prelu|rrelu|soft_margin_loss)$"
+    checked, missed = compare_operators(entries, chip)
+    ops = {error.split()[0] for error in checked.values()}
+    assert ops == {limit.op.name() for limit in operators.limits()} and missed == set()
+    assert "randn complex32 0" in checked
+
+
+@pytest.mark.slow
+def test_every_entry_in_every_dtype():
+    assert compare_operators("", "910B")[1] == set(LET_THROUGH)
+
+
+def test_checked_ops_still_train_and_compile():
+    code = """
+        def loss(x):
+            return torch.nn.functional.l1_loss(x.repeat_interleave(2).half().float(), torch.zeros(4, device="npu"))
+
+        x = torch.tensor([1.0, -2], device="npu", requires_grad=True)
+        for function in (loss, torch.compile(loss, backend="aot_eager", fullgraph=True)):
+            assert torch.autograd.grad(function(x), x)[0].tolist() == [0.5, -0.5]
+        with torch.inference_mode(), pytest.raises(RuntimeError, match="refused by the torch_npu package"):
+            x.double().repeat_interleave(2)
+    """
+    run_code("npu_backend", code, flags=CHIP)
+
+
+def test_a_refusal_is_in_the_summary_and_needs_the_flag():
+    code = """
+        torch.distributed.init_process_group("hccl", store=torch.distributed.HashStore(), rank=0, world_size=1)
+        torch.distributed.all_reduce(torch.ones(4).npu()[::2])
+    """
+    summary = run_code("npu_backend", code, flags=CHIP, status=1).stderr.partition("npu-backend:")[2]
+    assert "<string>:4: c10d::allreduce_: tensor has sizes [2]" in summary and "would not run on 910B" in summary
+    run_code("npu_backend", code, NPU_SIM_CHIP="910B")

@@ -1,0 +1,47 @@
+"""`npu-backend chips`, and what a program sees of the chip and the toolkit that its flags name."""
+
+import json
+import re
+
+import pytest
+from helpers import both_clients, run, run_code
+
+pytestmark = pytest.mark.simulator
+
+
+def test_the_profiles():
+    output = run("npu-backend", "chips").stdout
+    assert re.findall(r"^(\w+).*limits are known for \d+ operators", output, re.M) == ["910B", "910C", "910A", "310P"]
+    assert re.search(r"Ascend910B4 +20 cube cores, 40 vector cores, 32 GiB, the default", output)
+    assert re.search(r"--cann: .*8\.2\.RC1", output)
+
+
+def test_one_operator():
+    output = run("npu-backend", "chips", "neg").stdout
+    assert re.match(r"aclnnNeg\n910B:\n  .*int8, int32.*\n    source: \w", output)
+    assert re.search(r"910A:\n(  .*\n)*  .*bfloat16", output)
+    assert run("npu-backend", "chips", "aclnnSvd").stdout.startswith("aclnnSvd, from CANN 9.0.0 on\n")
+    assert re.search("'aclnnNeq'; the nearest are .*aclnnNeg", run("npu-backend", "chips", "aclnnNeq", status=1).stderr)
+
+
+@both_clients
+@pytest.mark.parametrize(
+    ("chip", "expected"),
+    [
+        ("Ascend910B2", ["Ascend910B2", 221, 24, 48, 48, True]),
+        ("310P", ["Ascend310P3", 202, 8, 0, 8, False]),
+    ],
+)
+def test_the_chips_identity(client, chip, expected):
+    code = """
+        import json, torch_npu
+        p, npu = torch.npu.get_device_properties(0), torch_npu.npu
+        cores = p.cube_core_num, p.vector_core_num, p.multi_processor_count
+        print(json.dumps([p.name.split()[0], npu.get_soc_version(), *cores, npu.is_bf16_supported()]))
+    """
+    assert json.loads(run_code(client, code, flags=["--chip", chip]).stdout) == expected
+
+
+def test_an_older_toolkit_lacks_newer_operators():
+    code = "torch.logspace(0, 1, 3, device='npu')"
+    assert "aclnnLogSpace" in run_code("npu_backend", code, flags=["--cann", "8.2.rc1", "--strict"], status=1).stderr
