@@ -47,7 +47,8 @@ def compare_operators(entries, chip):
 
 @pytest.mark.parametrize("chip", ["910B", pytest.param("910C", marks=pytest.mark.slow)])
 def test_each_check_of_an_op_is_the_wheels(chip):
-    entries = r"^(double|isclose|linalg.svd|mv|randn|repeat_interleave)$|\.(celu|kl_div|l1_loss|prelu|rrelu|soft_margin_loss)$"
+    entries = r"^(double|isclose|linalg.svd|mv|randn|repeat_interleave)$"
+    entries += r"|\.(celu|kl_div|l1_loss|prelu|rrelu|soft_margin_loss)$"
     checked, missed = compare_operators(entries, chip)
     ops = {error.split()[0] for error in checked.values()}
     assert ops == {limit.op.name() for limit in operators.limits()} and missed == set()
