@@ -44,7 +44,7 @@ def integers():
     a, b = torch.randint(1, 50, (2, 4, 5))
     for function in (torch.bitwise_or, torch.bitwise_xor, torch.gcd, lambda a, b: a << b % 5, lambda a, b: a >> b % 5):
         check(function, a, b)
-    check(lambda a: (a.flatten().bincount(), a.clamp_max(9), a.div(7, rounding_mode="floor")), a)
+    check(lambda a: (a.flatten().bincount(), a.clamp_max(9), a.div(7, rounding_mode="floor"), a // 7), a)
     check(lambda a: (torch.isin(a, 7), torch.isin(7, a), torch.repeat_interleave(a[0])), a)
     check(lambda a: (torch.randperm(9, device=a.device).sort().values, torch.range(1, 4, 0.5, device=a.device)), a)
 
