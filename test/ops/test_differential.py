@@ -62,7 +62,8 @@ WITHOUT_OUT = """
     F.adaptive_avg_pool2d(x, 2); F.adaptive_max_pool2d(x, 2); F.interpolate(x, scale_factor=1.7)
     F.interpolate(x, scale_factor=1.7, mode='bilinear'); F.channel_shuffle(x, 2); F.mse_loss(x, y, reduction='none')
     F.huber_loss(x, y, delta=abs(c)); F.huber_loss(x, y, 'none', abs(c))
-    F.smooth_l1_loss(x, y, reduction='sum', beta=abs(c)); torch.cdist(x, y, 1.7); x.roll(1, d) if x.size(d) > 1 else x
+    F.smooth_l1_loss(x, y, reduction='sum', beta=abs(c)); torch.cdist(x, y.to(x), 1.7)
+    x.roll(1, d) if x.size(d) > 1 else x
 """
 # These divide by a spread, which magnifies rounding without bound at extreme magnitudes. The 1 gives the tolerance a
 # scale when the input is constant.
@@ -233,6 +234,8 @@ class Chain:
                 close |= is_close(a.detach().cpu(), evaluate(expression, wide | plain)[k].to(e.dtype), tolerance)
             assert close.all(), f"{a.cpu()[~close]} where the CPU has {e[~close]}"
         for name, (e, a) in pairs.items():
+            if name == "out":  # its own elements have just been judged, and what lies between them has not
+                a.as_strided(e.shape, e.stride()).copy_(e)
             stored = storage_of(a).cpu()[: len(storage_of(e))]
             assert is_close(stored, storage_of(e), tolerance).all(), f"the storage of {name} differs"
         self.align([*pairs.values(), *results])
