@@ -8,8 +8,8 @@ namespace {
 // For each device. torch_npu's task queue holds 4096 launches.
 constexpr size_t kMostWaiting = 8192;
 
-// Looking for abandoned executors takes time in proportion to the table, so it waits for this many new slots.
-constexpr size_t kSlotsBetweenSweeps = 1024;
+// Looking for abandoned executors takes time in proportion to the table, so it is not done at every call.
+constexpr size_t kCallsBetweenSweeps = 1024;
 
 class Executor final : public Call {
  public:
@@ -26,7 +26,7 @@ class Executor final : public Call {
   }
 
   aclOpExecutor* handle = nullptr;
-  uint64_t number = 0;               // in the order of creation; 0 for a slot that has never been used
+  uint64_t number = 0;               // in the order of creation
   std::atomic<bool> waiting{false};  // held by the client; cleared only under the table's lock
 
  private:
@@ -36,13 +36,14 @@ class Executor final : public Call {
 struct Executors {
   HandleTable<Executor, HandleKind::kExecutor> table;
   uint64_t created = 0;  // this and the next are under the table's lock
-  size_t slots = 0;
+  size_t live = 0;
   std::atomic<uint64_t> frees_seen{0};
 };
 
 void Executor::release() {
   end();
-  global<Executors>().table.destroy(handle, [](Executor&) {});
+  auto& executors = global<Executors>();
+  executors.table.destroy(handle, [&](Executor&) { --executors.live; });
 }
 
 void free_abandoned() {
@@ -73,16 +74,16 @@ void free_abandoned() {
 CallPtr begin_call(const Operator& op) {
   auto& executors = global<Executors>();
   Executor* executor = nullptr;
-  bool has_grown = false;
+  bool is_crowded = false;
   void* handle = executors.table.create([&](Executor& slot) {
-    has_grown = slot.number == 0 && ++executors.slots % kSlotsBetweenSweeps == 0;
     slot.number = ++executors.created;
+    is_crowded = ++executors.live > kMostWaiting && slot.number % kCallsBetweenSweeps == 0;
     executor = &slot;
   });
   executor->handle = static_cast<aclOpExecutor*>(handle);
   executor->begin(op);
   CallPtr call(executor);
-  if (has_grown || executors.frees_seen.load(std::memory_order_relaxed) != frees_of_held_memory()) [[unlikely]] {
+  if (is_crowded || executors.frees_seen.load(std::memory_order_relaxed) != frees_of_held_memory()) [[unlikely]] {
     executors.frees_seen = frees_of_held_memory();
     free_abandoned();
   }

@@ -10,6 +10,15 @@ std::optional<std::string_view> rounding(int mode) {
   return mode == 0 ? std::nullopt : std::optional<std::string_view>(mode == 1 ? "trunc" : "floor");
 }
 
+// ATen truncates with the processor's own division, which traps on the lowest integer over -1.
+void divide_rounding(In self, In other, int mode, Out out) {
+  const Dtype dtype = at::result_type(self, other);
+  if (rounding(mode) != "trunc" || (dtype != at::kInt && dtype != at::kLong))
+    return void(at::div_out(out, self, other, rounding(mode)));
+  const at::Tensor dividend = self.to(dtype), divisor = other.to(dtype), negates = divisor == -1;
+  store(out, at::where(negates, -dividend, at::div(dividend, divisor.masked_fill(negates, 1), "trunc")));
+}
+
 void add(In self, In other, Value alpha, Out out) {
   if (!alpha.equal(1) || !small_loop(out, std::plus(), self, other)) add_scaled(self, other, alpha, out);
 }
@@ -53,9 +62,9 @@ SIM_TWINS(aclnnDiv, aclnnInplaceDiv, (In self, In other, Out out), pointwise_flo
 SIM_TWINS(aclnnDivs, aclnnInplaceDivs, (In self, Value other, Out out), pointwise_float(call),
           at::cpu::div_out(out, self, number(other, self)));
 SIM_TWINS(aclnnDivMod, aclnnInplaceDivMod, (In self, In other, int mode, Out out), pointwise(call),
-          at::div_out(out, self, other, rounding(mode)));
+          divide_rounding(self, other, mode, out));
 SIM_TWINS(aclnnDivMods, aclnnInplaceDivMods, (In self, Value other, int mode, Out out), pointwise(call),
-          at::div_out(out, self, number(other), rounding(mode)));
+          divide_rounding(self, number(other), mode, out));
 SIM_TWINS(aclnnFloorDivide, aclnnInplaceFloorDivide, (In self, In other, Out out), pointwise(call),
           at::div_out(out, self, other, "floor"));
 SIM_TWINS(aclnnFloorDivides, aclnnInplaceFloorDivides, (In self, Value other, Out out), pointwise(call),

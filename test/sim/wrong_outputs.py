@@ -1,0 +1,113 @@
+"""Traces a client's calls, and plans each again through the C interface, with each output given a wrong shape.
+
+Prints, as JSON, the operators that were tried and the wrong outputs that were accepted.
+"""
+
+import contextlib
+import ctypes
+import json
+import math
+import re
+import runpy
+import sys
+import warnings
+from ctypes import c_void_p
+from pathlib import Path
+
+import acl
+import torch
+from conformance.checks import ENTRIES, Case
+from conformance.compare import tensors_in
+
+from npu_tools import sim
+
+TESTS = Path(__file__).parent.parent
+DTYPES = {"float32": 0, "float16": 1, "int8": 2, "int32": 3, "uint8": 4, "int16": 6, "int64": 9, "float64": 11}
+DTYPES |= {"bool": 12, "complex64": 16, "complex128": 17, "bfloat16": 27}
+BY_VALUE = {"float": ctypes.c_float, "double": ctypes.c_double, "Text": str.encode}
+WRITTEN = {"Out", "OptionalOut", "IndexOut", "Outs", "Resizable"}
+ELEMENTS = 1 << 24
+
+
+def signatures():
+    """The parameter types of each operator, less what checked mode is told of them."""
+    source = "".join(path.read_text() for path in (TESTS.parent / "csrc/sim/ops").glob("*.cpp"))
+    found = {}
+    for name, twin, parameters in re.findall(
+        r"SIM_(?:OP|ATEN_OP|TWINS)\(\s*(\w+),\s*(?:(\w+),\s*)?\((.*?)\)", source, re.S
+    ):
+        found[name] = [re.sub(r"\w+<(\w+)>", r"\1", parameter.split()[0]) for parameter in parameters.split(",")]
+        if twin:
+            found[twin] = ["Out", *found[name][1:-1]]
+    return found
+
+
+def make_calls():
+    for op in ENTRIES.values():
+        dtype = next((t for t in (torch.float32, torch.int64) if t in op.supported_dtypes("cpu")), None)
+        differentiable = op.supports_autograd and dtype == torch.float32
+        samples = list(op.sample_inputs("cpu", dtype, requires_grad=differentiable)) if dtype else []
+        for sample in samples[:: len(samples) // 2 + 1]:
+            with contextlib.suppress(Exception):  # the conformance sweep judges these
+                results = tensors_in(Case(op, sample).run("npu"))
+                sum(result.sum() for result in results if result.requires_grad).backward()
+    for program in ("more_operators.py", "fused_operators.py"):
+        runpy.run_path(str(TESTS / "programs" / program), run_name="__main__")
+
+
+def describe(memory, kind, value):
+    if value is None:
+        return None
+    if isinstance(value, dict):
+        return acl.view(memory, value["sizes"], ELEMENTS, dtype=DTYPES[value["dtype"]])
+    if kind in ("Value", "OptionalValue"):
+        number = float(value) if isinstance(value, str) else value
+        held, dtype = (ctypes.c_double(number), 11) if isinstance(number, float) else (ctypes.c_int64(number), 9)
+        return acl.raw("aclCreateScalar", ctypes.byref(held), dtype, returns=c_void_p)
+    if kind == "Mask":
+        return acl.raw("aclCreateBoolArray", (ctypes.c_bool * len(value))(*value), len(value), returns=c_void_p)
+    if kind == "Ints":
+        return acl.raw("aclCreateIntArray", value, len(value), returns=c_void_p)
+    if isinstance(value, list):
+        creator = "aclCreateScalarList" if kind == "Values" else "aclCreateTensorList"
+        members = [describe(memory, "Value", member) or 0 for member in value]
+        return acl.raw(creator, members, len(members), returns=c_void_p)
+    return BY_VALUE.get(kind, int)(float(value) if kind in ("float", "double") else value)
+
+
+def is_accepted(memory, name, kinds, arguments):
+    with contextlib.suppress(acl.Failure):
+        return acl.plan(name, *(describe(memory, kind, value) for kind, value in zip(kinds, arguments, strict=True)))
+
+
+def wrong_forms(kind, output):
+    if isinstance(output, list):
+        return [[*output[:-1], wrong] for wrong in wrong_forms(kind, output[-1])] if output else []
+    if output is None or math.prod(output["sizes"]) == 0:
+        return []
+    sizes = output["sizes"]
+    if kind == "Resizable":
+        return [output | {"sizes": [math.prod(sizes) - 1]}]
+    longer = [*sizes[:-1], sizes[-1] + 1] if sizes else [2]
+    return [output | {"sizes": wrong} for wrong in (longer, [1, 1, *sizes])]
+
+
+def main():
+    warnings.simplefilter("ignore")
+    with sim.trace() as trace, contextlib.redirect_stdout(sys.stderr):
+        make_calls()
+    latest = {call["call"]: call["args"] for call in trace if call["status"] == 0 and "args" in call}
+    memory, tried, accepted = acl.get("aclrtMalloc", 16 * ELEMENTS, 0), [], set()
+    for name, kinds in signatures().items():
+        arguments = latest.get(name)
+        if arguments is None or not is_accepted(memory, name, kinds, arguments):
+            continue
+        tried.append(name)
+        for i, kind in enumerate(kinds):
+            for wrong in wrong_forms(kind, arguments[i]) if kind in WRITTEN else []:
+                if is_accepted(memory, name, kinds, [*arguments[:i], wrong, *arguments[i + 1 :]]):
+                    accepted.add(f"{name} {i + 1}" if i else name)
+    print(json.dumps({"tried": tried, "accepted": sorted(accepted)}))
+
+
+main()
