@@ -30,7 +30,7 @@ def sweep_all_entries(client, checks):
 
 
 def operators_of_the_programs(client, trace):
-    for program in ("more_operators.py", "fused_operators.py"):
+    for program in ("more_operators.py", "fused_operators.py", "serving_operators.py"):
         # This switch has torch_npu choose the variants of GELU and max pooling that have PyTorch's semantics.
         run_client(client, ROOT / "test/programs" / program, NPU_SIM_TRACE=trace, TORCH_NPU_USE_COMPATIBLE_IMPL=1)
     traced = {call["call"] for call in map(json.loads, trace.read_text().splitlines()) if "args" in call}

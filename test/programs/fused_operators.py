@@ -156,8 +156,8 @@ def inference_attention():
     q, k = q.half().npu(), k.half().npu()
     for refused in (
         lambda: fusion(q, k, k, atten_mask=TRIANGLE, sparse_mode=5, prefix=[1, 1]),
-        lambda: prompt(q, k, k, pse_shift=q, **common),
-        lambda: increment(q[:, :, :1], k, k, block_table=torch.zeros(2, 1).int().npu(), block_size=16, **common),
+        lambda: prompt(q, k, k, quant_offset2=q, **common),
+        lambda: increment(q[:, :, :1], k, k, kv_padding_size=torch.zeros(1).long().npu(), **common),
     ):
         with pytest.raises(RuntimeError, match="is not simulated"):
             refused()

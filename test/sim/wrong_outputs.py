@@ -51,7 +51,7 @@ def make_calls():
             with contextlib.suppress(Exception):  # the conformance sweep judges these
                 results = tensors_in(Case(op, sample).run("npu"))
                 sum(result.sum() for result in results if result.requires_grad).backward()
-    for program in ("more_operators.py", "fused_operators.py"):
+    for program in ("more_operators.py", "fused_operators.py", "serving_operators.py"):
         runpy.run_path(str(TESTS / "programs" / program), run_name="__main__")
 
 

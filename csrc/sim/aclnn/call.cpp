@@ -3,6 +3,7 @@
 #include <c10/core/InferenceMode.h>
 #include <c10/util/safe_numerics.h>
 
+#include "sim/aclnn/formats.h"
 #include "sim/aclnn/plain_aten.h"
 
 namespace npusim {
@@ -31,10 +32,6 @@ int64_t extent_of(const TensorDescriptor& view) {
             c10::IntArrayRef(view.strides), " and offset ", view.offset, " leaves its storage of ", view.storage_numel,
             " elements");
   return extent;
-}
-
-bool is_plain(aclFormat format) {
-  return format == ACL_FORMAT_ND || format == ACL_FORMAT_NCL || format == ACL_FORMAT_NCHW || format == ACL_FORMAT_NCDHW;
 }
 
 // The storage covers the view and no more, and cannot grow, so ATen cannot stray into a neighbour.
@@ -105,8 +102,7 @@ void Call::add_operand(const aclTensor* handle, Access access, bool optional) {
   }
 
   const TensorDescriptor& view = read(handle);
-  SIM_CHECK(is_plain(view.format), ACLNN_ERR_PARAM_INVALID, "format ", static_cast<int>(view.format),
-            " is not simulated; only ND, NCL, NCHW and NCDHW are");
+  expect_plain(view.format);
   operand.format = view.format;
   const c10::ScalarType type = scalar_type(view.dtype);
   const size_t itemsize = c10::elementSize(type);

@@ -1,13 +1,9 @@
-// The operator interface that came before aclnn. torch_npu still uses it for a few ops on Atlas A2. Those that are
-// simulated are passed on to their aclnn operator, and any other fails by name.
-#include <c10/util/ScopeExit.h>
-#include <c10/util/accumulate.h>
+#include "sim/aclnn/legacy.h"
 
-#include <algorithm>
-#include <map>
+#include <ATen/ops/from_blob.h>
 
-#include "sim/aclnn/parameters.h"
-#include "sim/aclnn/phases.h"
+#include "sim/aclnn/formats.h"
+#include "sim/aclnn/plain_aten.h"
 #include "sim/runtime/entry.h"
 
 using namespace npusim;
@@ -24,14 +20,70 @@ struct DataBuffer {
   void* data;
 };
 
-// Only numbers and flags are kept, since no simulated operator has other attributes.
-using Attributes = std::map<std::string, double>;
+struct Definition {
+  size_t inputs;  // it may take more, which are optional
+  LegacyCall::Adapter adapter;
+};
+
+using Definitions = std::map<std::string, Definition, std::less<>>;
 
 void check_status(aclnnStatus status) {
   if (status != ACL_SUCCESS) throw Error(status, aclGetRecentErrMsg());
 }
 
+std::vector<at::Tensor> tensors_of(int count, const TensorDesc* const* descs, const DataBuffer* const* buffers) {
+  std::vector<at::Tensor> tensors(count);
+  for (int i = 0; i < count; ++i) {
+    const TensorDesc& desc = *descs[i];
+    if (desc.dtype == ACL_DT_UNDEFINED) continue;
+    expect_plain(desc.format);
+    tensors[i] = at::from_blob(buffers[i]->data, desc.sizes, scalar_type(desc.dtype));
+  }
+  return tensors;
+}
+
 }  // namespace
+
+bool LegacyCall::define(const char* type, size_t inputs, Adapter adapter) {
+  return global<Definitions>().emplace(type, Definition{inputs, adapter}).second;
+}
+
+LegacyCall::~LegacyCall() {
+  std::ranges::for_each(tensors_, aclDestroyTensor);
+  std::ranges::for_each(scalars_, aclDestroyScalar);
+}
+
+at::Tensor LegacyCall::constant(size_t input) const {
+  TORCH_CHECK(!is_device_address(in.at(input).const_data_ptr()), "input ", input + 1,
+              " in device memory is not simulated");
+  return in[input];
+}
+
+double LegacyCall::attribute(const std::string& name, std::optional<double> otherwise) const {
+  TORCH_CHECK(otherwise || attributes_.contains(name), "the attribute ", name, " is missing");
+  return attributes_.contains(name) ? attributes_.at(name) : *otherwise;
+}
+
+const aclTensor* LegacyCall::describe(const at::Tensor& view) {
+  if (!view.defined()) return nullptr;
+  const auto numel = static_cast<int64_t>(view.storage().nbytes() / view.itemsize());
+  return tensors_.emplace_back(aclCreateTensor(view.sizes().data(), view.dim(), acl_dtype(view.scalar_type()),
+                                               view.strides().data(), view.storage_offset(), ACL_FORMAT_ND, &numel, 1,
+                                               view.storage().mutable_data()));
+}
+
+const aclScalar* LegacyCall::describe(const at::Scalar& value) {
+  const at::Tensor held = at::detail::scalar_tensor_static(value, value.type(), at::kCPU);
+  return scalars_.emplace_back(aclCreateScalar(held.mutable_data_ptr(), acl_dtype(value.type())));
+}
+
+// The legacy interface has no workspace, and no operator that it reaches needs one unless its tensors overlap.
+void LegacyCall::run(const Operator& op, c10::function_ref<void(Call&)> add_arguments) {
+  uint64_t size = 0;
+  aclOpExecutor* executor = nullptr;
+  check_status(plan(op, &size, &executor, add_arguments));
+  check_status(npusim::launch(op.name, nullptr, 0, executor, stream_));
+}
 
 SIM_EXPORT aclError aclopCompileAndExecute(const char* type, int input_count, const TensorDesc* const* input_descs,
                                            const DataBuffer* const* inputs, int output_count,
@@ -40,32 +92,17 @@ SIM_EXPORT aclError aclopCompileAndExecute(const char* type, int input_count, co
                                            const char* /*path*/, aclrtStream stream) {
   return entry(__func__, [&] {
     SIM_CHECK_POINTER(type);
-    const bool backward = std::string_view(type) == "ScaledMaskedSoftmaxGrad";
-    SIM_CHECK(backward || std::string_view(type) == "ScaledMaskedSoftmax", ACL_ERROR_INTERNAL_ERROR,
-              "the legacy operator ", type, " is not simulated");
-    SIM_CHECK(attributes && input_count == 2 + backward && output_count == 1, ACL_ERROR_INVALID_PARAM, type,
-              " has the wrong number of tensors, or no attributes");
-
-    std::vector<aclTensor*> t;
-    const auto cleanup = c10::make_scope_exit([&] { std::ranges::for_each(t, aclDestroyTensor); });
-    for (int i = 0; i <= input_count; ++i) {
-      const TensorDesc& desc = i < input_count ? *input_descs[i] : *output_descs[0];
-      const int64_t numel = c10::multiply_integers(desc.sizes);
-      t.push_back(aclCreateTensor(desc.sizes.data(), desc.sizes.size(), desc.dtype, nullptr, 0, desc.format, &numel, 1,
-                                  (i < input_count ? inputs[i] : outputs[0])->data));
-    }
-    const double scale = attributes->at("scale");
-    const bool triangular = attributes->at("fixed_triu_mask") != 0;
-    const Operator& op = *find_operator(backward ? "aclnnScaledMaskedSoftmaxBackward" : "aclnnScaledMaskedSoftmax");
-    uint64_t size = 0;
-    aclOpExecutor* executor = nullptr;
-    check_status(plan(op, &size, &executor, [&](Call& call) {
-      for (int i = 0; i < input_count; ++i) Parameter<In>::add(call, t[i]);
-      Parameter<double>::add(call, scale);
-      Parameter<bool>::add(call, triangular);
-      Parameter<Out>::add(call, t.back());
-    }));
-    check_status(launch(op.name, nullptr, size, executor, stream));
+    const auto found = global<Definitions>().find(type);
+    SIM_CHECK(found != global<Definitions>().end(), ACL_ERROR_INTERNAL_ERROR, "the legacy operator ", type,
+              " is not simulated");
+    SIM_CHECK(std::cmp_greater_equal(input_count, found->second.inputs) && output_count > 0, ACL_ERROR_INVALID_PARAM,
+              type, " has too few tensors");
+    const PlainAten plain;
+    const Attributes none;
+    LegacyCall call(attributes ? *attributes : none, stream);
+    call.in = tensors_of(input_count, input_descs, inputs);
+    call.out = tensors_of(output_count, output_descs, outputs);
+    found->second.adapter(call);
   });
 }
 
@@ -83,6 +120,10 @@ SIM_EXPORT aclError aclGetTensorDescDimV2(const TensorDesc* desc, size_t dim, in
 
 SIM_EXPORT aclError aclopSetAttrBool(Attributes* attributes, const char* name, uint8_t value) {
   return entry(__func__, [&] { (*attributes)[name] = value; });
+}
+
+SIM_EXPORT aclError aclopSetAttrInt(Attributes* attributes, const char* name, int64_t value) {
+  return entry(__func__, [&] { (*attributes)[name] = static_cast<double>(value); });
 }
 
 SIM_EXPORT aclError aclopSetAttrFloat(Attributes* attributes, const char* name, float value) {
@@ -110,7 +151,6 @@ SIM_UNUSED_SETTER(aclSetTensorDescName)
 SIM_UNUSED_SETTER(aclSetTensorPlaceMent)
 SIM_UNUSED_SETTER(aclSetTensorShape)
 SIM_UNUSED_SETTER(aclopSetAttrDataType)
-SIM_UNUSED_SETTER(aclopSetAttrInt)
 SIM_UNUSED_SETTER(aclopSetAttrListBool)
 SIM_UNUSED_SETTER(aclopSetAttrListFloat)
 SIM_UNUSED_SETTER(aclopSetAttrListInt)

@@ -9,13 +9,15 @@
   source: [op-plugin-branches]
 8.3.RC1:
   # DIOPI also called aclnnSplitWithSize in 2024.
-  operators: [aclnnIndexFill, aclnnInplaceIndexFill, aclnnUnfoldGrad]
+  operators: [aclnnFusedInferAttentionScoreV4, aclnnIndexFill, aclnnInplaceIndexFill, aclnnScatterPaKvCache,
+              aclnnUnfoldGrad]
   source: [op-plugin-branches]
 8.5.0:
   operators: [aclnnFastGelu, aclnnFastGeluBackward]
   source: [op-plugin-branches]
 9.0.0:
   operators: [aclnnBatchNormReduce, aclnnCdist, aclnnCdistBackward, aclnnChunkCat, aclnnFastLayerNorm,
+              aclnnGatherPaKvCache, aclnnRopeWithSinCosCache,
               aclnnKlDivTargetBackward, aclnnLeftShift, aclnnLeftShifts, aclnnLinalgCholesky, aclnnLogSpace,
               aclnnMaskedScale, aclnnRightShift, aclnnRotaryPositionEmbeddingV2, aclnnScaledMaskedSoftmaxBackward,
               aclnnSvd, aclnnSyncBatchNormGatherStats, aclnnThnnFusedLstmCell, aclnnThnnFusedLstmCellBackward]

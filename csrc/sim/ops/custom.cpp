@@ -3,6 +3,7 @@
 #include <map>
 
 #include "include/npusim_op.h"
+#include "sim/aclnn/formats.h"
 #include "sim/aclnn/parameters.h"
 #include "sim/aclnn/phases.h"
 #include "sim/ops/kernel.h"
@@ -15,15 +16,6 @@ struct CustomOperator : Operator {
   op::Callback check;
   op::Callback compute;
 };
-
-aclDataType acl_dtype(c10::ScalarType type) {
-  for (const aclDataType dtype :
-       {ACL_FLOAT, ACL_FLOAT16, ACL_BF16, ACL_DOUBLE, ACL_BOOL, ACL_INT8, ACL_INT16, ACL_INT32, ACL_INT64, ACL_UINT8,
-        ACL_UINT16, ACL_UINT32, ACL_UINT64, ACL_COMPLEX64, ACL_COMPLEX128}) {
-    if (scalar_type(dtype) == type) return dtype;
-  }
-  return ACL_COMPLEX32;
-}
 
 // `buffers` is parallel to the call's tensors, or empty for the check.
 void invoke(op::Callback callback, const Call& call, const std::vector<at::Tensor>& buffers) {

@@ -1,4 +1,4 @@
-// The vendor's fused operators for transformers, other than attention. Each computes in float32 and rounds once.
+// The vendor's fused norms and activations. Each computes in float32 and rounds once.
 #include "sim/ops/kernel.h"
 
 namespace npusim {
@@ -29,34 +29,6 @@ void rms_norm_backward(In dy, In x, In rstd, In gamma, Out dx, Out dgamma) {
   const at::Tensor normalized = wide(x) * rstd, scaled = wide(dy) * gamma;
   store(dx, (scaled - normalized * (scaled * normalized).mean(last_dims(gamma), true)) * rstd);
   store(dgamma, at::sum_to(normalized * dy, gamma.sizes()));
-}
-
-// Turns each pair of features by a quarter. Mode 0 pairs the two halves, and mode 1 neighbours.
-at::Tensor quarter_turn(In x, int64_t mode) {
-  const int64_t pair = mode == 0 ? -2 : -1;
-  const auto parts = (mode == 0 ? x.unflatten(-1, {2, -1}) : x.unflatten(-1, {-1, 2})).unbind(pair);
-  return at::stack({-parts[1], parts[0]}, pair).flatten(-2);
-}
-
-Result rotary_result(Call& call, In x, In cos, In sin, int64_t mode, In matrix = {}) {
-  TORCH_CHECK(!matrix.defined(), "a rotation matrix is not simulated");
-  TORCH_CHECK(mode == 0 || mode == 1, "rotary mode ", mode, " is not simulated");
-  TORCH_CHECK(x.size(-1) % 2 == 0, "the last dimension must be even");
-  expect_broadcasts(call, cos, x.sizes());
-  expect_broadcasts(call, sin, x.sizes());
-  return x;
-}
-
-void rotary(In x, In cos, In sin, int64_t mode, Out y) {
-  store(y, wide(x) * cos + quarter_turn(wide(x), mode) * sin);
-}
-
-// The input is given only if the gradients of the angles are wanted.
-void rotary_backward(In dy, In cos, In sin, In x, int64_t mode, Out dx, In dcos, In dsin) {
-  store(dx, wide(dy) * cos - quarter_turn(wide(dy) * sin, mode));
-  if (!x.defined()) return;
-  store(dcos, at::sum_to(wide(dy) * x, cos.sizes()));
-  store(dsin, at::sum_to(wide(dy) * quarter_turn(x, mode), sin.sizes()));
 }
 
 void swiglu_backward(In dy, In x, int64_t dim, Out dx) {
@@ -105,18 +77,6 @@ SIM_OP(aclnnRmsNormGrad, (In grad, In self, In rstd, In gamma, Out grad_input, O
 SIM_OP(aclnnAddRmsNorm, (In x1, In x2, In gamma, double eps, Out out, Out rstd, Out sum),
        (expect_shape(call, x2, x1.sizes()), several(x1, fractional(rms_statistics(x1, gamma)), x1)),
        rms_norm(at::add_out(sum, x1, x2), gamma, eps, out, rstd));
-
-SIM_OP(aclnnRotaryPositionEmbedding, (In self, In cos, In sin, int64_t mode, Out out),
-       rotary_result(call, self, cos, sin, mode), rotary(self, cos, sin, mode, out));
-SIM_OP(aclnnRotaryPositionEmbeddingV2, (In self, In cos, In sin, int64_t mode, OptionalIn matrix, Out out),
-       rotary_result(call, self, cos, sin, mode, matrix), rotary(self, cos, sin, mode, out));
-SIM_OP(aclnnRotaryPositionEmbeddingGrad,
-       (In grad, In cos, In sin, OptionalIn self, int64_t mode, Out grad_input, OptionalOut grad_cos,
-        OptionalOut grad_sin),
-       (expect_shape(call, self, grad.sizes()),
-        several(rotary_result(call, grad, cos, sin, mode), if_wanted(self.defined(), cos),
-                if_wanted(self.defined(), sin))),
-       rotary_backward(grad, cos, sin, self, mode, grad_input, grad_cos, grad_sin));
 
 SIM_OP(aclnnSwiGlu, (In self, int64_t dim, Out out), fractional(halved(self, dim)),
        const auto half = wide(self).chunk(2, dim);

@@ -1,0 +1,94 @@
+// Rotary position embeddings. Each computes in float32 and rounds once.
+#include "sim/ops/kernel.h"
+
+namespace npusim {
+namespace {
+
+// Turns each pair of features by a quarter. Mode 0 pairs the two halves, and mode 1 neighbours.
+at::Tensor quarter_turn(In x, int64_t mode) {
+  const int64_t pair = mode == 0 ? -2 : -1;
+  const auto parts = (mode == 0 ? x.unflatten(-1, {2, -1}) : x.unflatten(-1, {-1, 2})).unbind(pair);
+  return at::stack({-parts[1], parts[0]}, pair).flatten(-2);
+}
+
+Result rotary_result(Call& call, In x, In cos, In sin, int64_t mode, In matrix = {}) {
+  TORCH_CHECK(!matrix.defined(), "a rotation matrix is not simulated");
+  TORCH_CHECK(mode == 0 || mode == 1, "rotary mode ", mode, " is not simulated");
+  TORCH_CHECK(x.size(-1) % 2 == 0, "the last dimension must be even");
+  expect_broadcasts(call, cos, x.sizes());
+  expect_broadcasts(call, sin, x.sizes());
+  return x;
+}
+
+void rotary(In x, In cos, In sin, int64_t mode, Out y) {
+  store(y, wide(x) * cos + quarter_turn(wide(x), mode) * sin);
+}
+
+// The input is given only if the gradients of the angles are wanted.
+void rotary_backward(In dy, In cos, In sin, In x, int64_t mode, Out dx, In dcos, In dsin) {
+  store(dx, wide(dy) * cos - quarter_turn(wide(dy) * sin, mode));
+  if (!x.defined()) return;
+  store(dcos, at::sum_to(wide(dy) * x, cos.sizes()));
+  store(dsin, at::sum_to(wide(dy) * quarter_turn(x, mode), sin.sizes()));
+}
+
+// Neighbours are paired, as in mode 1, but the result has the pairs' first members and then their second.
+at::Tensor interleaved(In x, In cos, In sin) {
+  const at::Tensor halves = wide(x).unflatten(-1, {-1, 2}).transpose(-1, -2).flatten(-2);
+  return halves * cos + quarter_turn(halves, 0) * sin;
+}
+
+// Positions are [tokens], or [axes, tokens] with a section of the frequencies for each axis.
+Results cached_results(Call& call, In positions, In query, In key, In cache, Ints sections, int64_t head_size) {
+  expect_rank(call, positions, 1, 2);
+  expect_rank(call, cache, 2, 2);
+  TORCH_CHECK(cache.size(1) % 2 == 0 && cache.size(1) > 0 && cache.size(1) <= head_size, "a cache of shape ",
+              cache.sizes(), " does not go with heads of ", head_size);
+  TORCH_CHECK(
+      positions.dim() == 1 || (std::ssize(sections) == positions.size(0) &&
+                               2 * c10::sum_integers(sections) == cache.size(1) && std::ranges::min(sections) >= 0),
+      "the sections ", sections, " do not go with positions of shape ", positions.sizes(), " and a cache of shape ",
+      cache.sizes());
+  for (In x : {query, key}) expect_shape(call, x, {positions.size(-1), x.size(-1) / head_size * head_size});
+  return several(query, key);
+}
+
+// Each row of the cache has the cosines of a position, and then its sines.
+void rotate_from_cache(In positions, In x, In cache, Ints sections, int64_t head_size, bool by_halves, Out out) {
+  at::Tensor angles = wide(at::embedding(cache, positions)).unflatten(-1, {2, -1});
+  if (positions.dim() == 2) {
+    auto parts = angles.split_with_sizes(sections, -1);
+    for (size_t axis = 0; axis < parts.size(); ++axis) parts[axis] = parts[axis][axis];
+    angles = at::cat(parts, -1);
+  }
+  angles = by_halves ? at::cat({angles, angles}, -1) : angles.repeat_interleave(2, -1);
+  const at::Tensor heads = wide(x).unflatten(-1, {x.size(-1) / head_size, head_size}),
+                   turned = heads.narrow(-1, 0, cache.size(1));
+  const at::Tensor rotated =
+      turned * angles.narrow(1, 0, 1) + quarter_turn(turned, !by_halves) * angles.narrow(1, 1, 1);
+  store(out, at::cat({rotated, heads.slice(-1, cache.size(1))}, -1).flatten(1));
+}
+
+}  // namespace
+
+SIM_OP(aclnnRotaryPositionEmbedding, (In self, In cos, In sin, int64_t mode, Out out),
+       rotary_result(call, self, cos, sin, mode), rotary(self, cos, sin, mode, out));
+SIM_OP(aclnnRotaryPositionEmbeddingV2, (In self, In cos, In sin, int64_t mode, OptionalIn matrix, Out out),
+       rotary_result(call, self, cos, sin, mode, matrix), rotary(self, cos, sin, mode, out));
+SIM_OP(aclnnRotaryPositionEmbeddingGrad,
+       (In grad, In cos, In sin, OptionalIn self, int64_t mode, Out grad_input, OptionalOut grad_cos,
+        OptionalOut grad_sin),
+       (expect_shape(call, self, grad.sizes()),
+        several(rotary_result(call, grad, cos, sin, mode), if_wanted(self.defined(), cos),
+                if_wanted(self.defined(), sin))),
+       rotary_backward(grad, cos, sin, self, mode, grad_input, grad_cos, grad_sin));
+SIM_OP(aclnnInterleaveRope, (In self, In cos, In sin, Out out), rotary_result(call, self, cos, sin, 0),
+       store(out, interleaved(self, cos, sin)));
+SIM_OP(aclnnRopeWithSinCosCache,
+       (Index positions, In query, In key, In cache, Ints sections, int64_t head_size, bool by_halves, Out query_out,
+        Out key_out),
+       cached_results(call, positions, query, key, cache, sections, head_size),
+       rotate_from_cache(positions, query, cache, sections, head_size, by_halves, query_out);
+       rotate_from_cache(positions, key, cache, sections, head_size, by_halves, key_out));
+
+}  // namespace npusim
