@@ -19,16 +19,24 @@ add_custom_command(
   WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tools
   COMMENT "Generating kernels from the operator table")
 
-file(GLOB_RECURSE backend CONFIGURE_DEPENDS csrc/runtime/*.cpp csrc/ops/*.cpp csrc/distributed/*.cpp
-     csrc/profiler/*.cpp)
-compile_as_one(backend ops/launch ops/shortcut ops/core/empty runtime/allocator runtime/block_cache runtime/device
-               runtime/lifetime runtime/simulator_hooks runtime/stream)
-npu_library(npu_backend ${backend} ${generated} csrc/ascend/loader.cpp)
-# This is glue around calls, where more optimisation buys nothing and costs a good part of the build.
-set_source_files_properties(${generated} csrc/ops/core/autocast.cpp PROPERTIES
-  COMPILE_OPTIONS "-O1;$<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>")
-set_source_files_properties(csrc/profiler/kineto.cpp PROPERTIES COMPILE_OPTIONS "-isystem;${torch_headers}/kineto")
-sanitize(npu_backend csrc/runtime/*.cpp csrc/ops/launch.cpp)
+set_source_files_properties(${generated} PROPERTIES HEADER_FILE_ONLY ON)
+
+# See Note [Files are compiled in units].
+npu_library(npu_backend SHARED)
+target_sources(npu_backend PRIVATE ${generated})
+npu_unit(npu_backend launch HOT SANITIZED FILES csrc/runtime/*.cpp csrc/ops/*.cpp csrc/ops/core/empty.cpp)
+npu_unit(npu_backend core FILES csrc/ascend/*.cpp csrc/ops/core/[!ae]*.cpp csrc/ops/layouts/*.cpp csrc/profiler/*.cpp
+         OPTIONS -isystem ${torch_headers}/kineto)
+npu_unit(npu_backend autocast FILES csrc/ops/core/autocast.cpp)
+npu_unit(npu_backend distributed FILES csrc/distributed/*.cpp)
+npu_unit(npu_backend fused FILES csrc/ops/vendor/*.cpp)
+npu_unit(npu_backend kernels FILES csrc/ops/kernels/*.cpp)
+foreach(letters a-e f-m n-z)
+  set(rows ${generated})
+  list(FILTER rows INCLUDE REGEX "/[${letters}][a-z_]*[.]cpp$")
+  list(TRANSFORM rows REPLACE ".*/" generated/)
+  npu_unit(npu_backend rows_${letters} GENERATED ${rows})
+endforeach()
 set_target_properties(npu_backend PROPERTIES INSTALL_RPATH "$ORIGIN/../../torch/lib")
 # The name carries the version of what extensions compile in: see Note [What an extension's binary holds]. The plain name
 # is a linker script. Unlike a link, it fits in a wheel, and the loader cannot follow it from an unversioned extension.
@@ -50,9 +58,8 @@ configure_file(cmake/npu_backend-config.cmake.in npu_backend-config.cmake @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/npu_backend-config.cmake DESTINATION lib/cmake/npu_backend)
 
 # Its bindings.
-file(GLOB bindings CONFIGURE_DEPENDS csrc/python/*.cpp)
-add_library(_C MODULE ${bindings})
-target_include_directories(_C SYSTEM PRIVATE ${PYTHON_INCLUDE_DIR})
+npu_library(_C MODULE)
+npu_unit(_C bindings FILES csrc/python/*.cpp OPTIONS -isystem ${python_headers})
 target_link_libraries(_C PRIVATE npu_backend torch_python)
 set_target_properties(_C PROPERTIES PREFIX "" SUFFIX ${PYTHON_MODULE_SUFFIX} INSTALL_RPATH "$ORIGIN/lib")
 install(TARGETS _C DESTINATION .)

@@ -32,42 +32,54 @@ include_directories(${NPU_ROOT}/csrc ${CMAKE_BINARY_DIR})
 set(torch_headers ${CMAKE_BINARY_DIR}/torch_headers)
 file(CREATE_LINK ${TORCH_DIR}/include ${torch_headers} SYMBOLIC)
 include_directories(SYSTEM ${torch_headers} ${torch_headers}/torch/csrc/api/include)
+set(python_headers ${CMAKE_BINARY_DIR}/python_headers)
+file(CREATE_LINK ${PYTHON_INCLUDE_DIR} ${python_headers} SYMBOLIC)
 link_libraries(-L${TORCH_DIR}/lib c10 torch_cpu)
 
-add_library(precompiled OBJECT ${NPU_ROOT}/csrc/ascend/vendors.cpp)
+file(CONFIGURE OUTPUT ${CMAKE_BINARY_DIR}/empty.cpp CONTENT "")
+add_library(precompiled OBJECT EXCLUDE_FROM_ALL ${CMAKE_BINARY_DIR}/empty.cpp)
 target_precompile_headers(precompiled PRIVATE <precompiled.h>)
+set_source_files_properties(${CMAKE_BINARY_DIR}/empty.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 
-function(npu_library name)
-  add_library(${name} SHARED ${ARGN})
+function(npu_library name kind)
+  add_library(${name} ${kind})
   target_precompile_headers(${name} REUSE_FROM precompiled)
   # A precompiled header serves only files with the same definitions.
   set_target_properties(${name} PROPERTIES DEFINE_SYMBOL "")
-  target_link_libraries(${name} PRIVATE precompiled ${CMAKE_DL_LIBS})
-  target_link_options(${name} PRIVATE -Wl,-z,defs -Wl,-Bsymbolic-functions)
+  target_link_libraries(${name} PRIVATE ${CMAKE_DL_LIBS})
+  target_link_options(${name} PRIVATE -Wl,-Bsymbolic-functions $<$<STREQUAL:${kind},SHARED>:-Wl,-z,defs>)
 endfunction()
 
-# Compiles some of a list's files as one, so that the calls between them are inlined. Every operator runs through these.
-# Unlike UNITY_BUILD this names no absolute path, which would defeat ccache.
-function(compile_as_one sources)
-  if(NPU_SANITIZE)
-    return()
+# Note [Files are compiled in units]
+# A file that sees ATen's headers spends seconds instantiating their templates, even when they are precompiled. So the
+# files that match some patterns are compiled as one, which also inlines the calls between them. Names in their unnamed
+# namespaces must differ. Unlike UNITY_BUILD this names no absolute path, which would defeat ccache.
+#
+#   HOT        is on the path of every operator. Other code is glue, where optimising costs time and gains none
+#   SANITIZED  manages memory or threads. Operators only call ATen, which is not instrumented either
+function(npu_unit target name)
+  cmake_parse_arguments(PARSE_ARGV 2 unit "HOT;SANITIZED" "" "FILES;GENERATED;OPTIONS")
+  if(unit_FILES)
+    file(GLOB files RELATIVE ${NPU_ROOT}/csrc CONFIGURE_DEPENDS ${unit_FILES})
   endif()
-  foreach(file ${ARGN})
-    list(REMOVE_ITEM ${sources} ${NPU_ROOT}/csrc/${file}.cpp)
-    string(APPEND includes "#include \"${file}.cpp\"\n")
+  foreach(file ${files} ${unit_GENERATED})
+    string(APPEND includes "#include \"${file}\"\n")
   endforeach()
-  file(CONFIGURE OUTPUT ${CMAKE_BINARY_DIR}/${sources}_launch_path.cpp CONTENT "${includes}")
-  set_source_files_properties(${CMAKE_BINARY_DIR}/${sources}_launch_path.cpp PROPERTIES COMPILE_OPTIONS -O3)
-  set(${sources} ${${sources}} ${CMAKE_BINARY_DIR}/${sources}_launch_path.cpp PARENT_SCOPE)
-endfunction()
+  set(source ${CMAKE_BINARY_DIR}/units/${name}.cpp)
+  file(CONFIGURE OUTPUT ${source} CONTENT "${includes}")
+  target_sources(${target} PRIVATE ${source})
 
-# Operators are left as they are: they only call ATen, which is not instrumented either.
-function(sanitize target)
-  if(NPU_SANITIZE)
-    file(GLOB managers ${ARGN})
-    set_property(SOURCE ${managers} APPEND PROPERTY COMPILE_OPTIONS
-      -fsanitize=${NPU_SANITIZE} -fno-sanitize-recover=all -O1 -g1 -Wno-error)
-    set_property(SOURCE ${managers} PROPERTY SKIP_PRECOMPILE_HEADERS ON)
+  # GCC takes a file that is included for a header, which should not use an unnamed namespace.
+  set(options ${unit_OPTIONS} $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+  if(unit_SANITIZED AND NPU_SANITIZE)
+    list(APPEND options -fsanitize=${NPU_SANITIZE} -fno-sanitize-recover=all -O1 -g1 -Wno-error)
+    set_property(SOURCE ${source} PROPERTY SKIP_PRECOMPILE_HEADERS ON)
     target_link_options(${target} PRIVATE -fsanitize=${NPU_SANITIZE})
+  elseif(unit_HOT)
+    list(APPEND options -O3)
+  else()
+    list(APPEND options -O1 $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
   endif()
+  list(TRANSFORM unit_GENERATED PREPEND ${CMAKE_BINARY_DIR}/)
+  set_source_files_properties(${source} PROPERTIES COMPILE_OPTIONS "${options}" OBJECT_DEPENDS "${unit_GENERATED}")
 endfunction()

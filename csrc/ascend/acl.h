@@ -12,6 +12,8 @@ using aclError = int;
 using aclrtContext = void*;
 using aclrtStream = void*;
 using aclrtEvent = void*;
+using aclmdlRI = void*;  // a captured graph
+using aclrtTaskGrp = void*;
 
 enum : aclError {
   ACL_SUCCESS = 0,
@@ -26,8 +28,13 @@ enum : aclError {
   ACL_ERROR_RT_EVENT_TIMESTAMP_INVALID = 107006,
   ACL_ERROR_RT_ADDR_UNALIGNED = 107008,
   ACL_ERROR_RT_INVALID_HANDLE = 107017,
+  ACL_ERROR_RT_STREAM_UNJOINED = 107025,
+  ACL_ERROR_RT_STREAM_CAPTURED = 107027,
+  ACL_ERROR_RT_STREAM_NOT_CAPTURED = 107029,
+  ACL_ERROR_RT_CAPTURE_MODE_NOT_SUPPORT = 107030,
   ACL_ERROR_BAD_ALLOC = 200000,
   ACL_ERROR_RT_MEMORY_ALLOCATION = 207001,
+  ACL_ERROR_RT_NO_STREAM_RESOURCE = 207008,
   ACL_ERROR_INTERNAL_ERROR = 500000,
   ACL_ERROR_RT_EVENT_NOT_COMPLETE = 507006,
   ACL_ERROR_RT_AICORE_EXCEPTION = 507015,
@@ -50,8 +57,20 @@ enum aclrtFloatOverflowMode : int { ACL_RT_OVERFLOW_MODE_SATURATION = 0, ACL_RT_
 enum aclrtEventRecordedStatus : int { ACL_EVENT_RECORDED_STATUS_NOT_READY = 0, ACL_EVENT_RECORDED_STATUS_COMPLETE = 1 };
 enum aclrtStreamStatus : int { ACL_STREAM_STATUS_COMPLETE = 0, ACL_STREAM_STATUS_NOT_READY = 1 };
 
+enum aclmdlRICaptureMode : int {
+  ACL_MODEL_RI_CAPTURE_MODE_GLOBAL = 0,
+  ACL_MODEL_RI_CAPTURE_MODE_THREAD_LOCAL = 1,
+  ACL_MODEL_RI_CAPTURE_MODE_RELAXED = 2,
+};
+enum aclmdlRICaptureStatus : int { ACL_MODEL_RI_CAPTURE_STATUS_NONE = 0, ACL_MODEL_RI_CAPTURE_STATUS_ACTIVE = 1 };
+
 enum : uint32_t { ACL_STREAM_FAST_LAUNCH = 1, ACL_STREAM_FAST_SYNC = 2 };
-enum : uint32_t { ACL_EVENT_SYNC = 1, ACL_EVENT_CAPTURE_STREAM_PROGRESS = 2, ACL_EVENT_TIME_LINE = 8 };
+enum : uint32_t {
+  ACL_EVENT_SYNC = 1,
+  ACL_EVENT_CAPTURE_STREAM_PROGRESS = 2,
+  ACL_EVENT_TIME_LINE = 8,
+  ACL_EVENT_EXTERNAL = 0x20
+};
 enum : uint64_t { ACL_CONTINUE_ON_FAILURE = 0, ACL_STOP_ON_FAILURE = 1 };
 
 aclError aclInit(const char* config_path);
@@ -106,6 +125,18 @@ aclError aclrtResetEvent(aclrtEvent event, aclrtStream stream);
 aclError aclrtQueryEventStatus(aclrtEvent event, aclrtEventRecordedStatus* status);
 aclError aclrtSynchronizeEvent(aclrtEvent event);
 aclError aclrtEventElapsedTime(float* milliseconds, aclrtEvent start, aclrtEvent end);
+
+aclError aclmdlRICaptureBegin(aclrtStream stream, aclmdlRICaptureMode mode);
+aclError aclmdlRICaptureGetInfo(aclrtStream stream, aclmdlRICaptureStatus* status, aclmdlRI* graph);
+aclError aclmdlRICaptureEnd(aclrtStream stream, aclmdlRI* graph);
+aclError aclmdlRICaptureThreadExchangeMode(aclmdlRICaptureMode* mode);
+aclError aclmdlRIExecuteAsync(aclmdlRI graph, aclrtStream stream);
+aclError aclmdlRIDestroy(aclmdlRI graph);
+aclError aclmdlRIDebugJsonPrint(aclmdlRI graph, const char* path, uint32_t flags);
+aclError aclmdlRICaptureTaskGrpBegin(aclrtStream stream);
+aclError aclmdlRICaptureTaskGrpEnd(aclrtStream stream, aclrtTaskGrp* group);
+aclError aclmdlRICaptureTaskUpdateBegin(aclrtStream stream, aclrtTaskGrp group);
+aclError aclmdlRICaptureTaskUpdateEnd(aclrtStream stream);
 
 }  // extern "C"
 #pragma GCC visibility pop

@@ -10,7 +10,7 @@ file(CREATE_LINK ${NPU_ROOT}/csrc ${CMAKE_BINARY_DIR}/_detail SYMBOLIC)
 
 # The chip profiles become tables, and a listing that the command line reads without loading the simulator.
 file(GLOB_RECURSE profiles CONFIGURE_DEPENDS chips/*.yaml ${NPU_ROOT}/tools/chipgen/*.py)
-set(chips ${CMAKE_CURRENT_BINARY_DIR}/generated)
+set(chips ${CMAKE_BINARY_DIR}/generated/chips)
 add_custom_command(
   OUTPUT ${chips}/chips.cpp ${chips}/chips.json
   COMMAND ${PYTHON_EXECUTABLE} -B -m chipgen ${CMAKE_CURRENT_SOURCE_DIR}/chips ${chips}
@@ -20,15 +20,18 @@ add_custom_command(
 install(FILES ${chips}/chips.json DESTINATION _sim)
 
 # One library holds it all, and the toolkit's other names lead to that one.
-file(GLOB_RECURSE simulator CONFIGURE_DEPENDS *.cpp)
-compile_as_one(simulator sim/aclnn/call sim/aclnn/descriptors sim/aclnn/executors sim/aclnn/phases sim/aclnn/results
-               sim/ops/shapes sim/runtime/device sim/runtime/memory sim/runtime/stream)
-npu_library(ascendcl ${simulator} ${chips}/chips.cpp)
+npu_library(ascendcl SHARED)
+npu_unit(ascendcl sim_launch HOT SANITIZED FILES aclnn/*.cpp chips/*.cpp runtime/*.cpp)
 # Reports read Python's frames. That takes the headers for their layouts, and links nothing.
-set(python_headers ${CMAKE_BINARY_DIR}/python_headers)
-file(CREATE_LINK ${PYTHON_INCLUDE_DIR} ${python_headers} SYMBOLIC)
-set_source_files_properties(runtime/python.cpp PROPERTIES COMPILE_OPTIONS "-isystem;${python_headers}")
-sanitize(ascendcl runtime/*.cpp aclnn/*.cpp check/*.cpp chips/*.cpp faults/*.cpp)
+npu_unit(ascendcl sim_observers SANITIZED FILES *.cpp check/*.cpp faults/*.cpp python/*.cpp ../ascend/vendors.cpp
+         OPTIONS -isystem ${python_headers})
+npu_unit(ascendcl sim_hccl FILES hccl/*.cpp)
+npu_unit(ascendcl sim_chips GENERATED generated/chips/chips.cpp)
+npu_unit(ascendcl sim_shared HOT FILES ops/*.cpp)
+foreach(letters a-e f-m n-z)
+  npu_unit(ascendcl sim_aten_${letters} FILES ops/aten/[${letters}]*.cpp)
+endforeach()
+npu_unit(ascendcl sim_fused FILES ops/fused/*.cpp)
 set_target_properties(ascendcl PROPERTIES INSTALL_RPATH "$ORIGIN/../../../torch/lib")
 install(TARGETS ascendcl DESTINATION _sim/lib64)
 

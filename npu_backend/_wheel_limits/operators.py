@@ -26,6 +26,7 @@ _PASSED_ON = {
     "isclose.default": ("aclnnIsClose", "complex64 complex128"),
     "l1_loss.default": ("aclnnL1Loss", "float64"),
     "mv.default": ("aclnnMv", f"float64 complex64 complex128 {_INTEGERS}"),
+    "normal.Tensor_Tensor": ("aclnnNormalTensorTensor", "float64"),
     "normal_.default": ("aclnnInplaceNormal", _COMPLEX),
     "repeat_interleave.self_int": ("aclnnRepeatInterleaveInt", f"float64 {_COMPLEX}"),
     "rrelu_with_noise.default": ("aclnnRReluWithNoise", "float64"),

@@ -85,18 +85,7 @@ DIFFERENCES = {
             "nn.functional.max_unpool2d nn.functional.max_unpool2d.grad",
         ),
         ("it turns float64 into float32", "*", "double float_power"),
-        (
-            "a sample asks for float64 or complex, which a card refuses",
-            "*",
-            "log_softmax.with_dtype rand_like randn_like",
-        ),
-        (
-            "before toolkit 9.0, it sends norms of unusual orders to a legacy operator",
-            "*",
-            "dist linalg.norm linalg.norm.subgradients_at_zero linalg.vector_norm masked.norm masked.normalize "
-            "nn.functional.normalize nn.functional.pairwise_distance norm renorm",
-        ),
-        ("on Atlas A2, this gradient is a legacy operator", "gradients", "cdist"),
+        ("a sample asks for float64, which a card refuses", "*", "log_softmax.with_dtype"),
         ("its gradient fails on empty matrices", "gradients", "__rmatmul__ matmul linalg.pinv.singular"),
         ("its dropout masks are bits, not bools", "*", "native_dropout_backward"),
         ("the statistics of an empty input have another shape", "float32", "native_layer_norm"),

@@ -36,7 +36,7 @@ def test_every_row_names_an_operator_and_arguments_that_exist(monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "tools")
     from chipgen.profiles import read_profiles
 
-    source = "".join(path.read_text() for path in ROOT.glob("csrc/sim/ops/*.cpp"))
+    source = "".join(path.read_text() for path in ROOT.glob("csrc/sim/ops/**/*.cpp"))
     arguments = {
         name: {parameter.split()[-1] for parameter in parameters.split(",")}
         for names, parameters in re.findall(r"SIM_\w+\(\s*((?:acl\w+,\s*)+)\((.*?)\),", source, re.DOTALL)

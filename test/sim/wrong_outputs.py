@@ -31,7 +31,7 @@ ELEMENTS = 1 << 24
 
 def signatures():
     """The parameter types of each operator, less what checked mode is told of them."""
-    source = "".join(path.read_text() for path in (TESTS.parent / "csrc/sim/ops").glob("*.cpp"))
+    source = "".join(path.read_text() for path in (TESTS.parent / "csrc/sim/ops").rglob("*.cpp"))
     found = {}
     for name, twin, parameters in re.findall(
         r"SIM_(?:OP|ATEN_OP|TWINS)\(\s*(\w+),\s*(?:(\w+),\s*)?\((.*?)\)", source, re.S

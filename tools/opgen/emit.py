@@ -183,19 +183,14 @@ def _wrapper(row: Row, f: NativeFunction) -> str:
     parameters = _parameters(f)
     name = f.func.name
     result_type = _return_type(f)
-    if _written(f):
-        results = _written(f)
-    elif len(f.func.returns) == 1:
-        results = [f"results_[0].to<{result_type}>()"]
-    else:
-        results = [f"results_[{i}].to<std::tuple_element_t<{i}, {result_type}>>()" for i in range(len(f.func.returns))]
+    returned = "void" if _written(f) else result_type
+    recover = f'recover_as<{returned}>(error_, "aten::{name.name}", "{name.overload_name}", {", ".join(parameters)});'
     return f"""\
 {result_type} op_{_identifier(f)}({_declare(parameters)}) {{
   try {{
     {make_body(row, f)}
   }} catch (const LaunchError& error_) {{
-    const auto results_ = recover(error_, "aten::{name.name}", "{name.overload_name}", {{{", ".join(parameters)}}});
-    {_return(f, results)}
+    {f"{recover} {_return(f, _written(f))}" if _written(f) else f"return {recover}"}
   }}
 }}
 """

@@ -38,3 +38,15 @@ std::vector<c10::IValue> recover(const LaunchError& error, const char* op, const
 
 }  // namespace npu
 #pragma GCC visibility pop
+
+namespace npu {
+
+// The same with the op's own types. It is compiled once for each signature, and not into every kernel.
+template <class Result, class... Arguments>
+[[gnu::noinline, gnu::cold]] Result recover_as(const LaunchError& error, const char* op, const char* overload,
+                                               const Arguments&... arguments) {
+  std::vector<c10::IValue> results = recover(error, op, overload, {arguments...});
+  if constexpr (!std::is_void_v<Result>) return c10::impl::PopResult<Result>::call(results);
+}
+
+}  // namespace npu

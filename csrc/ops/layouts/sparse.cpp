@@ -150,7 +150,7 @@ std::tuple<Tensor, Tensor> mm_reduce(const Tensor& self, const Tensor& other, st
 }
 
 // How ATen's fallback writes a result back.
-Tensor write_back(const Tensor& result, const Tensor& out) {
+Tensor assign_sparse(const Tensor& result, const Tensor& out) {
   if (out.is_sparse()) {
     Tensor written = out;
     return assign(written, result.to(out.device()));
@@ -160,7 +160,7 @@ Tensor write_back(const Tensor& result, const Tensor& out) {
 
 TORCH_LIBRARY_IMPL(aten, SparsePrivateUse1, library) {
   library.impl("_coalesce", &coalesce);
-  library.impl("_copy_from_and_resize", &write_back);
+  library.impl("_copy_from_and_resize", &assign_sparse);
   library.impl("_sparse_sum_backward", &sum_backward);
   library.impl("add.out", &add_out);
   library.impl("addmm", &addmm);
@@ -179,7 +179,7 @@ TORCH_LIBRARY_IMPL(aten, SparsePrivateUse1, library) {
 }
 
 TORCH_LIBRARY_IMPL(aten, SparseCsrPrivateUse1, library) {
-  library.impl("_copy_from_and_resize", &write_back);
+  library.impl("_copy_from_and_resize", &assign_sparse);
   library.impl("_sparse_mm_reduce_impl", &mm_reduce);
   register_remaining_ops(library, c10::DispatchKey::SparseCsrCPU, /*with_pointwise=*/true,
                          "_nnz _to_dense _to_sparse ccol_indices clone col_indices copy_ crow_indices dense_dim empty "

@@ -11,6 +11,10 @@ namespace {
 
 constexpr int kVectorCoreFault = 507035;
 
+Error failure_of(const Operator& op, const Error& cause) {
+  return {cause.status, c10::str(op.name, " failed: ", cause.what())};
+}
+
 // The number of elements from the view's first to its last.
 int64_t extent_of(const TensorDescriptor& view) {
   int64_t extent = 1;
@@ -60,6 +64,7 @@ void Call::end() {
   for (size_t i = 0; i < operand_count_; ++i) operands_[i].span = {};
   argument_count_ = operand_count_ = workspace_bytes_ = 0;
   workspace_ = {};
+  carrier_.reset();
 }
 
 Argument& Call::add(Argument::Kind kind) {
@@ -77,7 +82,7 @@ Span Call::locate(const char* address, size_t size) const {
   for (size_t i = operand_count_ - 1; i > 0 && operand_count_ - i <= 3; --i) {
     Allocation* known = operands_[i - 1].span.allocation.get();
     const size_t offset = known ? reinterpret_cast<uintptr_t>(address) - known->address : 0;
-    if (known && offset < known->size && size <= known->size - offset) {
+    if (known && known->kind != Allocation::Kind::kReserved && offset < known->size && size <= known->size - offset) {
       return {std::shared_ptr<Allocation>(std::shared_ptr<void>(), known), known->bytes + offset, size};
     }
   }
@@ -96,13 +101,14 @@ void Call::add_operand(const aclTensor* handle, Access access, bool optional) {
   operand.optional = optional;
   operand.argument = static_cast<int>(argument_count_ - 1);
   operand.resizable = nullptr;
+  operand.has_unaccepted_format = false;
   if (!handle) {
     tensors_[index].reset();
     return;
   }
 
   const TensorDescriptor& view = read(handle);
-  expect_plain(view.format);
+  operand.has_unaccepted_format = !is_plain(view.format);
   operand.format = view.format;
   const c10::ScalarType type = scalar_type(view.dtype);
   const size_t itemsize = c10::elementSize(type);
@@ -170,12 +176,18 @@ void Call::leave_unread(const at::Tensor& input) {
   access = writes(access) ? Access::kWrite : Access::kNone;
 }
 
+void Call::accept_private_format(const at::Tensor& tensor) {
+  if (tensor.defined()) operands_[position_of(tensor)].has_unaccepted_format = false;
+}
+
 void Call::validate() {
   if (op_->in_place) add_first_as_output();
   const PlainAten plain;
   const Results results = op_->results(*this);
   size_t outputs = 0;
   for (size_t i = 0; i < operand_count_; ++i) {
+    SIM_CHECK(!operands_[i].has_unaccepted_format, ACLNN_ERR_PARAM_INVALID, describe(tensors_[i]), ": format ",
+              static_cast<int>(operands_[i].format), " is not simulated for it; only ND, NCL, NCHW and NCDHW are");
     if (!writes(operands_[i].access) || ++outputs > results.size()) continue;
     // Clients pass an empty tensor, as well as null, for an optional output that they do not want.
     if (!tensors_[i].defined() || (operands_[i].optional && operands_[i].numel == 0)) continue;
@@ -198,7 +210,15 @@ Work::Touches Call::touches() const {
   return all;
 }
 
-void Call::run(Stream*) try {
+void Call::admitted() {
+  if (carrier_) carrier_->admitted();
+}
+
+void Call::run(Stream* stream) {
+  carrier_ ? carrier_->run(stream) : compute();
+}
+
+void Call::compute() try {
   const PlainAten plain;
   op_->kernel(*this);
   for (size_t i = 0; i < operand_count_; ++i) {
@@ -215,11 +235,12 @@ void Call::run(Stream*) try {
   const bool takes_indices = std::ranges::any_of(operands(), [&](const Operand& operand) {
     return operand.access == Access::kRead && arguments_[operand.argument].flow == Flow::kIndex;
   });
-  fail(current_error(takes_indices ? kVectorCoreFault : ACL_ERROR_RT_AICORE_EXCEPTION));
+  throw failure_of(*op_, current_error(takes_indices ? kVectorCoreFault : ACL_ERROR_RT_AICORE_EXCEPTION));
 }
 
 void Call::fail(const Error& error) {
-  throw Error(error.status, c10::str(op_->name, " failed: ", error.what()));
+  if (carrier_) carrier_->fail(error);
+  throw failure_of(*op_, error);
 }
 
 }  // namespace npusim

@@ -24,6 +24,7 @@ struct Operand {
   Span span;  // from the view's first element to its last
   Access access = Access::kRead;
   bool optional = false;
+  bool has_unaccepted_format = false;
   aclFormat format = ACL_FORMAT_ND;
   int argument = 0;
   const aclTensor* resizable = nullptr;  // set if the kernel decides the shape
@@ -71,6 +72,13 @@ class Call : public Work {
   void leave_unread(const at::Tensor& input);
   void require_workspace(size_t bytes) { workspace_bytes_ = bytes; }
 
+  // See Note [Private formats]. The argument may have one.
+  void accept_private_format(const at::Tensor& tensor);
+
+  // For an operator that communicates. The carrier takes the call's turn among the collectives, and calls compute().
+  void carry_in(std::shared_ptr<Work> carrier) { carrier_ = std::move(carrier); }
+  void compute();
+
   // How a message names the argument that a tensor came in.
   std::string describe(const at::Tensor& tensor) const;
 
@@ -84,7 +92,9 @@ class Call : public Work {
 
   std::string name() const override { return op_->name; }
   Touches touches() const override;
-  void run(Stream*) override;
+  bool may_block() const override { return carrier_ != nullptr; }
+  void admitted() override;
+  void run(Stream* stream) override;
   void fail(const Error& error) override;
 
  private:
@@ -101,6 +111,7 @@ class Call : public Work {
   size_t operand_count_ = 0;
   size_t workspace_bytes_ = 0;
   Span workspace_;
+  std::shared_ptr<Work> carrier_;
 };
 
 }  // namespace npusim

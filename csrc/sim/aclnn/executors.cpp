@@ -1,5 +1,6 @@
 #include "sim/aclnn/executors.h"
 
+#include "sim/runtime/config.h"
 #include "sim/runtime/handles.h"
 
 namespace npusim {

@@ -6,12 +6,12 @@
 
 namespace npusim {
 
-// Throws for a card's private layouts.
-inline void expect_plain(aclFormat format) {
-  SIM_CHECK(
-      format == ACL_FORMAT_ND || format == ACL_FORMAT_NCL || format == ACL_FORMAT_NCHW || format == ACL_FORMAT_NCDHW,
-      ACLNN_ERR_PARAM_INVALID, "format ", static_cast<int>(format),
-      " is not simulated; only ND, NCL, NCHW and NCDHW are");
+// Note [Private formats]
+// A card may keep a tensor in a tiled layout, such as FRACTAL_NZ, in a storage that is padded to whole tiles. Only
+// operators can see inside one, so here its elements lie in plain order at the start of the storage. The format cast
+// and the operators that are known to take such a tensor accept it, and all others refuse it.
+inline bool is_plain(aclFormat format) {
+  return format == ACL_FORMAT_ND || format == ACL_FORMAT_NCL || format == ACL_FORMAT_NCHW || format == ACL_FORMAT_NCDHW;
 }
 
 inline aclDataType acl_dtype(c10::ScalarType type) {

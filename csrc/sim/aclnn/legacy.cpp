@@ -36,7 +36,6 @@ std::vector<at::Tensor> tensors_of(int count, const TensorDesc* const* descs, co
   for (int i = 0; i < count; ++i) {
     const TensorDesc& desc = *descs[i];
     if (desc.dtype == ACL_DT_UNDEFINED) continue;
-    expect_plain(desc.format);
     tensors[i] = at::from_blob(buffers[i]->data, desc.sizes, scalar_type(desc.dtype));
   }
   return tensors;

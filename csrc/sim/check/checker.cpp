@@ -8,7 +8,8 @@
 #include "sim/check/pinned.h"
 #include "sim/check/signals.h"
 #include "sim/check/values.h"
-#include "sim/runtime/python.h"
+#include "sim/python/frames.h"
+#include "sim/runtime/config.h"
 
 namespace npusim::check {
 namespace {
@@ -21,7 +22,7 @@ thread_local bool t_works = false;
 
 class Checker final : public Observer {
  public:
-  BeforeRun submitting(Work& work, Stream* stream) override {
+  Around submitting(Work& work, Stream* stream) override {
     if (const Mark* awaited = work.awaits()) {
       const auto held = lock();
       note_of(*stream).timeline.catch_up();
@@ -33,7 +34,10 @@ class Checker final : public Observer {
     t_works = true;
     // A library may have put a handler of its own in front since the last copy.
     if (std::ranges::any_of(touches, is_pinned)) install_signal_handlers();
-    return [&work, operation = admit(work.name(), stream, touches)] { follow_values(work, *operation); };
+    return [&work, operation = admit(work, stream, touches)](Run run) {
+      follow_values(work.subject(), *operation);
+      run();
+    };
   }
 
   void allocated(Allocation& allocation) override {

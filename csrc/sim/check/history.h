@@ -6,9 +6,9 @@
 #pragma once
 
 #include "sim/check/clock.h"
-#include "sim/check/interval_map.h"
 #include "sim/check/region.h"
 #include "sim/check/report.h"
+#include "sim/runtime/interval_map.h"
 
 namespace npusim::check {
 

@@ -3,7 +3,6 @@
 #include "sim/check/mode.h"
 #include "sim/check/notes.h"
 #include "sim/check/pinned.h"
-#include "sim/runtime/python.h"
 
 namespace npusim::check {
 namespace {
@@ -28,12 +27,12 @@ std::string describe_race(const History::Conflict& earlier, const Operation& lat
 
 }  // namespace
 
-OperationPtr admit(std::string name, Stream* stream, c10::ArrayRef<Touch> touches) {
+OperationPtr admit(const Work& work, Stream* stream, c10::ArrayRef<Touch> touches) {
   c10::SmallVector<std::pair<const Touch*, Region>, 8> tracked;
   for (const Touch& touch : touches) {
     if (touch.span.allocation) tracked.emplace_back(&touch, Region(touch));
   }
-  std::string site = user_site();
+  std::string name = work.name(), site = work.site();
 
   const auto held = lock();
   const auto operation = std::make_shared<const Operation>(std::move(name), stream ? note_of(*stream).name : "",

@@ -9,7 +9,7 @@
 namespace npusim::check {
 
 // Throws, and records nothing, if the work races with earlier work. With no stream, the host does it and waits.
-OperationPtr admit(std::string name, Stream* stream, c10::ArrayRef<Touch> touches);
+OperationPtr admit(const Work& work, Stream* stream, c10::ArrayRef<Touch> touches);
 
 // A place among all work, in the order of submission.
 uint64_t next_number();

@@ -6,7 +6,7 @@
 
 #include "sim/check/mode.h"
 #include "sim/check/notes.h"
-#include "sim/runtime/python.h"
+#include "sim/python/frames.h"
 
 namespace npusim::check {
 namespace {

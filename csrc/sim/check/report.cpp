@@ -2,8 +2,8 @@
 
 #include <unistd.h>
 
+#include "sim/python/frames.h"
 #include "sim/runtime/error.h"
-#include "sim/runtime/python.h"
 
 namespace npusim::check {
 namespace {

@@ -2,9 +2,9 @@
 // index decides which elements an operator uses.
 #pragma once
 
-#include "sim/check/interval_map.h"
 #include "sim/check/region.h"
 #include "sim/check/report.h"
+#include "sim/runtime/interval_map.h"
 
 namespace npusim::check {
 

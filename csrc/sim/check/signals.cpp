@@ -8,8 +8,8 @@
 #include "sim/check/mode.h"
 #include "sim/check/pinned.h"
 #include "sim/check/report.h"
+#include "sim/python/frames.h"
 #include "sim/runtime/error.h"
-#include "sim/runtime/python.h"
 
 namespace npusim::check {
 namespace {

@@ -27,9 +27,9 @@ class Injector final : public Observer {
     return node.mapped().strikes;
   }
 
-  BeforeRun submitting(Work& work, Stream*) override {
-    if (const auto* call = dynamic_cast<const Call*>(&work)) return strike_operator(call->op().name);
-    if (auto* exchange = dynamic_cast<hccl::Exchange*>(&work)) return strike_exchange(*exchange);
+  Around submitting(Work& work, Stream*) override {
+    if (const auto* call = dynamic_cast<const Call*>(&work.subject())) return strike_operator(call->op().name);
+    if (auto* exchange = dynamic_cast<hccl::Exchange*>(&work.subject())) return strike_exchange(*exchange);
     return {};
   }
 
@@ -63,20 +63,21 @@ class Injector final : public Observer {
   }
 
   // An operator's fault fails the launch. A kernel's is asynchronous, as on a card: only a synchronisation reports it.
-  BeforeRun strike_operator(const char* name) {
+  Around strike_operator(const char* name) {
     const auto message = [name] { return c10::str(name, " failed: an injected fault"); };
     SIM_CHECK(striking(Kind::kOperator, name).empty(), ACL_ERROR_RT_AICORE_EXCEPTION, message());
     if (striking(Kind::kKernel, name).empty()) return {};
-    return [message] { throw LateError(ACL_ERROR_RT_AICORE_EXCEPTION, message()); };
+    return [message](Run) { throw LateError(ACL_ERROR_RT_AICORE_EXCEPTION, message()); };
   }
 
-  BeforeRun strike_exchange(hccl::Exchange& exchange) {
+  Around strike_exchange(hccl::Exchange& exchange) {
     const bool fails = !striking(Kind::kCollective).empty();
     std::chrono::duration<double> delay{};
     for (const Fault& fault : striking(Kind::kDelay)) delay += std::chrono::duration<double>(fault.seconds);
-    return [&exchange, fails, delay] {
+    return [&exchange, fails, delay](Run run) {
       if (delay.count() > 0) exchange.stall(delay);
       SIM_CHECK(!fails, HCCL_E_INTERNAL, "an injected fault");
+      run();
     };
   }
 

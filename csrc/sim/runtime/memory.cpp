@@ -123,12 +123,13 @@ Span find(const Allocations& allocations, const void* pointer, size_t size) {
 
 }  // namespace
 
-Allocation::Allocation(int device, size_t size) : device(device), size(size), bytes(map_bytes(size)) {
+Allocation::Allocation(int device, size_t size, Kind kind, char* borrowed)
+    : device(device), size(size), kind(kind), bytes(kind == Kind::kBorrowed ? borrowed : map_bytes(size)) {
   if (device == kHost) address = reinterpret_cast<uintptr_t>(bytes);
 }
 
 Allocation::~Allocation() {
-  munmap(bytes, size);
+  if (kind != Kind::kBorrowed) munmap(bytes, size);
 }
 
 void reserve_device_addresses(const Config& config) {

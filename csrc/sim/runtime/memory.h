@@ -9,20 +9,28 @@
 #include <cstdint>
 #include <memory>
 
-#include "sim/runtime/config.h"
 #include "sim/runtime/observer.h"
 
 namespace npusim {
 
+struct Config;
+
 constexpr int kHost = -1;
 
 struct Allocation {
-  Allocation(int device, size_t size);
+  enum class Kind : uint8_t {
+    kPlain,
+    kReserved,  // addresses, of which only those that are mapped may be used
+    kBorrowed,  // the client's own host memory
+  };
+
+  Allocation(int device, size_t size, Kind kind = Kind::kPlain, char* borrowed = nullptr);
   Allocation(const Allocation&) = delete;
   ~Allocation();
 
   const int device;  // or kHost, for pinned memory
   const size_t size;
+  const Kind kind;
   char* bytes = nullptr;
   uintptr_t address = 0;  // what the client sees
   std::atomic<bool> freed{false};

@@ -1,7 +1,9 @@
 // Note [Observers]
-// Checked mode and fault injection watch the runtime through this interface, and the runtime knows neither. With no
-// observer, each notification costs one load.
+// Checked mode, fault injection and the dry run watch the runtime through this interface, and the runtime knows none of
+// them. With no observer, each notification costs one load.
 #pragma once
+
+#include <c10/util/FunctionRef.h>
 
 #include <array>
 #include <atomic>
@@ -28,19 +30,28 @@ struct Mark {
 
 class Observer {
  public:
-  // Runs just before the work does. If it throws, the work fails instead of running.
-  using BeforeRun = std::function<void()>;
+  // Is called when the work's turn comes, and runs it by calling `run`, or skips it. If it throws before that, the work
+  // fails instead of running.
+  using Run = c10::function_ref<void()>;
+  using Around = std::function<void(Run run)>;
 
   virtual ~Observer() = default;
 
   // These three may throw, to refuse the call. With no stream, the host does the work and waits.
-  virtual BeforeRun submitting(Work&, Stream*) { return {}; }
+  virtual Around submitting(Work&, Stream*) { return {}; }
   virtual void using_device(int) {}
   virtual void allocating() {}
 
   virtual void allocated(Allocation&) {}
   virtual void freed(const Allocation&) {}
   virtual void explain_invalid_access(const void* /*pointer*/, std::vector<std::string>& /*details*/) {}
+
+  // A client's caching allocator has handed out, or taken back, a block of one of its allocations.
+  virtual void block_allocated(const void* /*block*/, size_t /*size*/) {}
+  virtual void block_freed(const void* /*block*/) {}
+
+  // The work goes into a graph, which keeps the note with it.
+  virtual void recording(const Work&, Note&) {}
 
   virtual void created(Stream&) {}
   virtual void marked(Mark&, Stream&) {}
@@ -52,7 +63,7 @@ class Observer {
 };
 
 namespace detail {
-inline std::array<Observer*, 4> g_observers;
+inline std::array<Observer*, 8> g_observers;
 inline std::atomic<size_t> g_observer_count{0};
 }  // namespace detail
 

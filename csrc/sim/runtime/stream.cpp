@@ -43,29 +43,36 @@ bool destroy_stream(aclrtStream handle) {
   return global<Streams>().table.destroy(handle, [](auto& slot) { slot.reset(); });
 }
 
-std::vector<Observer::BeforeRun> ask_observers(Work& work, Stream* stream) {
-  std::vector<Observer::BeforeRun> hooks;
+std::vector<Observer::Around> ask_observers(Work& work, Stream* stream) {
+  std::vector<Observer::Around> hooks;
   for (Observer* observer : observers()) {
     if (auto hook = observer->submitting(work, stream)) hooks.push_back(std::move(hook));
   }
   return hooks;
 }
 
-void run_after(const std::vector<Observer::BeforeRun>& hooks, Work& work, Stream* stream) {
+void nest(std::span<const Observer::Around> hooks, Observer::Run innermost) {
+  hooks.empty() ? innermost() : hooks[0]([&] { nest(hooks.subspan(1), innermost); });
+}
+
+void run_within(std::span<const Observer::Around> hooks, Work& work, Stream* stream) {
+  if (hooks.empty()) [[likely]]
+    return work.run(stream);
+  bool has_started = false;
   try {
-    for (const auto& hook : hooks) hook();
+    nest(hooks, [&] { has_started = true, work.run(stream); });
   } catch (const LateError&) {
     throw;
   } catch (...) {
-    return work.fail(current_error(ACL_ERROR_RT_AICORE_EXCEPTION));
+    if (has_started) throw;
+    work.fail(current_error(ACL_ERROR_RT_AICORE_EXCEPTION));
   }
-  work.run(stream);
 }
 
 }  // namespace
 
 void run_on_host(Work&& work) {
-  run_after(ask_observers(work, nullptr), work, nullptr);
+  run_within(ask_observers(work, nullptr), work, nullptr);
 }
 
 void report_once(const std::shared_ptr<Failure>& failure) {
@@ -81,7 +88,7 @@ void Stream::submit(Work::Ptr work) {
   work->admitted();
   if (idle() && !work->may_block()) [[likely]] {
     try {
-      return run_after(hooks, *work, this);
+      return run_within(hooks, *work, this);
     } catch (const LateError& error) {
       return inherit(std::make_shared<Failure>(error));
     }
@@ -114,7 +121,7 @@ void Stream::serve() {
     queue_.pop_front();
     lock.unlock();
     try {
-      run_after(next.hooks, *next.work, this);
+      run_within(next.hooks, *next.work, this);
     } catch (...) {
       inherit(std::make_shared<Failure>(current_error(ACL_ERROR_RT_AICORE_EXCEPTION)));
     }

@@ -57,7 +57,7 @@ class Stream : public std::enable_shared_from_this<Stream> {
   Note note;
 
  private:
-  using Hooks = std::vector<Observer::BeforeRun>;
+  using Hooks = std::vector<Observer::Around>;
 
   struct Queued {
     Work::Ptr work;

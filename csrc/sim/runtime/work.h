@@ -41,7 +41,20 @@ class Work {
   // As reports name it.
   virtual std::string name() const = 0;
 
+  // Where the user asked for it, as user_site() says.
+  virtual std::string site() const;
+
+  // Itself, or the recorded work that it replays. Ask this what kind of work it is.
+  virtual Work& subject() { return *this; }
+  const Work& subject() const { return const_cast<Work*>(this)->subject(); }
+
+  // For a replay, what observers noted when the work was recorded.
+  virtual const Note* recording_note() const { return nullptr; }
+
   virtual Touches touches() const { return {}; }
+
+  // False while it waits for a mark that nobody has submitted yet: see Note [Held streams].
+  virtual bool is_ready() { return true; }
 
   // The mark that it sets, and the one that it waits for.
   virtual Mark* marks() const { return nullptr; }
@@ -50,7 +63,7 @@ class Work {
   // Whether it can wait for something outside its stream, and so must not run on the caller's thread.
   virtual bool may_block() const { return false; }
 
-  // It has its place in a stream: nothing can refuse it any more.
+  // It has its place in a stream: nothing can refuse it any more. Recorded work is admitted at each replay.
   virtual void admitted() {}
 
   // The stream is null if the host does the work.

@@ -1,5 +1,5 @@
 // Attention for inference: over a prompt, for one new token, and over a paged cache.
-#include "sim/ops/attention.h"
+#include "sim/ops/fused/attention.h"
 
 namespace npusim {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-namespace npusim::check {
+namespace npusim {
 
 // A value for some of the bytes of an allocation, kept as disjoint ranges [begin, end).
 template <class T>
@@ -57,4 +57,4 @@ class IntervalMap {
   std::map<size_t, Piece> pieces_;
 };
 
-}  // namespace npusim::check
+}  // namespace npusim

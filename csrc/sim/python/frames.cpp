@@ -1,6 +1,6 @@
 // A thread's own frames cannot change while it is in a C call, so they are read in place. That takes the layouts of the
 // Python that the package is built for. Functions are looked up, so that the library still loads without Python.
-#include "sim/runtime/python.h"
+#include "sim/python/frames.h"
 
 #include <Python.h>
 #include <dlfcn.h>

@@ -1,4 +1,4 @@
-#include "sim/ops/attention.h"
+#include "sim/ops/fused/attention.h"
 
 namespace npusim {
 namespace {

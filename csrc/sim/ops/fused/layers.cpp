@@ -1,5 +1,5 @@
 // The vendor's fused norms and activations. Each computes in float32 and rounds once.
-#include "sim/ops/kernel.h"
+#include "sim/ops/fused/layers.h"
 
 namespace npusim {
 namespace {
@@ -68,6 +68,10 @@ Result masked_softmax_result(Call& call, In x, In mask, bool triangular) {
 
 }  // namespace
 
+at::Tensor fast_gelu(In x) {
+  return at::silu(x * kFastGeluSlope) / kFastGeluSlope;
+}
+
 SIM_OP(aclnnRmsNorm, (In self, In gamma, double eps, Out out, Out rstd),
        several(self, fractional(rms_statistics(self, gamma))), rms_norm(self, gamma, eps, out, rstd));
 SIM_OP(aclnnRmsNormGrad, (In grad, In self, In rstd, In gamma, Out grad_input, Out grad_gamma),
@@ -91,8 +95,7 @@ SIM_OP(aclnnGeGluV3Backward,
         gradient(call, self, grad, geglu_results(self, dim, approximate)[0].sizes)),
        geglu_backward(grad, self, activated, dim, approximate, left, grad_input));
 
-SIM_OP(aclnnFastGelu, (In self, Out out), pointwise_float(call),
-       store(out, at::silu(wide(self) * kFastGeluSlope) / kFastGeluSlope));
+SIM_OP(aclnnFastGelu, (In self, Out out), pointwise_float(call), store(out, fast_gelu(wide(self))));
 SIM_OP(aclnnFastGeluBackward, (In grad, In self, Out grad_input), pointwise_float(call),
        store(grad_input, at::silu_backward(wide(grad), wide(self) * kFastGeluSlope)));
 

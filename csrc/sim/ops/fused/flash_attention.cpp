@@ -1,5 +1,5 @@
 // Flash attention for training, on padded batches and on sequences laid end to end (TND).
-#include "sim/ops/attention.h"
+#include "sim/ops/fused/attention.h"
 #include "sim/ops/random_bits.h"
 
 namespace npusim {
