@@ -6,8 +6,8 @@
 
 #include "sim/chips/limit.h"
 #include "sim/chips/selection.h"
+#include "sim/python/frames.h"
 #include "sim/runtime/entry.h"
-#include "sim/runtime/python.h"
 
 namespace npusim::chips {
 namespace {

@@ -22,6 +22,7 @@ pto-dsl-109: huawei-csl/pto-dsl pull request 109
 sglang-14159: sgl-project/sglang issue 14159
 sglang-26146: sgl-project/sglang pull request 26146
 vllm-ascend-6573: vllm-project/vllm-ascend issue 6573
+vllm-ascend-6636: vllm-project/vllm-ascend issue 6636
 vllm-ascend-11191: vllm-project/vllm-ascend pull request 11191
 vllm-omni-4911: vllm-project/vllm-omni issue 4911
 vllm-omni-6571: vllm-project/vllm-omni pull request 6571

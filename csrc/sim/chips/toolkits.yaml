@@ -5,27 +5,31 @@
   operators: []
   source: [op-plugin-branches, diopi]
 8.2.RC1:
-  operators: [aclnnAdaptiveMaxPool2dBackward, aclnnLogit, aclnnLogitGrad, aclnnScaledMaskedSoftmax]
+  operators: [aclnnAdaptiveMaxPool2dBackward, aclnnAddRmsNormQuant, aclnnApplyTopKTopP, aclnnGroupedMatmulV5,
+              aclnnLogit, aclnnLogitGrad, aclnnMoeTokenPermute, aclnnMoeTokenUnpermute, aclnnQuantMatmulV5,
+              aclnnScaledMaskedSoftmax, aclnnTransQuantParamV3, aclnnTransposeBatchMatMul]
   source: [op-plugin-branches]
 8.3.RC1:
   # DIOPI also called aclnnSplitWithSize in 2024.
-  operators: [aclnnFusedInferAttentionScoreV4, aclnnIndexFill, aclnnInplaceIndexFill, aclnnScatterPaKvCache,
-              aclnnUnfoldGrad]
+  operators: [aclnnAddRmsNormDynamicQuantV2, aclnnAddRmsNormQuantV2, aclnnFusedInferAttentionScoreV4, aclnnIndexFill,
+              aclnnInplaceIndexFill, aclnnMoeInitRoutingV2, aclnnMoeTokenPermuteGrad, aclnnMoeTokenUnpermuteGrad,
+              aclnnQuantize, aclnnScatterPaKvCache, aclnnUnfoldGrad]
   source: [op-plugin-branches]
 8.5.0:
-  operators: [aclnnFastGelu, aclnnFastGeluBackward]
+  operators: [aclnnClippedSwiglu, aclnnFastGelu, aclnnFastGeluBackward]
   source: [op-plugin-branches]
 9.0.0:
-  operators: [aclnnBatchNormReduce, aclnnCdist, aclnnCdistBackward, aclnnChunkCat, aclnnFastLayerNorm,
-              aclnnGatherPaKvCache, aclnnRopeWithSinCosCache,
-              aclnnKlDivTargetBackward, aclnnLeftShift, aclnnLeftShifts, aclnnLinalgCholesky, aclnnLogSpace,
-              aclnnMaskedScale, aclnnRightShift, aclnnRotaryPositionEmbeddingV2, aclnnScaledMaskedSoftmaxBackward,
-              aclnnSvd, aclnnSyncBatchNormGatherStats, aclnnThnnFusedLstmCell, aclnnThnnFusedLstmCellBackward]
+  operators: [aclnnBatchNormReduce, aclnnCdist, aclnnCdistBackward, aclnnChunkCat, aclnnDynamicQuantV3,
+              aclnnFastLayerNorm, aclnnGatherPaKvCache, aclnnGroupedMatmulSwigluQuantV2, aclnnKlDivTargetBackward,
+              aclnnLeftShift, aclnnLeftShifts, aclnnLinalgCholesky, aclnnLogSpace, aclnnMaskedScale, aclnnRightShift,
+              aclnnRopeWithSinCosCache, aclnnRotaryPositionEmbeddingV2, aclnnScaledMaskedSoftmaxBackward, aclnnSvd,
+              aclnnSyncBatchNormGatherStats, aclnnThnnFusedLstmCell, aclnnThnnFusedLstmCellBackward]
   source: [op-plugin-branches]
 9.1.0:
-  operators: [aclnnBucketize, aclnnHardswishBackwardV2]
+  operators: [aclnnBucketize, aclnnHardswishBackwardV2, aclnnMoeGatingTopKBackward]
   source: [op-plugin-branches]
 # These are called only by the development branch, which also tests for this version.
 9.2.0:
-  operators: [aclnnFusedSgd, aclnnInplaceScatterReduce, aclnnRepeatInterleaveTensor, aclnnScatterReduce]
+  operators: [aclnnFusedSgd, aclnnInplaceScatterReduce, aclnnMoeFinalizeRoutingV4, aclnnRepeatInterleaveTensor,
+              aclnnScatterReduce]
   source: [op-plugin-branches]

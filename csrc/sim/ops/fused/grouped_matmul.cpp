@@ -1,0 +1,309 @@
+// One matrix product for each expert. Rows that belong to no group are left as they were.
+#include "sim/ops/fused/int8.h"
+#include "sim/ops/fused/layers.h"
+
+namespace npusim {
+namespace {
+
+enum GroupType : int64_t { kUngrouped = -1, kByRows = 0, kByDepth = 2 };
+enum ListType : int64_t { kEnds, kSizes, kIndexAndSize };
+enum Activation : int64_t { kIdentity, kRelu, kTanhGelu, kErfGelu, kFastGelu, kSilu };
+
+struct Group {
+  int64_t index, begin, size;
+};
+
+void expect_group_list(Call& call, In list, int64_t type, int64_t count) {
+  TORCH_CHECK(type >= kEnds && type <= kIndexAndSize, "group_list_type must be 0, 1 or 2");
+  TORCH_CHECK(list.scalar_type() == at::kLong, "group_list must be int64");
+  expect_shape(call, list, type == kIndexAndSize ? Shape{count, 2} : Shape{count});
+}
+
+std::vector<Group> groups_in(In list, int64_t type, int64_t extent) {
+  const at::Tensor dense = list.contiguous();
+  const int64_t* item = dense.const_data_ptr<int64_t>();
+  std::vector<Group> groups;
+  for (int64_t i = 0, begin = 0; i < list.size(0); begin += groups.back().size, ++i) {
+    const int64_t index = type == kIndexAndSize ? *item++ : i, value = *item++;
+    const int64_t lowest = type == kEnds ? begin : 0, highest = lowest + extent - begin;
+    TORCH_CHECK(value >= lowest && value <= highest, "item ", i, " of group_list is ", value,
+                ", but with group_list_type ", type, " it must be from ", lowest, " to ", highest);
+    TORCH_CHECK(index >= 0 && index < list.size(0), "group_list names group ", index, " of ", list.size(0));
+    groups.push_back({index, begin, value - lowest});
+  }
+  return groups;
+}
+
+at::Tensor activated(In y, int64_t activation) {
+  switch (activation) {
+    case kRelu:
+      return y.relu();
+    case kTanhGelu:
+      return at::gelu(y, "tanh");
+    case kFastGelu:
+      return fast_gelu(y);
+    case kSilu:
+      return at::silu(y);
+    default:
+      return y;
+  }
+}
+
+// The operands come as a tensor for each group, or as one: x by rows, and the others with the group as a dimension.
+struct Grouped {
+  Ins x, weight, bias, scale, antiquant_scale, antiquant_offset, row_scale;
+  at::Tensor list;
+  int64_t split_item, group_type, list_type, activation;
+  Ins out;
+
+  bool is_stacked() const { return weight.size() == 1 && weight[0].dim() == 3; }
+  int64_t count() const { return is_stacked() ? weight[0].size(0) : std::ssize(weight); }
+  bool has_one_output() const { return split_item >= 2; }
+  bool cuts_x() const { return x.size() == 1 && list.defined(); }
+
+  at::Tensor of_group(Ins parts, int64_t i) const {
+    if (parts.empty()) return {};
+    return is_stacked() && parts.size() == 1 ? parts[0][i] : parts[i];
+  }
+
+  Results results(Call& call, std::initializer_list<std::pair<const char*, Ins>> unsimulated) const {
+    for (const auto& [name, tensors] : unsimulated) TORCH_CHECK(tensors.empty(), name, " is not simulated");
+    TORCH_CHECK(!x.empty() && !weight.empty(), "neither x nor weight may be an empty list");
+    TORCH_CHECK(split_item >= 0 && split_item <= 3, "split_item must be from 0 to 3");
+    TORCH_CHECK(group_type == kUngrouped || group_type == kByRows || group_type == kByDepth,
+                "group_type must be -1, 0 or 2");
+    TORCH_CHECK(activation >= kIdentity && activation <= kSilu && activation != kErfGelu,
+                "act_type must be 0, 1, 2, 4 or 5");
+    expect_dtypes(call);
+    return group_type == kByDepth ? results_by_depth(call) : results_by_rows(call);
+  }
+
+  void expect_dtypes(Call& call) const {
+    const bool is_quantized = !x[0].is_floating_point(), is_weight_only = !antiquant_scale.empty();
+    for (In each : x) {
+      if (is_quantized) expect_int8(call, each);
+      TORCH_CHECK(each.dtype() == x[0].dtype(), "the members of x must have one dtype");
+    }
+    for (In each : weight) {
+      if (is_quantized || is_weight_only || each.scalar_type() == at::kInt) expect_int8(call, each);
+      TORCH_CHECK(is_weight_only || each.dtype() == x[0].dtype(),
+                  "x and weight must have one dtype, unless there is an antiquant_scale");
+    }
+    for (In each : scale) expect_scale(call, each);
+    TORCH_CHECK(is_quantized || (scale.empty() && row_scale.empty()), "scale and per_token_scale need an int8 x");
+    TORCH_CHECK(!is_quantized || !is_weight_only, "antiquant_scale needs a floating point x");
+    TORCH_CHECK(is_weight_only || antiquant_offset.empty(), "antiquant_offset needs antiquant_scale");
+  }
+
+  DtypeSet output_dtypes() const {
+    if (x[0].is_floating_point()) return holders_of(at::kFloat);
+    return bit(at::kInt) | (scale.empty() ? 0 : holders_of(at::kFloat) | bit(at::kChar));
+  }
+
+  // x is [m, k], and each group takes some of k, as in a weight's gradient.
+  Results results_by_depth(Call& call) const {
+    TORCH_CHECK(x.size() == 1 && list.defined(), "group_type 2 needs one x and a group_list");
+    TORCH_CHECK(x[0].is_floating_point() && antiquant_scale.empty() && bias.empty() && activation == kIdentity &&
+                    list_type != kIndexAndSize,
+                "group_type 2 with quantization, bias, act_type or group_list_type 2 is not simulated");
+    expect_rank(call, x[0], 2, 2);
+    for (In each : weight) expect_rank(call, each, 2, 2);
+    expect_group_list(call, list, list_type, weight.size() == 1 ? list.numel() : std::ssize(weight));
+    if (weight.size() == 1) expect_shape(call, weight[0], {x[0].size(1), weight[0].size(1)});
+    if (has_one_output()) {
+      for (In each : weight) expect_shape(call, each, {each.size(0), weight[0].size(1)});
+      return fractional({list.numel(), x[0].size(0), weight[0].size(1)});
+    }
+    TORCH_CHECK(std::ssize(weight) == list.numel(), "an output for each group needs a weight for each");
+    Results all;
+    for (In each : weight) all.push_back(fractional({x[0].size(0), each.size(1)}));
+    return all;
+  }
+
+  Results results_by_rows(Call& call) const {
+    TORCH_CHECK(cuts_x() || std::ssize(x) == count(), "there are ", count(), " weights, which need as many x, or one ",
+                "and a group_list");
+    TORCH_CHECK(row_scale.empty() || row_scale.size() == x.size(), "per_token_scale must be as long a list as x");
+    if (list.defined()) expect_group_list(call, list, list_type, count());
+    for (size_t i = 0; i < x.size(); ++i) {
+      expect_rank(call, x[i], 2, list.defined() || has_one_output() ? 2 : 6);
+      if (!row_scale.empty()) expect_shape(call, row_scale[i], leading(x[i], 1));
+    }
+    for (Ins parts : {bias, scale, antiquant_scale, antiquant_offset}) {
+      const bool is_whole = is_stacked() && parts.size() == 1 && parts[0].dim() > 0;
+      TORCH_CHECK(parts.empty() || (is_whole ? parts[0].size(0) : std::ssize(parts)) == count(),
+                  call.describe(parts[0]), " does not have a part for each of the ", count(), " groups");
+    }
+    TORCH_CHECK(has_one_output() || std::ssize(out) == count(), "there must be an output for each group");
+
+    Results all;
+    for (int64_t i = 0; i < count(); ++i) {
+      In rows = x[cuts_x() ? 0 : i];
+      In matrix = weight[is_stacked() ? 0 : i];
+      if (!is_stacked()) expect_rank(call, matrix, 2, 2);
+      TORCH_CHECK(rows.size(-1) == matrix.size(-2), "shapes ", rows.sizes(), " and ", matrix.sizes(),
+                  " cannot be multiplied");
+      const int64_t n = matrix.size(-1);
+      for (Ins parts : {bias, scale, antiquant_scale, antiquant_offset}) {
+        TORCH_CHECK(parts.empty() || at::is_expandable_to(of_group(parts, i).sizes(), {1, n}), call.describe(parts[0]),
+                    " does not fit a weight of ", n, " columns");
+      }
+      if (has_one_output()) {
+        TORCH_CHECK(n == weight[0].size(-1), "weights that share an output must have as many columns");
+      } else {
+        all.push_back(shaped(cuts_x() ? Shape{out[i].size(0), n} : concat(leading(rows, 1), {n}), output_dtypes()));
+      }
+    }
+    if (!has_one_output()) return all;
+    int64_t total = 0;
+    for (In each : x) total += each.size(0);
+    return shaped({total, weight[0].size(-1)}, output_dtypes());
+  }
+
+  // Where x is not cut, a group_list can only repeat what its shapes say.
+  std::vector<Group> row_groups() const {
+    if (cuts_x()) return groups_in(list, list_type, x[0].size(0));
+    std::vector<Group> groups;
+    int64_t total = 0;
+    for (int64_t i = 0; i < count(); total += x[i++].size(0)) groups.push_back({i, total, x[i].size(0)});
+    if (!list.defined()) return groups;
+    for (const Group& listed : groups_in(list, list_type, total)) {
+      TORCH_CHECK(listed.size == x[listed.index].size(0), "group_list disagrees with the rows of x[", listed.index,
+                  "]");
+    }
+    return groups;
+  }
+
+  at::Tensor product(const Group& group, Dtype dtype) const {
+    const int64_t i = group.index;
+    const auto rows_of = [&](Ins parts) -> at::Tensor {
+      if (parts.empty()) return {};
+      return cuts_x() ? parts[0].narrow(0, group.begin, group.size) : parts[i];
+    };
+    const at::Tensor rows = rows_of(x), matrix = of_group(weight, i), shift = of_group(bias, i);
+    if (!rows.is_floating_point())
+      return int8_product(rows, matrix, {shift, of_group(scale, i), rows_of(row_scale)}, dtype);
+    const at::Tensor y = at::matmul(
+        wide(rows), antiquant_scale.empty()
+                        ? wide(matrix)
+                        : antiquantized(matrix, of_group(antiquant_scale, i), of_group(antiquant_offset, i)));
+    return shift.defined() ? y + shift : y;
+  }
+
+  void run() const {
+    if (group_type == kByDepth) {
+      for (const auto& [i, begin, size] : groups_in(list, list_type, x[0].size(1))) {
+        const at::Tensor matrix = weight.size() == 1 ? weight[0].narrow(0, begin, size) : weight[i];
+        store(has_one_output() ? out[0][i] : out[i], at::mm(wide(x[0].narrow(1, begin, size)), wide(matrix)));
+      }
+      return;
+    }
+    for (const Group& group : row_groups()) {
+      const at::Tensor target = has_one_output() ? out[0].narrow(0, group.begin, group.size) : out[group.index];
+      TORCH_CHECK(target.size(0) == group.size, "group_list disagrees with the rows of output ", group.index);
+      if (group.size > 0) store_saturating(target, activated(product(group, target.scalar_type()), activation));
+    }
+  }
+};
+
+at::Tensor ends_as_tensor(Ints ends) {
+  return ends.empty() ? at::Tensor() : at::tensor(ends);
+}
+
+Results swiglu_results(Call& call, In x, Ins weight, Ins scale, In row_scale, In list, int64_t list_type, In out,
+                       std::initializer_list<std::pair<const char*, bool>> unsimulated) {
+  for (const auto& [name, is_given] : unsimulated) TORCH_CHECK(!is_given, name, " is not simulated");
+  TORCH_CHECK(weight.size() == 1 && scale.size() == 1, "weight and weight_scale must each be one tensor");
+  for (In each : {x, weight[0], out}) expect_int8(call, each);
+  expect_rank(call, x, 2, 2);
+  expect_rank(call, weight[0], 3, 3);
+  const int64_t count = weight[0].size(0), n = weight[0].size(2);
+  TORCH_CHECK(n > 0 && n % 2 == 0, "the weight must have an even number of columns");
+  expect_shape(call, weight[0], {count, x.size(1), n});
+  expect_shape(call, scale[0], {count, n});
+  expect_scale(call, scale[0]);
+  expect_shape(call, row_scale, {x.size(0)});
+  expect_group_list(call, list, list_type, count);
+  return several(shaped({x.size(0), n / 2}, bit(at::kChar)), shaped({x.size(0)}, bit(at::kFloat)));
+}
+
+void grouped_swiglu(In x, In weight, In scale, In row_scale, In list, int64_t list_type, In out, In out_scale) {
+  for (const Group& group : groups_in(list, list_type, x.size(0))) {
+    if (group.size == 0) continue;
+    const auto rows = [&](In whole) { return whole.narrow(0, group.begin, group.size); };
+    const Dequantization then{.scale = scale[group.index], .row_scale = rows(row_scale)};
+    const auto half = int8_product(rows(x), weight[group.index], then, at::kFloat).chunk(2, -1);
+    store({rows(out), rows(out_scale)}, int8_per_row(at::silu(half[0]) * half[1]));
+  }
+}
+
+}  // namespace
+
+SIM_OP(aclnnGroupedMatmul,
+       (Ins x, Ins weight, Ins bias, Ins scale, Ins offset, Ins antiquant_scale, Ins antiquant_offset, Ints ends,
+        int64_t split_item, Outs out),
+       (Grouped{x,
+                weight,
+                bias,
+                scale,
+                antiquant_scale,
+                antiquant_offset,
+                {},
+                ends_as_tensor(ends),
+                split_item,
+                kByRows,
+                kEnds,
+                kIdentity,
+                out}
+            .results(call, {{"offset", offset}})),
+       Grouped{x,
+               weight,
+               bias,
+               scale,
+               antiquant_scale,
+               antiquant_offset,
+               {},
+               ends_as_tensor(ends),
+               split_item,
+               kByRows,
+               kEnds,
+               kIdentity,
+               out}
+           .run());
+
+// V5 adds only a hint for a card's tiling.
+#define SIM_GROUPED_MATMUL(name, ...)                                                                                 \
+  SIM_OP(name,                                                                                                        \
+         (Ins x, Ins weight, Ins bias, Ins scale, Ins offset, Ins antiquant_scale, Ins antiquant_offset,              \
+          Ins per_token_scale, OptionalIn group_list, Ins activation_input, Ins activation_scale,                     \
+          Ins activation_offset, int64_t split_item, int64_t group_type, int64_t list_type, int64_t activation,       \
+          __VA_ARGS__, Outs activation_out, Outs scale_out),                                                          \
+         (Grouped{x, weight, bias, scale, antiquant_scale, antiquant_offset, per_token_scale, group_list, split_item, \
+                  group_type, list_type, activation, out}                                                             \
+              .results(call, {{"offset", offset},                                                                     \
+                              {"activation_input", activation_input},                                                 \
+                              {"activation_quant_scale", activation_scale},                                           \
+                              {"activation_quant_offset", activation_offset},                                         \
+                              {"the activation as an output", activation_out},                                        \
+                              {"the scale as an output", scale_out}})),                                               \
+         Grouped{x, weight, bias, scale, antiquant_scale, antiquant_offset, per_token_scale, group_list, split_item,  \
+                 group_type, list_type, activation, out}                                                              \
+             .run())
+
+SIM_GROUPED_MATMUL(aclnnGroupedMatmulV4, Outs out);
+SIM_GROUPED_MATMUL(aclnnGroupedMatmulV5, Ints tuning, Outs out);
+
+SIM_OP(aclnnGroupedMatmulSwigluQuantV2,
+       (In x, Ins weight, Ins weight_scale, Ins assist, OptionalIn bias, In x_scale, OptionalIn smooth, In group_list,
+        int64_t dequant_mode, int64_t dequant_dtype, int64_t quant_mode, int64_t list_type, Ints tuning, Out out,
+        Out out_scale),
+       swiglu_results(call, x, weight, weight_scale, x_scale, group_list, list_type, out,
+                      {{"weight_assist_matrix", !assist.empty()},
+                       {"bias", bias.defined()},
+                       {"smooth_scale", smooth.defined()},
+                       {"a dequant_mode other than 0", dequant_mode != 0},
+                       {"a dequant_dtype other than float32", dequant_dtype != ACL_FLOAT},
+                       {"a quant_mode other than 0", quant_mode != 0}}),
+       grouped_swiglu(x, weight[0], weight_scale[0], x_scale, group_list, list_type, out, out_scale));
+
+}  // namespace npusim

@@ -1,0 +1,378 @@
+// Mixture of experts: choosing each token's experts, sorting tokens by expert, and putting them back.
+//
+// An assignment is a token with one of its k choices, and is numbered token * k + choice.
+#include "sim/ops/fused/int8.h"
+
+namespace npusim {
+namespace {
+
+enum Norm : int64_t { kSoftmax, kSigmoid };
+enum CountType : int64_t { kRunningTotals, kCounts, kExpertAndCount };
+enum QuantMode : int64_t { kUnquantized = -1, kStatic, kDynamic };
+
+Result int32(Ints sizes) {
+  return shaped(sizes, bit(at::kInt));
+}
+
+// The positions of the k largest in each row. Of equals, the first comes first.
+at::Tensor best(In scores, int64_t k) {
+  return scores.argsort(/*stable=*/true, -1, /*descending=*/true).narrow(-1, 0, k);
+}
+
+// A position that names no row stands for one that was dropped.
+at::Tensor rows_or_zeros(In rows, In positions) {
+  if (rows.size(0) == 0) return at::zeros({positions.numel(), rows.size(1)}, rows.options());
+  const at::Tensor dropped = positions.lt(0) | positions.ge(rows.size(0));
+  return rows.index_select(0, positions.masked_fill(dropped, 0)).masked_fill_(dropped.unsqueeze(1), 0);
+}
+
+void expect_within(In positions, int64_t lowest, int64_t end, const char* name) {
+  TORCH_CHECK((positions.ge(lowest) & positions.lt(end)).all().item<bool>(), name, " must be from ", lowest, " to ",
+              end - 1);
+}
+
+Results softmax_gate_results(Call& call, In x, In finished, int64_t k) {
+  expect_rank(call, x, 2, 3);
+  expect_shape(call, finished, leading(x, 1));
+  TORCH_CHECK(!finished.defined() || finished.scalar_type() == at::kBool, "finished must be bool");
+  TORCH_CHECK(k >= 0 && k <= x.size(-1), "k must be from 0 to ", x.size(-1));
+  const Shape sizes = concat(leading(x, 1), {k});
+  return several(fractional(sizes), int32(sizes), int32(sizes));
+}
+
+void softmax_gate(In x, In finished, int64_t k, In out, In experts, In rows) {
+  const at::Tensor scores = wide(x).softmax(-1), chosen = best(scores, k);
+  store(out, scores.gather(-1, chosen));
+  store(experts, finished.defined() ? chosen.masked_fill(finished.unsqueeze(-1), x.size(-1)) : chosen);
+  store(rows, at::arange(rows.numel(), at::kInt).view(concat({k}, leading(x, 1))).movedim(0, -1));
+}
+
+void expect_norm(int64_t renorm, int64_t norm) {
+  TORCH_CHECK(renorm == 0, "renorm is not simulated");
+  TORCH_CHECK(norm == kSoftmax || norm == kSigmoid, "norm_type ", norm, " is not simulated");
+}
+
+Results gate_results(Call& call, In x, In bias, int64_t k, int64_t k_groups, int64_t groups, int64_t by_best_two) {
+  expect_rank(call, x, 2, 2);
+  expect_shape(call, bias, {x.size(1)});
+  TORCH_CHECK(groups > 0 && x.size(1) % groups == 0, "group_count must divide the ", x.size(1), " experts");
+  const int64_t members = x.size(1) / groups;
+  TORCH_CHECK(k_groups > 0 && k_groups <= groups, "k_group must be from 1 to ", groups);
+  TORCH_CHECK(k > 0 && k <= k_groups * members, "k must be from 1 to ", k_groups * members);
+  TORCH_CHECK(by_best_two == 0 || (by_best_two == 1 && members > 1),
+              "group_select_mode must be 0, or 1 with groups of 2 or more");
+  return several(fractional({x.size(0), k}), int32({x.size(0), k}), fractional(x.sizes()));
+}
+
+// The best k experts of the best groups.
+at::Tensor best_in_groups(In scores, int64_t k, int64_t k_groups, int64_t groups, bool by_best_two) {
+  const at::Tensor members = scores.unflatten(1, {groups, scores.size(1) / groups});
+  const at::Tensor merit = std::get<0>(members.topk(by_best_two ? 2 : 1)).sum(-1);
+  const at::Tensor closed = at::ones(merit.sizes(), at::kBool).scatter_(1, best(merit, k_groups), false);
+  return best(members.masked_fill(closed.unsqueeze(-1), -INFINITY).flatten(1), k);
+}
+
+at::Tensor gate_gradient(In scores, In grad, In experts, int64_t norm, double factor, double eps) {
+  const at::Tensor chosen = experts.to(at::kLong), weights = scores.gather(1, chosen);
+  at::Tensor slope = wide(grad) * factor;
+  if (norm == kSigmoid) {
+    const at::Tensor total = weights.sum(1, true) + eps;
+    slope = (slope - (slope * weights / total).sum(1, true)) / total;
+  }
+  slope = at::zeros_like(scores).scatter_add_(1, chosen, slope);
+  return norm == kSigmoid ? at::sigmoid_backward(slope, scores)
+                          : at::_softmax_backward_data(slope, scores, 1, scores.scalar_type());
+}
+
+void expect_unpadded(bool padded) {
+  TORCH_CHECK(!padded, "padded_mode is not simulated");
+}
+
+Results permute_results(Call& call, In tokens, In experts, int64_t kept) {
+  expect_rank(call, tokens, 2, 2);
+  expect_rank(call, experts, 1, 2);
+  expect_shape(call, experts, with_size(experts.sizes(), 0, tokens.size(0)));
+  const int64_t all = experts.numel(), rows = kept > 0 ? std::min(kept, all) : std::max<int64_t>(all + kept, 0);
+  return several(shaped({rows, tokens.size(1)}, tokens), int32({all}));
+}
+
+void permute_tokens(In tokens, In experts, In out, In positions) {
+  const at::Tensor order = experts.flatten().argsort(/*stable=*/true, 0, /*descending=*/false);
+  const int64_t k = experts.dim() == 1 ? 1 : experts.size(1);
+  store(out, tokens.index_select(0, order.narrow(0, 0, out.size(0)).floor_divide(std::max<int64_t>(k, 1))));
+  store(positions, order.argsort());
+}
+
+int64_t choices(In probs) {
+  return probs.defined() ? probs.size(1) : 1;
+}
+
+// The sizes of the tokens, given the position of each assignment.
+Shape token_sizes(Call& call, In rows, In positions, int64_t k) {
+  expect_rank(call, rows, 2, 2);
+  expect_rank(call, positions, 1, 1);
+  TORCH_CHECK(k > 0 && positions.numel() % k == 0, call.describe(positions), " does not have ", k, " for each token");
+  return {positions.numel() / k, rows.size(1)};
+}
+
+Shape unpermuted_sizes(Call& call, In rows, In positions, In probs) {
+  expect_rank(call, probs, 2, 2);
+  const Shape sizes = token_sizes(call, rows, positions, choices(probs));
+  expect_shape(call, probs, {sizes[0], choices(probs)});
+  return sizes;
+}
+
+// [token, choice, feature]. Positions past the last row are those that num_out_tokens dropped.
+at::Tensor rows_by_token(In rows, In positions, int64_t k) {
+  expect_within(positions, 0, std::max(rows.size(0), positions.numel()), "sorted_indices");
+  return wide(rows_or_zeros(rows, positions)).view({positions.numel() / k, k, rows.size(1)});
+}
+
+at::Tensor weighted(In by_token, In probs) {
+  return probs.defined() ? by_token * probs.unsqueeze(-1) : by_token;
+}
+
+Results unpermute_gradients(Call& call, In rows, In grad, In positions, In probs, In grad_rows) {
+  TORCH_CHECK(rows.defined() || !probs.defined(), "the gradient of probs needs the permuted tokens");
+  expect_shape(call, grad, unpermuted_sizes(call, rows.defined() ? rows : grad_rows, positions, probs));
+  return several(fractional((rows.defined() ? rows : grad_rows).sizes()),
+                 probs.defined() ? fractional(probs.sizes()) : unwritten());
+}
+
+void unpermute_backward(In rows, In grad, In positions, In probs, In grad_rows, In grad_probs) {
+  const at::Tensor each = wide(grad).unsqueeze(1), shares = weighted(each, probs).flatten(0, 1);
+  const int64_t count = grad_rows.size(0), reach = std::max(count, positions.numel());
+  expect_within(positions, 0, reach, "sorted_indices");
+  const at::Tensor all = at::zeros({reach, grad.size(1)}, shares.options()).index_add_(0, positions, shares);
+  store(grad_rows, all.narrow(0, 0, count));
+  if (probs.defined()) store(grad_probs, (rows_by_token(rows, positions, probs.size(1)) * each).sum(-1));
+}
+
+// Sorts the assignments to a range of experts. Rows past the last of them are left as they were.
+struct Routing {
+  at::Tensor x, experts, scale, offset;
+  int64_t most_rows, capacity, expert_count, pads, count_type;
+  bool counts;
+  int64_t quant_mode;
+  Ints range;
+  int64_t lists_assignments;  // rather than each assignment's row
+
+  int64_t first() const { return range.empty() ? 0 : range[0]; }
+  int64_t span() const { return (range.empty() ? expert_count : range[1]) - first(); }
+
+  Results results(Call& call) const {
+    expect_rank(call, x, 2, 2);
+    expect_rank(call, experts, 2, 2);
+    expect_shape(call, experts, {x.size(0), experts.size(1)});
+    TORCH_CHECK(quant_mode >= kUnquantized && quant_mode <= kDynamic, "quant_mode ", quant_mode, " is not simulated");
+    TORCH_CHECK(pads == 0 || pads == 1, "drop_pad_mode must be 0 or 1");
+    TORCH_CHECK(lists_assignments == 0 || lists_assignments == 1, "row_idx_type must be 0 or 1");
+    TORCH_CHECK(count_type >= kRunningTotals && count_type <= kExpertAndCount,
+                "expert_tokens_num_type must be 0, 1 or 2");
+    TORCH_CHECK((range.empty() || range.size() == 2) && first() >= 0 && span() > 0 &&
+                    (first() + span() <= expert_count || (expert_count <= 0 && count_type != kExpertAndCount)),
+                "active_expert_range must be a start and an end within expert_num, ", expert_count);
+    TORCH_CHECK(!pads || (capacity > 0 && span() == expert_count),
+                "drop_pad_mode 1 needs an expert_capacity, and every expert active");
+    TORCH_CHECK(!pads || !lists_assignments, "row_idx_type 1 with drop_pad_mode 1 is not simulated");
+    TORCH_CHECK(quant_mode == kStatic ? scale.defined() && offset.defined() : !offset.defined(),
+                "quant_mode 0 needs a scale and an offset, and no other takes an offset");
+    const int64_t all = experts.numel(), width = x.size(1);
+    expect_shape(call, offset, {1});
+    if (quant_mode != kDynamic) {
+      expect_shape(call, scale, {quant_mode == kStatic ? 1 : x.size(0)});
+    } else if (scale.defined()) {
+      expect_shape(call, scale, {scale.size(0) == 1 ? 1 : span(), width});
+    }
+
+    const int64_t rows = pads ? expert_count * capacity : most_rows > 0 ? std::min(most_rows, all) : all;
+    return several(
+        shaped(pads ? Shape{expert_count, capacity, width} : Shape{rows, width},
+               bit(quant_mode == kUnquantized ? x.scalar_type() : at::kChar)),
+        int32({all}),
+        if_wanted(counts, shaped(count_type == kExpertAndCount ? Shape{expert_count, 2} : Shape{span()},
+                                 bit(at::kLong) | bit(at::kInt))),
+        if_wanted(quant_mode == kDynamic || (quant_mode == kUnquantized && scale.defined()), fractional({rows})));
+  }
+
+  at::Tensor reported(In loads) const {
+    if (count_type != kExpertAndCount) return count_type == kCounts || pads ? loads : loads.cumsum(0);
+    const at::Tensor used = loads.nonzero().flatten();
+    const at::Tensor pairs = at::stack({used + first(), loads.index_select(0, used)}, 1);
+    return at::constant_pad_nd(pairs, {0, 0, 0, expert_count - used.numel()});
+  }
+
+  void run(In out, In positions, In totals, In out_scale) const {
+    const at::Tensor local = experts.flatten().to(at::kLong) - first();
+    const auto [owners, order] = local.masked_fill(local.lt(0), INT64_MAX).sort(/*stable=*/true, 0, false);
+    const int64_t active = owners.lt(span()).sum().item<int64_t>();
+    const at::Tensor loads = owners.narrow(0, 0, active).bincount({}, span());
+    if (counts) store(totals, reported(loads));
+
+    // For each row of the output, its assignment or -1, and its expert.
+    at::Tensor source = order.narrow(0, 0, active), owner = owners.narrow(0, 0, active);
+    if (pads) {
+      const at::Tensor place = at::arange(capacity, at::kLong), start = loads.cumsum(0) - loads;
+      const at::Tensor sorted = (start.unsqueeze(1) + place).masked_fill_(place.ge(loads.unsqueeze(1)), active);
+      source = at::constant_pad_nd(source, {0, 1}, -1).index_select(0, sorted.flatten());
+      owner = at::arange(expert_count, at::kLong).repeat_interleave(capacity);
+    }
+    const at::Tensor filled = source.ge(0).nonzero().flatten();
+    store(positions,
+          lists_assignments ? order : at::full_like(order, -1).index_copy_(0, source.index_select(0, filled), filled));
+
+    const int64_t rows = pads ? source.numel() : std::min(active, out.size(0));
+    const at::Tensor tokens = source.narrow(0, 0, rows).floor_divide(std::max<int64_t>(experts.size(1), 1));
+    const auto [values, scales] = converted(tokens, owner.narrow(0, 0, rows));
+    pads ? store(out, values.view(out.sizes())) : store(out.narrow(0, 0, rows), values);
+    if (scales.defined()) store(out_scale.narrow(0, 0, rows), scales);
+  }
+
+  std::tuple<at::Tensor, at::Tensor> converted(In tokens, In owner) const {
+    const at::Tensor values = rows_or_zeros(x, tokens);
+    if (quant_mode == kStatic) return {saturated(rescaled(wide(values), scale, offset)), at::Tensor()};
+    if (quant_mode == kUnquantized) {
+      return {values, scale.defined() ? rows_or_zeros(scale.unsqueeze(1), tokens).squeeze(1) : at::Tensor()};
+    }
+    if (!scale.defined()) return int8_per_row(values);
+    return int8_per_row(wide(values) * (scale.size(0) == 1 ? scale : scale.index_select(0, owner)));
+  }
+};
+
+// V2 numbers the ways of counting from 1, and has 0 for none.
+Routing routing_v2(In x, In experts, int64_t most_rows, int64_t expert_count, int64_t pads, int64_t counting,
+                   bool counts_before_dropping) {
+  TORCH_CHECK(!pads && !counts_before_dropping, "drop_pad_mode is not simulated for this version");
+  return {x,
+          experts,
+          {},
+          {},
+          most_rows,
+          0,
+          expert_count,
+          0,
+          counting == 1 ? kRunningTotals : kCounts,
+          counting != 0,
+          kUnquantized,
+          {},
+          0};
+}
+
+// Sums each token's rows. Bit 0 of the mode says that some were dropped, and bit 1 that positions are listed by token.
+struct Finalizing {
+  at::Tensor rows, positions, skip1, skip2, bias, scales, experts;
+  int64_t mode, k_without_scales;
+
+  int64_t k() const { return scales.defined() ? scales.size(1) : k_without_scales; }
+
+  Result result(Call& call) const {
+    TORCH_CHECK(mode >= 0 && mode <= 3, "drop_pad_mode must be from 0 to 3");
+    TORCH_CHECK(experts.defined() || !bias.defined(), "a bias needs each row's expert");
+    expect_rank(call, rows, 2, 3);
+    expect_rank(call, scales, 2, 2);
+    expect_rank(call, bias, 2, 2);
+    TORCH_CHECK(k_without_scales == 1 || k_without_scales == k(), "k disagrees with the shape of scales");
+    expect_rank(call, positions, 1, 1);
+    TORCH_CHECK(k() > 0 && positions.numel() % k() == 0, call.describe(positions), " does not have ", k(),
+                " for each token");
+    const int64_t tokens = positions.numel() / k(), width = rows.size(-1);
+    expect_shape(call, scales, {tokens, k()});
+    for (In skip : {skip1, skip2}) expect_shape(call, skip, {tokens, width});
+    if (bias.defined()) {
+      expect_shape(call, bias, {bias.size(0), width});
+      expect_shape(call, experts, {tokens, k()});
+    }
+    return fractional({tokens, width});
+  }
+
+  void run(In out) const {
+    const at::Tensor flat = rows.flatten(0, -2);
+    expect_within(positions, -1, flat.size(0), "expanded_src_to_dst_row");
+    const at::Tensor by_token = mode & 2 ? positions : positions.reshape({k(), out.size(0)}).t().flatten();
+    at::Tensor each = wide(rows_or_zeros(flat, by_token));
+    if (bias.defined()) each += bias.index_select(0, experts.flatten());
+    at::Tensor sum = weighted(each.view({out.size(0), k(), out.size(1)}), scales).sum(1);
+    for (In skip : {skip1, skip2}) {
+      if (skip.defined()) sum += skip;
+    }
+    store(out, sum);
+  }
+};
+
+void expect_null(std::initializer_list<at::Tensor> tensors, std::initializer_list<Ints> ranges) {
+  TORCH_CHECK(std::ranges::none_of(tensors, [](In tensor) { return tensor.defined(); }) &&
+                  std::ranges::all_of(ranges, [](Ints range) { return range.empty(); }),
+              "an argument that torch_npu leaves null is not simulated");
+}
+
+}  // namespace
+
+SIM_OP(aclnnMoeGatingTopKSoftmax, (In x, OptionalIn finished, int64_t k, Out out, Out experts, Out rows),
+       softmax_gate_results(call, x, finished, k), softmax_gate(x, finished, k, out, experts, rows));
+
+// The scores are written whether or not they are asked for, as torch_npu's gradient reads them either way.
+SIM_OP(
+    aclnnMoeGatingTopK,
+    (In x, OptionalIn bias, int64_t k, int64_t k_groups, int64_t groups, int64_t by_best_two, int64_t renorm,
+     int64_t norm, bool wants_scores, double factor, double eps, Out out, Out experts, Out all_scores),
+    (expect_norm(renorm, norm), gate_results(call, x, bias, k, k_groups, groups, by_best_two)),
+    const at::Tensor scores = norm == kSigmoid ? wide(x).sigmoid() : wide(x).softmax(1);
+    const at::Tensor chosen = best_in_groups(bias.defined() ? scores + bias : scores, k, k_groups, groups, by_best_two);
+    const at::Tensor weights = scores.gather(1, chosen);
+    store({out, experts, all_scores},
+          std::tuple((norm == kSigmoid ? weights / (weights.sum(1, true) + eps) : weights) * factor, chosen, scores)));
+SIM_OP(aclnnMoeGatingTopKBackward,
+       (In scores, In grad, Index experts, int64_t renorm, int64_t norm, double factor, double eps, Out grad_input),
+       (expect_norm(renorm, norm), expect_rank(call, scores, 2, 2),
+        expect_shape(call, grad, {scores.size(0), grad.size(1)}), expect_shape(call, experts, grad.sizes()),
+        fractional(scores.sizes())),
+       store(grad_input, gate_gradient(wide(scores), grad, experts, norm, factor, eps)));
+
+SIM_OP(aclnnMoeTokenPermute, (In tokens, Index experts, int64_t kept, bool padded, Out out, Out positions),
+       (expect_unpadded(padded), permute_results(call, tokens, experts, kept)),
+       permute_tokens(tokens, experts, out, positions));
+SIM_OP(aclnnMoeTokenPermuteGrad, (In grad, Index positions, int64_t k, bool padded, Out grad_input),
+       (expect_unpadded(padded), fractional(token_sizes(call, grad, positions, k))),
+       store(grad_input, rows_by_token(grad, positions, k).sum(1)));
+
+// The shape to restore matters only with padding.
+SIM_OP(aclnnMoeTokenUnpermute, (In rows, Index positions, OptionalIn probs, bool padded, Ints restore, Out out),
+       (expect_unpadded(padded), fractional(unpermuted_sizes(call, rows, positions, probs))),
+       store(out, weighted(rows_by_token(rows, positions, choices(probs)), probs).sum(1)));
+SIM_OP(aclnnMoeTokenUnpermuteGrad,
+       (OptionalIn rows, In grad, Index positions, OptionalIn probs, bool padded, Ints restore, Out grad_rows,
+        OptionalOut grad_probs),
+       (expect_unpadded(padded), unpermute_gradients(call, rows, grad, positions, probs, grad_rows)),
+       unpermute_backward(rows, grad, positions, probs, grad_rows, grad_probs));
+
+SIM_OP(aclnnMoeInitRoutingV2,
+       (In x, Index experts, int64_t most_rows, int64_t capacity, int64_t expert_count, int64_t pads, int64_t counting,
+        bool counts_before_dropping, Out out, Out positions, Out totals, Out totals_before_dropping),
+       routing_v2(x, experts, most_rows, expert_count, pads, counting, counts_before_dropping).results(call),
+       routing_v2(x, experts, most_rows, expert_count, pads, counting, counts_before_dropping)
+           .run(out, positions, totals, {}));
+SIM_OP(aclnnMoeInitRoutingV3,
+       (In x, Index experts, OptionalIn scale, OptionalIn offset, int64_t most_rows, int64_t capacity,
+        int64_t expert_count, int64_t pads, int64_t count_type, bool counts, int64_t quant_mode, Ints range,
+        int64_t lists_assignments, Out out, Out positions, Out totals, Out out_scale),
+       (Routing{x, experts, scale, offset, most_rows, capacity, expert_count, pads, count_type, counts, quant_mode,
+                range, lists_assignments}
+            .results(call)),
+       Routing{x, experts, scale, offset, most_rows, capacity, expert_count, pads, count_type, counts, quant_mode,
+               range, lists_assignments}
+           .run(out, positions, totals, out_scale));
+
+SIM_OP(aclnnMoeFinalizeRoutingV2,
+       (In rows, Index positions, OptionalIn skip1, OptionalIn skip2, OptionalIn bias, OptionalIn scales,
+        OptionalIn experts, int64_t mode, Out out),
+       (Finalizing{rows, positions, skip1, skip2, bias, scales, experts, mode, 1}.result(call)),
+       Finalizing{rows, positions, skip1, skip2, bias, scales, experts, mode, 1}.run(out));
+SIM_OP(aclnnMoeFinalizeRoutingV4,
+       (In rows, Index positions, OptionalIn skip1, OptionalIn skip2, OptionalIn bias, OptionalIn scales,
+        OptionalIn experts, OptionalIn null1, OptionalIn null2, OptionalIn null3, OptionalIn null4, int64_t mode,
+        Ints null5, Ints null6, Ints null7, int64_t k, Out out),
+       (expect_null({null1, null2, null3, null4}, {null5, null6, null7}),
+        Finalizing{rows, positions, skip1, skip2, bias, scales, experts, mode, k}.result(call)),
+       Finalizing{rows, positions, skip1, skip2, bias, scales, experts, mode, k}.run(out));
+
+}  // namespace npusim
