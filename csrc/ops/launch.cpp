@@ -11,6 +11,7 @@
 #include "ops/core/devices.h"
 #include "profiler/activity.h"
 #include "runtime/allocator.h"
+#include "runtime/capture.h"
 #include "runtime/determinism.h"
 #include "runtime/device.h"
 #include "runtime/dtype.h"
@@ -206,14 +207,14 @@ void Launch::finish(uint64_t workspace_size, aclOpExecutor* executor) {
     std::string message = describe_failure(op_.name, status);
     rethrow_interrupt();
     // The stream repeats the failure at its next synchronisation. Take it now, so that the error is raised once.
-    if (query(stream) && ASCEND_FUNCTION(aclrtSynchronizeStream)(handle) != ACL_SUCCESS) {
+    if (!capture_of(stream) && query(stream) && ASCEND_FUNCTION(aclrtSynchronizeStream)(handle) != ACL_SUCCESS) {
       const std::string repeated = describe_failure("aclrtSynchronizeStream", status);
       const std::string cause = repeated.substr(repeated.find(": ") + 2);
       if (!message.ends_with(cause)) message += "\nEarlier work on the stream had failed too: " + cause;
     }
     throw LaunchError(message, /*refused=*/false);
   }
-  if (!resizable_.empty() || launches_block()) [[unlikely]] {
+  if (!resizable_.empty() || (launches_block() && !capture_of(stream))) [[unlikely]] {
     wait(stream);
     shrink_outputs();
   }

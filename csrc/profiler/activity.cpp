@@ -7,6 +7,7 @@
 #include <map>
 #include <mutex>
 
+#include "runtime/capture.h"
 #include "runtime/event.h"
 
 namespace npu::profiler {
@@ -70,6 +71,7 @@ Recording& recording() {
 std::atomic<bool> g_recording{false};
 
 void Timed::begin(Kind kind, const char* name, c10::Stream stream, size_t bytes) {
+  if (capture_of(stream)) return;  // nothing runs, so there is nothing to time
   auto pending =
       std::make_unique<Pending>(Activity{kind, name, stream, bytes, t_ops.empty() ? 0 : t_ops.back(), gettid()},
                                 Event(stream.device_index(), true), Event(stream.device_index(), true));

@@ -16,6 +16,7 @@ void define_blocking(py::module& module, const char* name, Function function) {
   module.def(name, torch::wrap_pybind_function_no_gil(std::move(function)));
 }
 
+void define_graphs(py::module& module);
 void define_memory(py::module& module);
 
 }  // namespace npu::python

@@ -55,8 +55,8 @@ py::list describe_segments(Frames& frames) {
         py::dict("device"_a = +segment.device, "address"_a = segment.address, "total_size"_a = segment.total_size,
                  "allocated_size"_a = segment.allocated_size, "active_size"_a = segment.active_size,
                  "requested_size"_a = segment.requested_size, "stream"_a = reinterpret_cast<size_t>(segment.stream),
-                 "segment_type"_a = segment.is_large ? "large" : "small", "segment_pool_id"_a = py::make_tuple(0, 0),
-                 "is_expandable"_a = false, "blocks"_a = blocks),
+                 "segment_type"_a = segment.is_large ? "large" : "small",
+                 "segment_pool_id"_a = segment.owner_private_pool_id, "is_expandable"_a = false, "blocks"_a = blocks),
         nullptr));
   }
   return segments;

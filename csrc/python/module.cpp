@@ -80,6 +80,7 @@ PYBIND11_MODULE(_C, module) {
          [](c10::Stream stream) { return reinterpret_cast<uintptr_t>(npu::native_handle(stream)); });
 
   define_memory(module);
+  define_graphs(module);
 
   define(module, "default_generator", [](DeviceIndex device) { return npu::default_generator(device); });
   define(module, "seed_all_devices", [](uint64_t seed) { npu::seed_all_devices(seed); });

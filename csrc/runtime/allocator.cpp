@@ -26,7 +26,9 @@ BlockCache& cache_of(c10::DeviceIndex device) {
 template <c10::DeviceIndex kDevice>
 void free_on(void* pointer) {
   // After a fork another thread may have held the cache's lock, and after exit nothing is left to give back to.
-  if (is_running()) cache_of(kDevice).free(pointer);
+  if (!is_running()) return;
+  if (const auto hook = simulator_hooks().block_freed) hook(pointer);
+  cache_of(kDevice).free(pointer);
 }
 
 constexpr auto kDeleters = []<size_t... kI>(std::index_sequence<kI...>) {
@@ -77,6 +79,7 @@ c10::DeviceAllocator& allocator() {
 c10::DataPtr allocate(size_t bytes, c10::Stream stream) {
   void* pointer = bytes ? cache_of(stream.device_index()).allocate(bytes, stream) : nullptr;
   if (const auto hook = simulator_hooks().recycle_block) hook(pointer, bytes, native_handle(stream));
+  if (const auto hook = simulator_hooks().block_allocated; hook && pointer) hook(pointer, bytes);
   return {pointer, pointer, kDeleters[stream.device_index()], stream.device()};
 }
 
@@ -89,6 +92,31 @@ void set_memory_fraction(double fraction, c10::DeviceIndex device) {
 double memory_fraction(c10::DeviceIndex device) {
   const auto limit = static_cast<double>(cache_of(resolve(device)).limit());
   return std::min(1.0, limit / static_cast<double>(memory_info(device).total));
+}
+
+c10::MempoolId_t new_pool_id(bool by_user) {
+  static std::atomic<c10::CaptureId_t> last{0};
+  return by_user ? c10::MempoolId_t(0, ++last) : c10::MempoolId_t(++last, 0);
+}
+
+void retain_pool(c10::DeviceIndex device, c10::MempoolId_t pool) {
+  cache_of(resolve(device)).with_pools([&](Pools& pools) { pools.retain(pool); });
+}
+
+void release_pool(c10::DeviceIndex device, c10::MempoolId_t pool) {
+  if (is_running()) cache_of(resolve(device)).with_pools([&](Pools& pools) { pools.release(pool); });
+}
+
+int pool_users(c10::DeviceIndex device, c10::MempoolId_t pool) {
+  return cache_of(resolve(device)).with_pools([&](Pools& pools) { return pools.users(pool); });
+}
+
+void begin_routing(c10::DeviceIndex device, Route route) {
+  cache_of(resolve(device)).with_pools([&](Pools& pools) { pools.begin(std::move(route)); });
+}
+
+void end_routing(c10::DeviceIndex device, const void* owner) {
+  cache_of(resolve(device)).with_pools([&](Pools& pools) { pools.end(owner); });
 }
 
 std::vector<BlockCache::Segment> memory_segments() {

@@ -3,6 +3,8 @@
 
 #include <c10/core/CachingDeviceAllocator.h>
 
+#include "runtime/pools.h"
+
 #pragma GCC visibility push(default)
 namespace npu {
 
@@ -14,6 +16,14 @@ c10::DataPtr allocate(size_t bytes, c10::Stream stream);
 // Caps what the cache may hold on a device, as a fraction of its capacity.
 void set_memory_fraction(double fraction, c10::DeviceIndex device);
 double memory_fraction(c10::DeviceIndex device);
+
+// See Note [Private pools]. As in torch.cuda, a user's pool is {0, n} and a graph's own is {n, 0}.
+c10::MempoolId_t new_pool_id(bool by_user);
+void retain_pool(c10::DeviceIndex device, c10::MempoolId_t pool);
+void release_pool(c10::DeviceIndex device, c10::MempoolId_t pool);
+int pool_users(c10::DeviceIndex device, c10::MempoolId_t pool);
+void begin_routing(c10::DeviceIndex device, Route route);
+void end_routing(c10::DeviceIndex device, const void* owner);
 
 std::vector<c10::CachingDeviceAllocator::SegmentInfo> memory_segments();
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "runtime/capture.h"
 #include "runtime/device.h"
 #include "runtime/error.h"
 #include "runtime/stream.h"
@@ -56,14 +57,18 @@ void* BlockCache::allocate(size_t bytes, c10::Stream stream) {
   std::unique_lock lock(mutex_);
   if (bytes >= size_t{1} << 60) throw_out_of_memory(bytes, stream.id(), context);
   const size_t size = round_up(bytes + kPadding, kMinBlockSize);
-  const Block wanted{.size = size, .stream = stream.id(), .small = size <= kSmallSize, .context = context};
+  const Block wanted{.size = size,
+                     .stream = stream.id(),
+                     .small = size <= kSmallSize,
+                     .owner = pools_.choose(stream),
+                     .context = context};
 
-  if (!waiting_.empty()) collect_finished_blocks();
+  if ((!waiting_.empty() || !unfenced_.empty()) && !pools_.is_capturing()) collect_finished_blocks();
   Block* block = take_cached(wanted);
   if (!block) block = grow(wanted);
   if (!block) {
     ++stats_.num_alloc_retries;
-    release_unused_segments(lock);
+    if (!pools_.is_capturing()) release_unused_segments(lock);
     block = take_cached(wanted);
     if (!block) block = grow(wanted);
     if (!block) block = take_new_segment(wanted, size);
@@ -93,7 +98,10 @@ void BlockCache::free(void* pointer) noexcept {
   remember("free_requested", *block, block->requested, context ? context : block->context);
   adjust(stats_.allocation, stats_.allocated_bytes, block->small, -1, block->size);
   report_to_profiler(*block, -static_cast<int64_t>(block->size));
+  !block->other_streams.empty() && pools_.is_capturing() ? unfenced_.push_back(block) : fence(block);
+}
 
+void BlockCache::fence(Block* block) {
   for (c10::Stream stream : block->other_streams) {
     ++block->unfinished_events;  // if the event cannot be recorded, the block is never reused
     try {
@@ -117,13 +125,15 @@ void BlockCache::record_stream(void* pointer, c10::Stream stream) {
 BlockCache::Block* BlockCache::take_cached(const Block& wanted) {
   for (auto parked = parked_.end(); parked != parked_.begin();) {
     Block* block = *--parked;
-    if (block->size != wanted.size || block->stream != wanted.stream) continue;
+    if (block->size != wanted.size || block->stream != wanted.stream || block->owner != wanted.owner) continue;
     parked_.erase(parked);
     return block;
   }
   unpark();
   const auto found = pool_.lower_bound(const_cast<Block*>(&wanted));
-  if (found == pool_.end() || (*found)->small != wanted.small || (*found)->stream != wanted.stream) return nullptr;
+  if (found == pool_.end() || (*found)->small != wanted.small || (*found)->stream != wanted.stream ||
+      (*found)->owner != wanted.owner)
+    return nullptr;
   Block* block = *found;
   remove_from_pool(block);
   return block;
@@ -160,7 +170,9 @@ BlockCache::Block* BlockCache::grow(const Block& wanted) {
   const Stat& allocated = stats_.allocated_bytes[static_cast<size_t>(StatType::AGGREGATE)];
   const size_t peak = std::max<size_t>(allocated.peak, allocated.current + wanted.size), budget = peak + peak / 5;
   const size_t size = segment_size(wanted, budget);
-  for (Block* block : total(stats_.reserved_bytes) + size > budget ? unused_segments() : std::vector<Block*>()) {
+  const bool trims = total(stats_.reserved_bytes) + size > budget && !pools_.is_capturing();
+  for (Block* block : trims ? unused_segments() : std::vector<Block*>()) {
+    if (block->owner != c10::MempoolId_t()) continue;  // a replay may be using it on any stream
     const c10::Stream stream(c10::Stream::UNSAFE, c10::Device(kNPU, device_), block->stream);
     if (Event::recorded_on(stream).query_for_block(nullptr, 0)) release_segment(block);
     if (total(stats_.reserved_bytes) + size <= budget) break;
@@ -171,6 +183,7 @@ BlockCache::Block* BlockCache::grow(const Block& wanted) {
 BlockCache::Block* BlockCache::take_new_segment(const Block& wanted, size_t size) {
   if (total(stats_.reserved_bytes) + size > limit_) return nullptr;
   bind(device_);
+  const RelaxedCapture relaxed;
   void* address = nullptr;
   // Blocks carry their own padding, so the runtime's is not needed where it can be left out.
   static const auto unpadded =
@@ -183,7 +196,7 @@ BlockCache::Block* BlockCache::take_new_segment(const Block& wanted, size_t size
   }
   check(status, unpadded ? "aclrtMallocAlign32" : "aclrtMalloc");
 
-  auto* block = new Block{static_cast<char*>(address), size, wanted.stream, wanted.small};
+  auto* block = new Block{static_cast<char*>(address), size, wanted.stream, wanted.small, wanted.owner};
   segments_.emplace(block->address, block);
   adjust(stats_.segment, stats_.reserved_bytes, block->small, +1, size);
   ++stats_.num_device_alloc;
@@ -195,7 +208,7 @@ BlockCache::Block* BlockCache::take_new_segment(const Block& wanted, size_t size
 void BlockCache::split(Block* block, size_t size) {
   const size_t remainder = block->size - size;
   if (block->small ? remainder < kMinBlockSize : remainder <= kSmallSize) return;
-  auto* rest = new Block{block->address + size, remainder, block->stream, block->small};
+  auto* rest = new Block{block->address + size, remainder, block->stream, block->small, block->owner};
   rest->previous = block;
   rest->next = std::exchange(block->next, rest);
   if (rest->next) rest->next->previous = rest;
@@ -251,6 +264,7 @@ void BlockCache::remove_from_pool(Block* block) {
 }
 
 void BlockCache::collect_finished_blocks() {
+  for (Block* block : std::exchange(unfenced_, {})) fence(block);
   for (auto stream = waiting_.begin(); stream != waiting_.end();) {
     auto& events = stream->second;
     while (!events.empty()) {
@@ -267,6 +281,7 @@ void BlockCache::collect_finished_blocks() {
 // threads have launched meanwhile.
 void BlockCache::release_unused_segments(std::unique_lock<std::mutex>& lock) {
   ++stats_.num_sync_all_streams;
+  collect_finished_blocks();
   const std::set<c10::DeviceIndex> devices = devices_with_blocks();
   lock.unlock();
   for (c10::DeviceIndex device : devices) synchronize_streams(device);
@@ -291,7 +306,7 @@ std::vector<BlockCache::Block*> BlockCache::unused_segments() {
   unpark();
   std::vector<Block*> unused;
   for (const auto& [address, first] : segments_) {
-    if (first->pooled && !first->is_split()) unused.push_back(first);
+    if (first->pooled && !first->is_split() && pools_.users(first->owner) == 0) unused.push_back(first);
   }
   std::ranges::sort(unused, {}, &Block::size);
   return unused;
@@ -335,7 +350,7 @@ void BlockCache::report_to_profiler(const Block& block, int64_t change) const {
 
 void BlockCache::empty() {
   std::unique_lock lock(mutex_);
-  if (!segments_.empty()) release_unused_segments(lock);
+  if (!segments_.empty() && !pools_.is_capturing()) release_unused_segments(lock);
 }
 
 void BlockCache::set_limit(size_t bytes) {
@@ -376,6 +391,7 @@ std::vector<BlockCache::Segment> BlockCache::segments() {
     segment.address = reinterpret_cast<size_t>(address);
     segment.stream = reinterpret_cast<void*>(first->stream);
     segment.is_large = !first->small;
+    segment.owner_private_pool_id = first->owner;
     for (const Block* block = first; block; block = block->next) {
       auto& info = segment.blocks.emplace_back();
       info.size = block->size;

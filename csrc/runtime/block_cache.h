@@ -30,6 +30,7 @@
 
 #include "runtime/event.h"
 #include "runtime/memory_history.h"
+#include "runtime/pools.h"
 
 namespace npu {
 
@@ -48,6 +49,12 @@ class BlockCache {
   // Gives wholly unused segments back to the runtime.
   void empty();
 
+  // Calls `use` on the pools, under the lock.
+  auto with_pools(const auto& use) {
+    const std::lock_guard lock(mutex_);
+    return use(pools_);
+  }
+
   void set_limit(size_t bytes);
   size_t limit();
 
@@ -64,6 +71,7 @@ class BlockCache {
     size_t size = 0;
     c10::StreamId stream = 0;
     bool small = false;
+    c10::MempoolId_t owner = {};
     size_t requested = 0;
     bool allocated = false;
     bool pooled = false;
@@ -73,13 +81,14 @@ class BlockCache {
     std::vector<c10::Stream> other_streams = {};
     memory_history::Context context = {};
 
-    bool is_free() const { return !allocated && unfinished_events == 0; }
+    bool is_free() const { return !allocated && unfinished_events == 0 && other_streams.empty(); }
     bool is_split() const { return previous || next; }
   };
 
   struct BestFit {
     bool operator()(const Block* a, const Block* b) const {
-      return std::tie(a->small, a->stream, a->size, a->address) < std::tie(b->small, b->stream, b->size, b->address);
+      return std::tie(a->owner, a->small, a->stream, a->size, a->address) <
+             std::tie(b->owner, b->small, b->stream, b->size, b->address);
     }
   };
 
@@ -91,6 +100,7 @@ class BlockCache {
   std::vector<Block*> unused_segments();
   void release_segment(Block* block);
   void split(Block* block, size_t size);
+  void fence(Block* block);
   void retire(Block* block);
   void merge_into_pool(Block* block);
   void unpark();
@@ -110,6 +120,8 @@ class BlockCache {
   std::map<char*, Block*> segments_;  // each one's first block
   std::map<std::pair<c10::DeviceIndex, c10::StreamId>, std::deque<std::pair<Event, Block*>>> waiting_;
   c10::SmallVector<Block*, kParked> parked_;  // oldest first
+  std::vector<Block*> unfenced_;              // freed during a capture, and still to wait for other streams
+  Pools pools_;
   size_t limit_ = SIZE_MAX;
   Stats stats_;
 };

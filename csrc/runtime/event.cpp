@@ -9,6 +9,19 @@
 #include "runtime/stream.h"
 
 namespace npu {
+namespace {
+
+void destroy_event(c10::DeviceIndex device, aclrtEvent handle) noexcept {
+  if (!handle || !is_running()) return;
+  try {
+    bind(device);
+    NPU_CALL(aclrtDestroyEvent, handle);
+  } catch (const c10::Error& error) {
+    TORCH_WARN(error.what_without_backtrace());
+  }
+}
+
+}  // namespace
 
 Event::Event(c10::DeviceIndex device, bool timed) : device_(resolve(device)) {
   bind(device_);
@@ -26,13 +39,7 @@ Event& Event::operator=(Event&& other) noexcept {
 }
 
 Event::~Event() {
-  if (!handle_ || !is_running()) return;
-  try {
-    bind(device_);
-    NPU_CALL(aclrtDestroyEvent, handle_);
-  } catch (const c10::Error& error) {
-    TORCH_WARN(error.what_without_backtrace());
-  }
+  destroy_event(device_, handle_);
 }
 
 Event Event::recorded_on(c10::Stream stream, bool timed) {
@@ -94,6 +101,27 @@ float Event::milliseconds_between(const Event& end) const {
   float milliseconds = 0;
   NPU_CALL(aclrtEventElapsedTime, &milliseconds, handle_, end.handle_);
   return milliseconds;
+}
+
+ExternalEvent::ExternalEvent() : device_(resolve(-1)) {
+  bind(device_);
+  NPU_CALL(aclrtCreateEventWithFlag, &handle_, ACL_EVENT_EXTERNAL);
+}
+
+ExternalEvent::~ExternalEvent() {
+  destroy_event(device_, handle_);
+}
+
+void ExternalEvent::record(c10::Stream stream) {
+  NPU_CALL(aclrtRecordEvent, handle_, native_handle(stream));
+}
+
+void ExternalEvent::block(c10::Stream stream) {
+  NPU_CALL(aclrtStreamWaitEvent, native_handle(stream), handle_);
+}
+
+void ExternalEvent::reset(c10::Stream stream) {
+  NPU_CALL(aclrtResetEvent, handle_, native_handle(stream));
 }
 
 void wait_for_stream(c10::Stream waiter, c10::Stream awaited) {

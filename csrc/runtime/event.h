@@ -38,6 +38,23 @@ class Event {
   bool recorded_ = false;
 };
 
+// An event that orders a graph's replay with work outside it. It stays recorded until it is reset, and a wait may come
+// before the record.
+class ExternalEvent {
+ public:
+  ExternalEvent();
+  ExternalEvent(const ExternalEvent&) = delete;
+  ~ExternalEvent();
+
+  void record(c10::Stream stream);
+  void block(c10::Stream stream);
+  void reset(c10::Stream stream);
+
+ private:
+  const c10::DeviceIndex device_;
+  aclrtEvent handle_ = nullptr;
+};
+
 // Makes later work on `waiter` wait for the work now on `awaited`.
 void wait_for_stream(c10::Stream waiter, c10::Stream awaited);
 

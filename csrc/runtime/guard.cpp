@@ -2,10 +2,12 @@
 #include <c10/core/impl/DeviceGuardImplInterface.h>
 
 #include "runtime/allocator.h"
+#include "runtime/capture.h"
 #include "runtime/device.h"
 #include "runtime/dtype.h"
 #include "runtime/event.h"
 #include "runtime/stream.h"
+#include "torch_version.h"
 
 namespace npu {
 namespace {
@@ -49,6 +51,9 @@ struct GuardImpl final : c10::impl::DeviceGuardImplInterface {
   c10::Stream exchangeStream(c10::Stream stream) const override { return exchange_stream(stream); }
   void* getStreamNativeHandle(c10::Stream stream) const override { return native_handle(stream); }
   bool queryStream(const c10::Stream& stream) const override { return query(stream); }
+#if NPU_TORCH_HAS_GRAPH_INTERFACE
+  bool isStreamCapturing(const c10::Stream& stream) const override { return capture_of(stream) != nullptr; }
+#endif
   void synchronizeStream(const c10::Stream& stream) const override { synchronize(stream); }
 
   void recordDataPtrOnStream(const c10::DataPtr& pointer, const c10::Stream& stream) const override {

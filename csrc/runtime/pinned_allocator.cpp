@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "runtime/capture.h"
 #include "runtime/device.h"
 #include "runtime/error.h"
 #include "runtime/event.h"
@@ -42,6 +43,7 @@ class PinnedCache final : public at::CachingHostAllocatorImpl<c10::Stream, Block
  private:
   void allocate_host_memory(size_t size, void** pointer) override {
     bind(current_device());
+    const RelaxedCapture relaxed;
     NPU_CALL(aclrtMallocHost, pointer, size);
     std::lock_guard lock(mutex_);
     begin_by_end_.emplace(static_cast<char*>(*pointer) + size, *pointer);

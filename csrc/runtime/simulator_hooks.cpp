@@ -22,6 +22,12 @@ SimulatorHooks find_hooks() {
   void (*set_check)(bool (*interrupted)()) = nullptr;
   find(set_check, "npusimSetInterruptCheck");
   if (set_check) set_check(poll_interrupt);
+  bool (*wants_blocks)() = nullptr;
+  find(wants_blocks, "npusimWantsBlocks");
+  if (wants_blocks && wants_blocks()) {
+    find(hooks.block_allocated, "npusimBlockAllocated");
+    find(hooks.block_freed, "npusimBlockFreed");
+  }
   bool (*is_checking)() = nullptr;
   find(is_checking, "npusimIsChecking");
   if (!is_checking || !is_checking()) return hooks;

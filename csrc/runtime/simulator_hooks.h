@@ -10,6 +10,10 @@ struct SimulatorHooks {
   void (*set_next_communicator_timeout)(int64_t milliseconds);
   void (*describe_next_collective)(const char* text);
 
+  // These are null unless the simulator wants to know of the allocator's blocks.
+  void (*block_allocated)(const void* block, size_t size);
+  void (*block_freed)(const void* block);
+
   // These are null unless the simulator is in checked mode.
   aclError (*name_stream)(aclrtStream stream, const char* name);
   aclError (*recycle_block)(void* block, size_t size, aclrtStream stream);

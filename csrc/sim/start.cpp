@@ -2,6 +2,7 @@
 #include <fstream>
 
 #include "sim/check/checker.h"
+#include "sim/check/graphs.h"
 #include "sim/check/signals.h"
 #include "sim/chips/selection.h"
 #include "sim/faults/faults.h"
@@ -30,7 +31,7 @@ aclError aclInit(const char* config_file) {
       const std::vector<faults::Fault> wanted = faults::from_environment();
       chips::select(chips::read_selection());
       reserve_device_addresses(config);
-      if (config.checked) check::start();
+      if (config.checked) check::watch_graphs(), check::start();
       check::install_signal_handlers();
       for (const faults::Fault& fault : wanted) faults::add(fault);
     });

@@ -6,7 +6,7 @@ import sys
 from typing import Any
 
 from npu_backend import _C
-from npu_backend.npu import _utils, amp, memory, random, streams  # noqa: F401
+from npu_backend.npu import _utils, amp, graphs, memory, random, streams  # noqa: F401
 from npu_backend.npu._device import (
     can_device_access_peer,
     current_device,
@@ -23,7 +23,9 @@ from npu_backend.npu._device import (
     set_device,
     synchronize,
 )
+from npu_backend.npu._graphed import make_graphed_callables
 from npu_backend.npu.amp import get_amp_supported_dtype
+from npu_backend.npu.graphs import *  # noqa: F403
 from npu_backend.npu.memory import *  # noqa: F403
 from npu_backend.npu.random import *  # noqa: F403
 from npu_backend.npu.streams import *  # noqa: F403
@@ -42,9 +44,11 @@ __all__ = [
     "is_available",
     "is_bf16_supported",
     "is_initialized",
+    "make_graphed_callables",
     "set_device",
     "synchronize",
 ]
+__all__ += graphs.__all__
 __all__ += memory.__all__
 __all__ += random.__all__
 __all__ += streams.__all__

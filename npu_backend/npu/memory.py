@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import pickle
 import sys
+import weakref
+from collections.abc import Iterator
 from typing import Any, Literal
 
 import torch
@@ -14,6 +17,7 @@ from npu_backend import _C
 from npu_backend.npu._utils import _get_device_index
 
 __all__ = [
+    "MemPool",
     "empty_cache",
     "get_per_process_memory_fraction",
     "max_memory_allocated",
@@ -30,6 +34,7 @@ __all__ = [
     "reset_max_memory_cached",
     "reset_peak_memory_stats",
     "set_per_process_memory_fraction",
+    "use_mem_pool",
 ]
 
 
@@ -88,9 +93,40 @@ def get_per_process_memory_fraction(device: Device = None) -> float:
     return _C.memory_fraction(_get_device_index(device))
 
 
-def memory_snapshot() -> list[dict[str, Any]]:
-    """Every segment that the allocator holds, with its blocks."""
-    return _C.memory_snapshot(False)["segments"]
+def memory_snapshot(mempool_id: tuple[int, int] | None = None) -> list[dict[str, Any]]:
+    """Every segment that the allocator holds, or that one pool does, with its blocks."""
+    return [each for each in _C.memory_snapshot(False)["segments"] if mempool_id in (None, each["segment_pool_id"])]
+
+
+class MemPool:
+    """A private pool of the current device's memory. What is freed in it serves only later allocations in it."""
+
+    def __init__(self, allocator: None = None, use_on_oom: bool = False, no_split: bool = False) -> None:
+        if allocator is not None or use_on_oom or no_split:
+            raise NotImplementedError("a MemPool on npu supports none of allocator, use_on_oom and no_split")
+        self.id, self.allocator, self._device = _C.new_pool_id(True), None, _C.current_device()
+        _C.retain_pool(self._device, self.id)
+        weakref.finalize(self, _C.release_pool, self._device, self.id)
+
+    def use_count(self) -> int:
+        """One for this object, and one for each graph or `use_mem_pool` block that uses the pool."""
+        return _C.pool_users(self._device, self.id)
+
+    def snapshot(self) -> list[dict[str, Any]]:
+        return memory_snapshot(self.id)
+
+
+@contextlib.contextmanager
+def use_mem_pool(pool: MemPool, device: Device = None) -> Iterator[None]:
+    """Takes this thread's allocations on the device from `pool`."""
+    index, route = _get_device_index(device), object()
+    _C.retain_pool(index, pool.id)
+    _C.route_this_thread(index, pool.id, route)
+    try:
+        yield
+    finally:
+        _C.end_routing(index, route)
+        _C.release_pool(index, pool.id)
 
 
 _SUMMARY_ROWS = {

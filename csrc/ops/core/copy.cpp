@@ -17,6 +17,7 @@
 #include "ops/launch.h"
 #include "profiler/activity.h"
 #include "runtime/allocator.h"
+#include "runtime/capture.h"
 #include "runtime/device.h"
 #include "runtime/dtype.h"
 #include "runtime/error.h"
@@ -67,6 +68,10 @@ void copy_raw_with_host(const at::Tensor& dst, const at::Tensor& src, bool non_b
   if (asynchronous) {
     NPU_CALL(aclrtMemcpyAsync, dst.mutable_data_ptr(), dst.nbytes(), src.const_data_ptr(), src.nbytes(), kind,
              native_handle(stream));
+    if (const auto capture = capture_of(stream)) {
+      const std::lock_guard lock(capture->mutex);
+      return capture->kept.push_back(host.storage());
+    }
     const c10::DataPtr& memory = host.storage().data_ptr();
     pinned_allocator().record_event(memory.get(), memory.get_context(), stream);
   } else {
@@ -147,6 +152,7 @@ void move_elements(const at::Tensor& to, const at::Tensor& from) {
   // The route through the host itself needs a copy on the device for anything that is not dense.
   TORCH_CHECK(casts || (to.is_non_overlapping_and_dense() && from.is_non_overlapping_and_dense()),
               "aten::copy_: ", reason);
+  expect_not_captured("aten::copy_", to.device(), reason);
   note_fallback("aten::copy_", reason);
   copy_tensor(to, from.cpu().expand_as(to), /*non_blocking=*/false);
 }

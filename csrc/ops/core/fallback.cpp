@@ -8,8 +8,9 @@
 
 #include "ops/core/devices.h"
 #include "ops/core/fallback_observer.h"
+#include "runtime/capture.h"
 #include "runtime/generator.h"
-#include "runtime/lifetime.h"
+#include "runtime/stream.h"
 
 namespace npu {
 namespace {
@@ -156,6 +157,7 @@ void run_on_cpu(const c10::OperatorHandle& op, torch::jit::Stack* stack, std::st
   const c10::ArrayRef<c10::IValue> arguments = c10::ArrayRef(*stack).slice(first);
   const c10::Device device = common_device(schema, arguments);
   const std::string name = c10::toString(schema.operator_name());
+  expect_not_captured(name, device, reason);
   const bool has_kernel = op.hasComputedKernelForDispatchKey(cpu_key(arguments));
   if (fallback_policy() == FallbackPolicy::kError) {
     if (has_kernel && name.starts_with("aten::")) rehearse(op, arguments);
@@ -195,6 +197,11 @@ FallbackPolicy fallback_policy() {
   if (value == "error") return FallbackPolicy::kError;
   TORCH_CHECK(value == "allow", "NPU_BACKEND_FALLBACK is '", value, "'; it accepts warn, error or allow");
   return FallbackPolicy::kAllow;
+}
+
+void expect_not_captured(const std::string& op, c10::Device device, std::string_view reason) {
+  TORCH_CHECK(!capture_of(current_stream(device.index())), op,
+              " would fall back to the CPU, which cannot be captured in a graph: ", reason);
 }
 
 void note_fallback(const std::string& op, std::string_view reason) {

@@ -18,6 +18,9 @@ FallbackPolicy fallback_policy();
 // The kernel of an op that has no other.
 void fall_back(const c10::OperatorHandle& op, std::vector<c10::IValue>* stack);
 
+// Throws during a capture, since a graph cannot record what the CPU does.
+void expect_not_captured(const std::string& op, c10::Device device, std::string_view reason);
+
 // Applies the policy, and counts the call.
 void note_fallback(const std::string& op, std::string_view reason);
 

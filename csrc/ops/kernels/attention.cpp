@@ -80,8 +80,8 @@ scaled_dot_product_fused_attention_overrideable(const Tensor& query, const Tenso
           Tensor(),
           query.size(2),
           key.size(2),
-          on_host(philox.seed),
-          on_host(philox.offset),
+          philox.is_captured() ? philox.seed_tensor.clone() : on_host(philox.seed),
+          philox.is_captured() ? philox.offset_tensor + static_cast<int64_t>(philox.offset) : on_host(philox.offset),
           Tensor()};
 }
 
@@ -93,7 +93,9 @@ std::tuple<Tensor, Tensor, Tensor, Tensor> scaled_dot_product_fused_attention_ov
   const auto word = [&](const Tensor& tensor) {
     return dropout_p > 0 ? static_cast<uint64_t>(tensor.item<int64_t>()) : 0;
   };
-  const Philox philox{word(philox_seed), word(philox_offset)};
+  const bool is_on_device = dropout_p > 0 && !philox_seed.is_cpu();
+  const Philox philox =
+      is_on_device ? Philox{0, 0, philox_seed, philox_offset} : Philox{word(philox_seed), word(philox_offset)};
   return AttentionCall{query, key, value, attn_bias, dropout_p, is_causal, scale, philox}.backward(
       grad_out, out, logsumexp, wanted[3]);
 }

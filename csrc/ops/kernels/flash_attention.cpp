@@ -46,12 +46,4 @@ std::array<Tensor, 4> FlashAttention::backward(const Tensor& grad, const Tensor&
   return {dquery, dkey, dvalue, dbias};
 }
 
-Tensor dropout_mask(const Tensor& query, int64_t count, double keep_probability, Philox philox) {
-  constexpr int64_t kBlockBits = 128;
-  const Tensor mask = shaped({(count + kBlockBits - 1) / kBlockBits * kBlockBits / 8}, query, at::kByte);
-  NPU_LAUNCH(aclnnDropoutGenMaskV2, c10::IntArrayRef(count), 1 - keep_probability, philox.seed, philox.offset,
-             query.scalar_type(), Out(mask));
-  return mask;
-}
-
 }  // namespace npu::kernels

@@ -1,8 +1,7 @@
 // One call of aclnn's flash attention, for scaled_dot_product_attention and for the vendor's npu_fusion_attention.
 #pragma once
 
-#include "ops/row.h"
-#include "runtime/generator.h"
+#include "ops/kernels/random.h"
 
 namespace npu::kernels {
 
@@ -29,8 +28,5 @@ struct FlashAttention {
   std::array<Tensor, 4> backward(const Tensor& grad, const Tensor& out, const Tensor& max, const Tensor& sum,
                                  bool wants_bias) const;
 };
-
-// One bit for each of `count` scores.
-Tensor dropout_mask(const Tensor& query, int64_t count, double keep_probability, Philox philox);
 
 }  // namespace npu::kernels

@@ -3,6 +3,8 @@
 #include <ATen/native/DistributionTemplates.h>
 
 #include "generated/random.h"
+#include "runtime/capture.h"
+#include "runtime/stream.h"
 
 namespace npu::kernels {
 namespace {
@@ -13,18 +15,25 @@ namespace templates = at::native::templates;
 template <class>
 struct Uniform {
   void operator()(at::TensorIteratorBase& iter, double from, double to, const OptionalGenerator& generator) const {
-    const auto [seed, offset] = draw(generator, iter.output());
-    NPU_LAUNCH(aclnnInplaceUniform, Out(iter.output()), from, to, seed, offset);
+    const Philox p = draw(generator, iter.output());
+    if (!p.is_captured())
+      NPU_LAUNCH(aclnnInplaceUniform, Out(iter.output()), from, to, p.seed, p.offset);
+    else
+      NPU_LAUNCH(aclnnInplaceUniformTensor, Out(iter.output()), from, to, p.seed_tensor, p.offset_tensor, p.offset);
   }
 };
 
 template <class>
 struct Normal {
   void operator()(Tensor& self, double mean, double std, const OptionalGenerator& generator) const {
-    const auto [seed, offset] = draw(generator, self);
+    const Philox p = draw(generator, self);
     const bool scales_later = float_would_narrow(mean, self) || float_would_narrow(std, self);
-    NPU_LAUNCH(aclnnInplaceNormal, Out(self), static_cast<float>(scales_later ? 0 : mean),
-               static_cast<float>(scales_later ? 1 : std), seed, offset);
+    const auto centre = static_cast<float>(scales_later ? 0 : mean),
+               spread = static_cast<float>(scales_later ? 1 : std);
+    if (!p.is_captured())
+      NPU_LAUNCH(aclnnInplaceNormal, Out(self), centre, spread, p.seed, p.offset);
+    else
+      NPU_LAUNCH(aclnnInplaceNormalTensor, Out(self), centre, spread, p.seed_tensor, p.offset_tensor, p.offset);
     if (scales_later) self.mul_(std).add_(mean);
   }
 };
@@ -36,8 +45,11 @@ struct Integers {
                   const OptionalGenerator& generator) const {
     const uint64_t room = static_cast<uint64_t>(INT64_MAX) - static_cast<uint64_t>(from);
     const auto to = static_cast<int64_t>(static_cast<uint64_t>(from) + std::min(range, room));
-    const auto [seed, offset] = draw(generator, iter.output());
-    NPU_LAUNCH(aclnnInplaceRandom, Out(iter.output()), from, to, seed, offset);
+    const Philox p = draw(generator, iter.output());
+    if (!p.is_captured())
+      NPU_LAUNCH(aclnnInplaceRandom, Out(iter.output()), from, to, p.seed, p.offset);
+    else
+      NPU_LAUNCH(aclnnInplaceRandomTensor, Out(iter.output()), from, to, p.seed_tensor, p.offset_tensor, p.offset);
   }
 
   void operator()(at::TensorIteratorBase& iter, const OptionalGenerator& generator) const {
@@ -50,6 +62,36 @@ struct Integers {
 Philox draw(const OptionalGenerator& generator, const Tensor& out) {
   at::assert_no_internal_overlap(out);
   return next_philox(generator, out.device());
+}
+
+bool is_captured(const Tensor& tensor) {
+  return capture_of(current_stream(tensor.device().index())) != nullptr;
+}
+
+Tensor dropout_mask(const Tensor& model, int64_t count, double keep_probability, const Philox& philox) {
+  constexpr int64_t kBlockBits = 128;
+  const Tensor mask = shaped({(count + kBlockBits - 1) / kBlockBits * kBlockBits / 8}, model, at::kByte);
+  const c10::IntArrayRef shape(count);
+  if (!philox.is_captured())
+    NPU_LAUNCH(aclnnDropoutGenMaskV2, shape, 1 - keep_probability, philox.seed, philox.offset, model.scalar_type(),
+               Out(mask));
+  else
+    NPU_LAUNCH(aclnnDropoutGenMaskV2Tensor, shape, 1 - keep_probability, philox.seed_tensor, philox.offset_tensor,
+               philox.offset, model.scalar_type(), Out(mask));
+  return mask;
+}
+
+// The operator has no form that a graph can use, but dropout's mask has.
+Tensor& bernoulli_float_(Tensor& self, double p, OptionalGenerator generator) {
+  TORCH_CHECK(0 <= p && p <= 1, "bernoulli_ expects p to be in [0, 1], but got p=", p);
+  const Philox philox = draw(generator, self);
+  if (!philox.is_captured()) {
+    NPU_LAUNCH(aclnnInplaceBernoulli, Out(self), at::Scalar(p), philox.seed, philox.offset);
+    return self;
+  }
+  const Tensor ones = like(self, at::kFloat).fill_(1), kept = like(ones);
+  NPU_LAUNCH(aclnnDropoutDoMask, ones, dropout_mask(ones, ones.numel(), p, philox), 0.0, Out(kept));
+  return self.copy_(kept);
 }
 
 Tensor open_uniform(const Tensor& self, const OptionalGenerator& generator) {
@@ -84,8 +126,12 @@ Tensor multinomial(const Tensor& self, int64_t num_samples, bool replacement, Op
   c10::DimVector sizes(self.sizes());
   sizes.back() = num_samples;
   const Tensor out = shaped(sizes, self, at::kLong);
-  const auto [seed, offset] = draw(generator, out);
-  NPU_LAUNCH(aclnnMultinomial, self, num_samples, replacement, seed, offset, Out(out));
+  const Philox p = draw(generator, out);
+  if (!p.is_captured())
+    NPU_LAUNCH(aclnnMultinomial, self, num_samples, replacement, p.seed, p.offset, Out(out));
+  else
+    NPU_LAUNCH(aclnnMultinomialTensor, self, num_samples, replacement, p.seed_tensor, p.offset_tensor, p.offset,
+               Out(out));
   return out;
 }
 

@@ -10,15 +10,15 @@ normal.Tensor_Tensor_out: write_cast(out, at::normal(mean, std, generator))
 random_: manual
 random_.from: manual
 random_.to: return self.random_(0, to, generator)
-bernoulli_.float:
-  TORCH_CHECK(0 <= p && p <= 1, "bernoulli_ expects p to be in [0, 1], but got p=", p);
-  const auto [seed, offset] = draw(generator, self); aclnnInplaceBernoulli(self, at::Scalar(p), seed, offset)
+bernoulli_.float: manual
 bernoulli_.Tensor:
-  const auto [seed, offset] = draw(generator, self); aclnnInplaceBernoulliTensor(self, p.to(self.device()), seed, offset)
+  is_captured(self): self.copy_(open_uniform(self, generator) < p)
+  else: const Philox x = draw(generator, self); aclnnInplaceBernoulliTensor(self, p.to(self.device()), x.seed, x.offset)
 bernoulli.out: at::native::resize_output(out, self.sizes()); out.bernoulli_(self, generator)
 randperm.generator_out:
   TORCH_CHECK(n >= 0, "n must be non-negative, got ", n); at::native::check_supported_max_int_with_precision(n, out);
-  const auto [seed, offset] = draw(generator, out.resize_({n})); aclnnRandperm(n, seed, offset, out)
+  if (is_captured(out.resize_({n}))) return out.copy_(open_uniform(out, generator).argsort());
+  const Philox x = draw(generator, out); aclnnRandperm(n, x.seed, x.offset, out)
 multinomial: manual
 
 cauchy_:

@@ -111,3 +111,7 @@ CallPtr take_call(aclOpExecutor* executor) {
 }
 
 }  // namespace npusim
+
+SIM_EXPORT aclnnStatus aclDestroyAclOpExecutor(aclOpExecutor* executor) {
+  return npusim::entry(__func__, [&] { npusim::take_call(executor); });
+}

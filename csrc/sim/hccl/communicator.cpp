@@ -77,13 +77,15 @@ class Communicator::Collective final : public Exchange {
 
   void admitted() override {
     const std::lock_guard lock(comm_->mutex_);
-    turn_ = comm_->collectives_called_++;
+    turns_.push_back(comm_->collectives_called_++);
   }
 
  private:
   void carry_out(const std::optional<Error>& problem) override {
     std::unique_lock lock(comm_->mutex_);
-    comm_->changed_.wait(lock, [&] { return comm_->collectives_done_ == turn_ || comm_->failure_; });
+    const uint64_t turn = turns_.front();
+    turns_.pop_front();
+    comm_->changed_.wait(lock, [&] { return comm_->collectives_done_ == turn || comm_->failure_; });
     lock.unlock();
     comm_->throw_if_broken();
     comm_->compare_headers(header_, problem);
@@ -95,7 +97,7 @@ class Communicator::Collective final : public Exchange {
 
   const Header header_;
   const std::function<void()> payload_;
-  uint64_t turn_ = 0;
+  std::deque<uint64_t> turns_;  // one for each replay that is queued, under the communicator's lock
 };
 
 void Communicator::submit(std::unique_ptr<Exchange> exchange, aclrtStream handle) {

@@ -76,16 +76,24 @@ class Batch final : public Exchange {
   }
 
   void admitted() override {
-    for (Transfer& transfer : transfers_) transfer.number = comm_->next_transfer(transfer.peer(), transfer.sends());
+    const std::lock_guard lock(mutex_);
+    for (Transfer& transfer : numbered_.emplace_back(transfers_))
+      transfer.number = comm_->next_transfer(transfer.peer(), transfer.sends());
   }
 
  private:
   void carry_out(const std::optional<Error>& problem) override {
+    std::unique_lock lock(mutex_);
+    std::vector<Transfer> batch = std::move(numbered_.front());
+    numbered_.pop_front();
+    lock.unlock();
     if (problem) throw *problem;
-    transfer_all(*comm_, transfers_);
+    transfer_all(*comm_, std::move(batch));
   }
 
   std::vector<Transfer> transfers_;
+  std::mutex mutex_;
+  std::deque<std::vector<Transfer>> numbered_;  // once for each replay that is queued
 };
 
 void submit(HcclComm handle, c10::ArrayRef<HcclSendRecvItem> items, aclrtStream stream) {

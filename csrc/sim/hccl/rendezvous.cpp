@@ -2,7 +2,6 @@
 
 #include <arpa/inet.h>
 #include <c10/util/ScopeExit.h>
-#include <dlfcn.h>
 #include <ifaddrs.h>
 #include <unistd.h>
 
@@ -10,6 +9,7 @@
 #include <torch/csrc/distributed/c10d/GroupRegistry.hpp>
 #include <torch/csrc/distributed/c10d/TCPStore.hpp>
 
+#include "sim/python/call.h"
 #include "sim/runtime/entry.h"
 
 namespace npusim::hccl {
@@ -77,27 +77,9 @@ std::string local_address() {
                                             "'; it accepts the name of an interface that has an IPv4 address"));
 }
 
-template <class Signature>
-Signature* python_function(const char* name) {
-  void* function = dlsym(RTLD_DEFAULT, name);
-  SIM_CHECK(function, HCCL_E_UNAVAIL, "the simulator needs Python in the process to set up a communicator");
-  return reinterpret_cast<Signature*>(function);
-}
-
-// Calls npu_tools._gloo.<function>(argument), which returns an empty string or says what went wrong.
-void call_python(const char* function, const std::string& argument) {
-  SIM_CHECK(python_function<int()>("Py_IsInitialized")(), HCCL_E_UNAVAIL, "Python is not running in this process");
-  const int gil = python_function<int()>("PyGILState_Ensure")();
-  const auto release = c10::make_scope_exit([&] { python_function<void(int)>("PyGILState_Release")(gil); });
-  using Object = std::unique_ptr<void, void (*)(void*)>;
-  const auto drop = python_function<void(void*)>("Py_DecRef");
-  const auto call = python_function<void*(void*, const char*, const char*, ...)>("PyObject_CallMethod");
-
-  const Object module(python_function<void*(const char*)>("PyImport_ImportModule")("npu_tools._gloo"), drop);
-  const Object result(module ? call(module.get(), function, "s", argument.c_str()) : nullptr, drop);
-  if (!result) python_function<void()>("PyErr_Print")();
-  SIM_CHECK(result, HCCL_E_INTERNAL, "npu_tools._gloo failed; its traceback is above");
-  const std::string problem = python_function<const char*(void*)>("PyUnicode_AsUTF8")(result.get());
+// Each function of npu_tools._gloo returns an empty string, or says what went wrong.
+void call_gloo(const char* function, const std::string& argument) {
+  const std::string problem = call_python("_gloo", function, argument);
   SIM_CHECK(problem.empty(), HCCL_E_TCP_CONNECT, problem);
 }
 
@@ -155,12 +137,12 @@ Transport connect(const HcclRootInfo& info, uint32_t rank, uint32_t ranks) {
 
   // The group crosses from Python to C++ through c10d's registry, under a name that is then given up.
   const std::string name = c10::str("npusim:", root.address, ":", root.port, ":", rank);
-  call_python("connect",
-              c10::str("[", trace::quote(name), ", ", trace::quote(root.address), ", ", root.port, ", ",
-                       trace::quote(address), ", ", rank, ", ", ranks, ", ",
-                       timeout_from("HCCL_CONNECT_TIMEOUT", 120).count(), ", ", transport.timeout.count(), "]"));
+  call_gloo("connect",
+            c10::str("[", trace::quote(name), ", ", trace::quote(root.address), ", ", root.port, ", ",
+                     trace::quote(address), ", ", rank, ", ", ranks, ", ",
+                     timeout_from("HCCL_CONNECT_TIMEOUT", 120).count(), ", ", transport.timeout.count(), "]"));
   transport.gloo = c10d::resolve_process_group(name)->getBackend(c10::kCPU);
-  call_python("forget", name);
+  call_gloo("forget", name);
   return transport;
 }
 

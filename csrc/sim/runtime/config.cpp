@@ -64,9 +64,9 @@ size_t capacity(const chips::Selection& chip) {
   return *count << shift;
 }
 
-bool is_checked() {
-  const std::string text = variable("NPU_SIM_CHECK").value_or("0");
-  SIM_CHECK(text == "0" || text == "1", ACL_ERROR_INVALID_PARAM, "NPU_SIM_CHECK is '", text, "'; it accepts 0 or 1");
+bool is_on(const char* name) {
+  const std::string text = variable(name).value_or("0");
+  SIM_CHECK(text == "0" || text == "1", ACL_ERROR_INVALID_PARAM, name, " is '", text, "'; it accepts 0 or 1");
   return text == "1";
 }
 
@@ -74,7 +74,8 @@ bool is_checked() {
 
 Config read_config() {
   trace::start_from_environment();
-  return {visible_devices(installed_devices()), capacity(chips::read_selection()), is_checked()};
+  return {visible_devices(installed_devices()), capacity(chips::read_selection()), is_on("NPU_SIM_CHECK"),
+          is_on("NPU_SIM_DRY")};
 }
 
 }  // namespace npusim

@@ -11,6 +11,7 @@ struct Config {
   int devices = 0;      // those that ASCEND_RT_VISIBLE_DEVICES leaves visible
   size_t capacity = 0;  // bytes on each
   bool checked = false;
+  bool dry = false;
 };
 
 // Throws an Error that names the variable and what it accepts.

@@ -59,6 +59,7 @@ void submit(Work::Ptr work, aclrtStream handle) {
     check_reachable(touch.span, stream->device());
     is_pageable |= touch.span.size && !touch.span.allocation;
   }
+  if (is_pageable) stream->expect_no_capture();
   stream->submit(std::move(work));
   if (is_pageable) stream->drain();
 }
@@ -75,7 +76,10 @@ using namespace npusim;
 
 // The blocking forms wait for no stream: a card is not known to, so a client has to.
 aclError aclrtMemcpy(void* dst, size_t capacity, const void* src, size_t count, aclrtMemcpyKind kind) {
-  return entry(__func__, [&] { run_on_host(plan_copy("aclrtMemcpy", dst, capacity, src, count, kind)); });
+  return entry(__func__, [&] {
+    expect_no_capture("a blocking copy");
+    run_on_host(plan_copy("aclrtMemcpy", dst, capacity, src, count, kind));
+  });
 }
 
 aclError aclrtMemset(void* pointer, size_t capacity, int32_t value, size_t count) {

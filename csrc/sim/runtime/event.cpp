@@ -2,89 +2,42 @@
 #include <chrono>
 
 #include "sim/chips/refusals.h"
+#include "sim/python/frames.h"
 #include "sim/runtime/device.h"
 #include "sim/runtime/handles.h"
-#include "sim/runtime/stream.h"
+#include "sim/runtime/record.h"
 
 namespace npusim {
 namespace {
-
-struct Arrival {
-  std::chrono::steady_clock::time_point time;
-  std::shared_ptr<Failure> failure;
-};
-
-// One call of aclrtRecordEvent. A wait holds on to the record that was the latest when it began, so recording again
-// does not disturb it.
-class Record {
- public:
-  void arrive(const Stream& stream) {
-    const std::lock_guard lock(mutex_);
-    arrival_ = {std::chrono::steady_clock::now(), stream.failure()};
-    arrived_.notify_all();
-  }
-
-  bool complete() {
-    const std::lock_guard lock(mutex_);
-    return arrival_.has_value();
-  }
-
-  Arrival wait() {
-    std::unique_lock lock(mutex_);
-    arrived_.wait(lock, [&] { return arrival_.has_value(); });
-    return *arrival_;
-  }
-
-  Mark mark;
-
- private:
-  std::mutex mutex_;
-  std::condition_variable arrived_;
-  std::optional<Arrival> arrival_;
-};
-
-class RecordEvent final : public Work {
- public:
-  explicit RecordEvent(std::shared_ptr<Record> record) : record_(std::move(record)) {}
-
-  std::string name() const override { return "aclrtRecordEvent"; }
-  Mark* marks() const override { return &record_->mark; }
-  void run(Stream* stream) override { record_->arrive(*stream); }
-
- private:
-  std::shared_ptr<Record> record_;
-};
-
-class WaitEvent final : public Work {
- public:
-  explicit WaitEvent(std::shared_ptr<Record> record) : record_(std::move(record)) {}
-
-  std::string name() const override { return "aclrtStreamWaitEvent"; }
-  const Mark* awaits() const override { return &record_->mark; }
-  bool may_block() const override { return !record_->complete(); }
-  void run(Stream* stream) override { stream->inherit(record_->wait().failure); }
-
- private:
-  std::shared_ptr<Record> record_;
-};
 
 struct Event {
   int device = 0;
   bool timed = false;
   bool resettable = false;
-  std::shared_ptr<Record> record;
+  RecordPtr record = {};
+  Recorder::Point captured = {};    // in place of a record, if the latest was made during a capture
+  std::shared_ptr<Flag> flag = {};  // in place of both, if the event is external
 
   // An event that was never recorded counts as complete.
   aclrtEventRecordedStatus status() const {
-    return !record || record->complete() ? ACL_EVENT_RECORDED_STATUS_COMPLETE : ACL_EVENT_RECORDED_STATUS_NOT_READY;
+    if (!record) return ACL_EVENT_RECORDED_STATUS_COMPLETE;
+    record->await_admission(0);
+    return record->complete() ? ACL_EVENT_RECORDED_STATUS_COMPLETE : ACL_EVENT_RECORDED_STATUS_NOT_READY;
   }
 };
+
+// Does it now or, during a capture, at each replay.
+void perform(Stream& stream, Recorder::Step step) {
+  const auto capture = stream.capture();
+  capture ? capture->add_step(stream, std::move(step)) : step(stream);
+}
 
 using Events = HandleTable<Event, HandleKind::kEvent>;
 
 void create_event(aclrtEvent* event, uint32_t flags, bool resettable) {
   SIM_CHECK_POINTER(event);
-  const Event fresh{current_device(), (flags & ACL_EVENT_TIME_LINE) != 0, resettable, {}};
+  Event fresh{current_device(), (flags & ACL_EVENT_TIME_LINE) != 0, resettable};
+  if (flags & ACL_EVENT_EXTERNAL) fresh.flag = std::make_shared<Flag>();
   *event = global<Events>().create([&](Event& slot) { slot = fresh; });
 }
 
@@ -96,10 +49,11 @@ void with_event(aclrtEvent handle, Use&& use) {
 Event find_event(aclrtEvent handle) {
   Event event;
   with_event(handle, [&](const Event& slot) { event = slot; });
+  if (event.flag) event.record = event.flag->record();
   return event;
 }
 
-Arrival timestamp(aclrtEvent handle) {
+Record::Arrival timestamp(aclrtEvent handle) {
   const Event event = find_event(handle);
   SIM_CHECK(event.timed && event.record, ACL_ERROR_RT_EVENT_TIMESTAMP_INVALID,
             "an event has no time unless it was created for timing, and recorded");
@@ -135,18 +89,21 @@ aclError aclrtDestroyEvent(aclrtEvent event) {
 aclError aclrtRecordEvent(aclrtEvent event, aclrtStream handle) {
   return entry(__func__, [&] {
     const auto stream = stream_for_work(handle);
-    const int device = find_event(event).device;
-    SIM_CHECK(device == stream->device(), ACL_ERROR_RT_STREAM_CONTEXT, "the event belongs to device ", device,
-              ", but the stream to device ", stream->device());
-    const auto record = std::make_shared<Record>();
-    stream->submit(make_work<RecordEvent>(record));
-    with_event(event, [&](Event& slot) { slot.record = record; });
+    Event found = find_event(event);
+    SIM_CHECK(found.device == stream->device(), ACL_ERROR_RT_STREAM_CONTEXT, "the event belongs to device ",
+              found.device, ", but the stream to device ", stream->device());
+    if (found.flag) return perform(*stream, [flag = found.flag](Stream& on) { flag->raise_on(on); });
+    const auto capture = stream->capture();
+    found.record = capture ? nullptr : record_on(*stream);
+    found.captured = capture ? capture->point_on(*stream) : nullptr;
+    with_event(event, [&](Event& slot) { std::swap(slot, found); });
   });
 }
 
-aclError aclrtResetEvent(aclrtEvent event, aclrtStream stream) {
+aclError aclrtResetEvent(aclrtEvent event, aclrtStream handle) {
   return entry(__func__, [&] {
-    stream_for_work(stream);
+    const auto stream = stream_for_work(handle);
+    if (const auto flag = find_event(event).flag) return perform(*stream, [flag](Stream& on) { flag->lower_on(on); });
     with_event(event, [](Event& slot) {
       SIM_CHECK(slot.resettable, ACL_ERROR_RT_PARAM_INVALID, "an event from aclrtCreateEventExWithFlag is not reset");
       slot.record = {};
@@ -158,10 +115,13 @@ aclError aclrtStreamWaitEvent(aclrtStream handle, aclrtEvent event_handle) {
   return entry(__func__, [&] {
     const auto stream = stream_for_work(handle);
     const Event event = find_event(event_handle);
-    if (!event.record) return;
+    if (!event.record && !event.captured && !event.flag) return;
     chips::check_call("aclrtStreamWaitEvent", {{"event_device", chips::number(event.device)},
                                                {"stream_device", chips::number(stream->device())}});
-    stream->submit(make_work<WaitEvent>(event.record));
+    if (event.captured) return event.captured(stream);
+    if (!event.flag) return perform(*stream, [record = event.record](Stream& on) { wait_on(on, record); });
+    const std::string origin = stream->capture() ? c10::str(" of a graph (captured", user_site(), ")") : "";
+    perform(*stream, [flag = event.flag, origin](Stream& on) { flag->wait_on(on, origin); });
   });
 }
 
@@ -192,7 +152,8 @@ aclError aclrtSynchronizeEvent(aclrtEvent handle) {
   return entry(__func__, [&] {
     const Event event = find_event(handle);
     if (!event.record) return;
-    const Arrival arrival = event.record->wait();
+    event.record->await_admission();
+    const Record::Arrival arrival = event.record->wait();
     notify(&Observer::host_waited, event.record->mark);
     notify(&Observer::using_device, event.device);
     report_once(arrival.failure);

@@ -24,6 +24,10 @@ enum class HandleKind : uint8_t {
   kScalarList,
   kExecutor,
   kCommunicator,
+  kGraph,
+  kTaskGroup,
+  kCondition,
+  kPhysicalMemory,
 };
 
 // Note [Handles are not pointers]

@@ -8,7 +8,7 @@ namespace {
 
 constexpr const char* kProfiler = "the vendor's profiler and dumps";
 constexpr const char* kKernels = "launching device kernels";
-constexpr const char* kVirtualMemory = "expandable segments and memory shared between processes";
+constexpr const char* kSharedMemory = "device memory shared between processes";
 
 // The status is not "feature unsupported", which torch_npu only logs before it carries on with unwritten results. The
 // message is also printed, for callers that look at no status.
@@ -50,17 +50,10 @@ SIM_ABSENT(rtDevBinaryRegister, kKernels)
 SIM_ABSENT(rtFunctionRegister, kKernels)
 SIM_ABSENT(rtGetC2cCtrlAddr, kKernels)
 SIM_ABSENT(rtKernelLaunch, kKernels)
-SIM_ABSENT(aclrtProcessReport, kKernels)
 
-SIM_ABSENT(aclrtDeviceGetBareTgid, kVirtualMemory)
-SIM_ABSENT(aclrtFreePhysical, kVirtualMemory)
-SIM_ABSENT(aclrtMallocPhysical, kVirtualMemory)
-SIM_ABSENT(aclrtMapMem, kVirtualMemory)
-SIM_ABSENT(aclrtMemExportToShareableHandle, kVirtualMemory)
-SIM_ABSENT(aclrtMemImportFromShareableHandle, kVirtualMemory)
-SIM_ABSENT(aclrtMemSetPidToShareableHandle, kVirtualMemory)
-SIM_ABSENT(aclrtReleaseMemAddress, kVirtualMemory)
-SIM_ABSENT(aclrtReserveMemAddress, kVirtualMemory)
-SIM_ABSENT(aclrtUnmapMem, kVirtualMemory)
+SIM_ABSENT(aclrtDeviceGetBareTgid, kSharedMemory)
+SIM_ABSENT(aclrtMemExportToShareableHandle, kSharedMemory)
+SIM_ABSENT(aclrtMemImportFromShareableHandle, kSharedMemory)
+SIM_ABSENT(aclrtMemSetPidToShareableHandle, kSharedMemory)
 
 }  // namespace npusim

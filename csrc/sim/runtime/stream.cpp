@@ -80,13 +80,45 @@ void report_once(const std::shared_ptr<Failure>& failure) {
 }
 
 void Stream::submit(Work::Ptr work) {
+  if (is_recording_.load(std::memory_order_relaxed) || is_held_.load(std::memory_order_acquire) || !work->is_ready())
+      [[unlikely]]
+    return divert(std::move(work));
+  admit(std::move(work));
+}
+
+void Stream::divert(Work::Ptr work) {
+  if (const auto taker = recorder()) work = taker->take(*this, std::move(work));
+  if (work) is_held_ || !work->is_ready() ? hold(std::move(work)) : admit(std::move(work));
+}
+
+void Stream::set_recorder(std::shared_ptr<Recorder> recorder) {
+  const std::lock_guard lock(failure_mutex_);
+  is_recording_ = recorder != nullptr;
+  recorder_.swap(recorder);
+}
+
+std::shared_ptr<Recorder> Stream::recorder() const {
+  if (!is_recording_.load(std::memory_order_relaxed)) return nullptr;
+  const std::lock_guard lock(failure_mutex_);
+  return recorder_;
+}
+
+// The status is that of vllm-project/vllm-ascend issue 16736. As on a card, the capture stays valid.
+void Stream::expect_no_capture() const {
+  SIM_CHECK(
+      !capture(), ACL_ERROR_RT_STREAM_CAPTURED,
+      "the host cannot wait for a stream that is being captured in a graph, since nothing runs until the replay. "
+      "item(), cpu(), a branch on a tensor's value, a blocking copy, and an op whose shape depends on data all wait");
+}
+
+void Stream::admit(Work::Ptr work) {
   if (pending_.load(std::memory_order_relaxed) >= kQueueLimit) [[unlikely]]
     wait_for_room(*work);
   Hooks hooks = ask_observers(*work, this);
 
   const std::lock_guard lock(mutex_);
   work->admitted();
-  if (idle() && !work->may_block()) [[likely]] {
+  if (pending_ == 0 && !work->may_block()) [[likely]] {
     try {
       return run_within(hooks, *work, this);
     } catch (const LateError& error) {
@@ -151,6 +183,8 @@ void Stream::inherit(const std::shared_ptr<Failure>& failure) {
 }
 
 bool Stream::drain(int milliseconds) {
+  expect_no_capture();
+  if (is_held_ && !await_release(milliseconds)) return false;
   const Mark awaited = mark();
   std::unique_lock lock(mutex_);
   const auto done = [this, last = finished_ + pending_] { return finished_ >= last; };
@@ -191,6 +225,10 @@ std::shared_ptr<Stream> stream_for_work(aclrtStream handle) {
             ", but this thread's device is ", device);
   notify(&Observer::using_device, device);
   return stream;
+}
+
+size_t count_streams(int device) {
+  return streams_of(device).size();
 }
 
 void destroy_streams(int device) {
@@ -251,6 +289,7 @@ aclError aclrtStreamQuery(aclrtStream handle, aclrtStreamStatus* status) {
   return entry(__func__, [&] {
     SIM_CHECK_POINTER(status);
     const auto stream = find_stream(handle);
+    stream->await_release(0);
     const Mark asked = stream->mark();
     *status = stream->idle() ? ACL_STREAM_STATUS_COMPLETE : ACL_STREAM_STATUS_NOT_READY;
     if (*status == ACL_STREAM_STATUS_COMPLETE) notify(&Observer::host_queried, asked);
@@ -263,6 +302,11 @@ aclError aclrtSetStreamFailureMode(aclrtStream stream, uint64_t mode) {
     find_stream(stream);
     SIM_CHECK(mode <= ACL_STOP_ON_FAILURE, ACL_ERROR_INVALID_PARAM, "there is no failure mode ", mode);
   });
+}
+
+// torch_npu uses this for a profiler's notes on a captured graph. No attribute changes a result.
+SIM_EXPORT aclError aclrtSetStreamAttribute(aclrtStream stream, int /*attribute*/, const void* /*value*/) {
+  return entry(__func__, [&] { find_stream(stream); });
 }
 
 // A launch that waits for room in a queue calls this now and then, with no lock held, and fails if it returns true.

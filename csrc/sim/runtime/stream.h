@@ -4,6 +4,11 @@
 //
 // Note [A failure is reported once]
 // Work that fails on the caller's thread fails that call. Any other failure waits for a synchronisation.
+//
+// Note [Held streams]
+// A wait for an external event may be submitted before the event's record. That stream then holds the wait, and all
+// that follows, until the record is submitted. So observers always see a record before its waits, and before what they
+// guard.
 #pragma once
 
 #include <condition_variable>
@@ -11,7 +16,7 @@
 #include <mutex>
 
 #include "sim/runtime/entry.h"
-#include "sim/runtime/work.h"
+#include "sim/runtime/recorder.h"
 
 namespace npusim {
 
@@ -46,7 +51,19 @@ class Stream : public std::enable_shared_from_this<Stream> {
   std::shared_ptr<Failure> failure() const;
   void inherit(const std::shared_ptr<Failure>& failure);
 
-  bool idle() const { return pending_ == 0; }
+  bool idle() const { return pending_ == 0 && !is_held_; }
+
+  // While it has a recorder, work goes there and does not run.
+  void set_recorder(std::shared_ptr<Recorder> recorder);
+  std::shared_ptr<Recorder> recorder() const;
+  std::shared_ptr<Capture> capture() const { return std::dynamic_pointer_cast<Capture>(recorder()); }
+  void expect_no_capture() const;
+
+  // Lets held work go on, on every stream, as far as it now can.
+  static void release_held();
+
+  // Waits until the stream holds nothing, as drain() does. If nothing is left that could release it, the work fails.
+  bool await_release(int milliseconds = -1);
 
   // Waits for the work queued so far; a negative timeout means for ever. False if time ran out.
   bool drain(int milliseconds = -1);
@@ -64,6 +81,11 @@ class Stream : public std::enable_shared_from_this<Stream> {
     Hooks hooks;
   };
 
+  void admit(Work::Ptr work);
+  void divert(Work::Ptr work);
+  void hold(Work::Ptr work);
+  static void release_ready();
+  void abandon_waits();
   void wait_for_room(const Work& work);
   void serve();
 
@@ -76,6 +98,13 @@ class Stream : public std::enable_shared_from_this<Stream> {
   bool serving_ = false;
   mutable std::mutex failure_mutex_;
   std::shared_ptr<Failure> failure_;
+  std::atomic<bool> is_recording_{false};
+  std::shared_ptr<Recorder> recorder_;  // under failure_mutex_
+
+  // These change under the one lock of all held streams.
+  std::atomic<bool> is_held_{false};
+  std::deque<Work::Ptr> held_;
+  std::chrono::steady_clock::time_point first_awaited_, last_awaited_;
 };
 
 // For the calls that take no stream.
@@ -86,6 +115,8 @@ std::shared_ptr<Stream> find_stream(aclrtStream handle);
 
 // The same, and it must belong to the current device.
 std::shared_ptr<Stream> stream_for_work(aclrtStream handle);
+
+size_t count_streams(int device);
 
 void destroy_streams(int device);
 

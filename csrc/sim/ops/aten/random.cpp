@@ -48,6 +48,26 @@ void draw_mask(double p, int64_t seed, int64_t offset, Out mask) {
   pack_mask(mask, coin_flips(mask.numel() * 8, 1 - p, seed, offset));
 }
 
+// In a graph the seed and the offset are tensors, which the client fills before each replay.
+Result with_state(Call& call, In seed, In offset, Result result) {
+  for (In word : {seed, offset}) expect_numel(call, word, 1);
+  return result;
+}
+
+at::Generator generator_in(In seed, In offset, int64_t further) {
+  return generator(seed.item<int64_t>(), offset.item<int64_t>() + further);
+}
+
+// What random_() draws with no bounds: from 0 up to where the dtype stops being exact.
+int64_t default_bound(In self) {
+  if (self.scalar_type() == at::kBool) return 2;
+  if (self.is_floating_point()) {
+    return AT_DISPATCH_FLOATING_TYPES_AND2(at::kHalf, at::kBFloat16, self.scalar_type(), "random_",
+                                           [] { return (int64_t{1} << std::numeric_limits<scalar_t>::digits) + 1; });
+  }
+  return self.itemsize() == 8 ? INT64_MAX : int64_t{1} << (8 * self.itemsize() - self.is_signed());
+}
+
 }  // namespace
 
 SIM_OP(aclnnInplaceUniform, (Out self, double from, double to, int64_t seed, int64_t offset), self,
@@ -78,10 +98,27 @@ SIM_TWINS(aclnnRReluWithNoise, aclnnInplaceRReluWithNoise,
           rrelu_results(call, self, noise, training),
           rrelu(self, noise, low, high, training, generator(seed, offset), out));
 
+SIM_OP(aclnnInplaceUniformTensor, (Out self, double from, double to, In seed, In offset, int64_t further),
+       with_state(call, seed, offset, self), self.uniform_(from, to, generator_in(seed, offset, further)));
+SIM_OP(aclnnInplaceNormalTensor, (Out self, float mean, float std, In seed, In offset, int64_t further),
+       with_state(call, seed, offset, self), self.normal_(mean, std, generator_in(seed, offset, further)));
+SIM_OP(aclnnInplaceRandomTensor, (Out self, int64_t from, int64_t to, In seed, In offset, int64_t further),
+       with_state(call, seed, offset, self), draw_integers(self, from, to, generator_in(seed, offset, further)));
+SIM_OP(aclnnInplaceRandomWithoutFromToTensor, (Out self, In seed, In offset, int64_t further),
+       with_state(call, seed, offset, self),
+       draw_integers(self, 0, default_bound(self), generator_in(seed, offset, further)));
+SIM_OP(aclnnMultinomialTensor,
+       (In self, int64_t count, bool replace, In seed, In offset, int64_t further, IndexOut out),
+       with_state(call, seed, offset, multinomial_result(call, self, count, replace)),
+       store(out, at::multinomial(wide(self), count, replace, generator_in(seed, offset, further))));
+
 SIM_OP(aclnnDropoutGenMask, (Ints shape, double p, int64_t seed, int64_t offset, Out mask), dropout_mask(shape),
        draw_mask(p, seed, offset, mask));
 SIM_OP(aclnnDropoutGenMaskV2, (Ints shape, double p, int64_t seed, int64_t offset, Dtype dtype, Out mask),
        dropout_mask(shape), draw_mask(p, seed, offset, mask));
+SIM_OP(aclnnDropoutGenMaskV2Tensor, (Ints shape, double p, In seed, In offset, int64_t further, Dtype dtype, Out mask),
+       with_state(call, seed, offset, dropout_mask(shape)),
+       draw_mask(p, seed.item<int64_t>(), offset.item<int64_t>() + further, mask));
 SIM_OP(aclnnDropoutDoMask, (In self, In mask, double p, Out out), (expect_mask_for(mask, self.numel()), self),
        at::mul_out(out, self, unpack_mask(mask, 0, self.numel()).view(self.sizes())).mul_(p < 1 ? 1 / (1 - p) : 0));
 SIM_OP(aclnnMaskedScale, (In self, In mask, double scale, Out out), alike(call),

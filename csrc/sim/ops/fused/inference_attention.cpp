@@ -296,4 +296,10 @@ SIM_OP(aclnnFusedInferAttentionScoreV4,
         fused_results(call, FUSED(sink), wants_lse)),
        FUSED(sink).run(out, wants_lse ? lse : at::Tensor()));
 
+// For a graph, whose updates change the lengths. No workspace here depends on them, so this is phase one again.
+SIM_EXPORT void aclnnFusedInferAttentionScoreV3GetMaxWorkspaceSize()
+    __attribute__((ifunc("aclnnFusedInferAttentionScoreV3_resolve")));
+SIM_EXPORT void aclnnFusedInferAttentionScoreV4GetMaxWorkspaceSize()
+    __attribute__((ifunc("aclnnFusedInferAttentionScoreV4_resolve")));
+
 }  // namespace npusim

@@ -1,0 +1,67 @@
+#include "sim/graph/task.h"
+
+namespace npusim::graph {
+namespace {
+
+class Replay final : public Work {
+ public:
+  Replay(TaskPtr task, std::shared_ptr<const Occasion> occasion)
+      : task_(std::move(task)), occasion_(std::move(occasion)) {}
+
+  // An update may still arrive while the stream holds this.
+  bool is_ready() override { return (version_ = task_->version()) != nullptr; }
+
+  std::string name() const override { return c10::str(work().name(), " of a graph (captured", version_->site, ")"); }
+  std::string site() const override { return occasion_->site; }
+  Work& subject() override { return work(); }
+  const Note* recording_note() const override { return &version_->note; }
+  Touches touches() const override { return work().touches(); }
+  Mark* marks() const override { return work().marks(); }
+  bool may_block() const override { return work().may_block(); }
+  void admitted() override { work().admitted(); }
+  void fail(const Error& error) override { work().fail(error); }
+
+  void run(Stream* stream) override {
+    const auto holds = [](const Span& flag) {
+      return std::any_of(flag.bytes, flag.bytes + flag.size, std::identity());
+    };
+    if (std::ranges::all_of(occasion_->conditions, holds)) work().run(stream);
+  }
+
+ private:
+  Work& work() const { return *version_->work; }
+
+  const TaskPtr task_;
+  const std::shared_ptr<const Occasion> occasion_;
+  std::shared_ptr<const Task::Version> version_;
+};
+
+}  // namespace
+
+Task::Task(Work::Ptr work) {
+  auto fresh = std::make_shared<Version>(std::move(work), "", nullptr);
+  fresh->site = fresh->work->site();
+  notify(&Observer::recording, *fresh->work, fresh->note);
+  version_ = std::move(fresh);
+}
+
+void Task::replace_with(const Task& other) {
+  auto fresh = other.version();
+  const std::lock_guard lock(lock_);
+  version_.swap(fresh);
+}
+
+std::shared_ptr<const Task::Version> Task::version() const {
+  const std::lock_guard lock(lock_);
+  return version_;
+}
+
+std::string Task::name() const {
+  return version()->work->name();
+}
+
+Work::Ptr replay_of(TaskPtr task, std::shared_ptr<const Occasion> occasion) {
+  return make_work<Replay>(std::move(task), std::move(occasion));
+}
+
+}  // namespace npusim::graph

@@ -1,0 +1,42 @@
+// A piece of work that a graph has recorded.
+#pragma once
+
+#include "sim/runtime/spin_lock.h"
+#include "sim/runtime/stream.h"
+
+namespace npusim::graph {
+
+class Task {
+ public:
+  explicit Task(Work::Ptr work);
+
+  // For an update. Replays that have been admitted keep the old work.
+  void replace_with(const Task& other);
+
+  std::string name() const;
+
+  struct Version {
+    Work::Ptr work;
+    std::string site;
+    Note note;
+  };
+
+  std::shared_ptr<const Version> version() const;
+
+ private:
+  mutable SpinLock lock_;
+  std::shared_ptr<const Version> version_;
+};
+
+using TaskPtr = std::shared_ptr<Task>;
+
+// What one replay of a part of a graph shares: the user's line, and the conditions that must all be true.
+struct Occasion {
+  std::string site;
+  std::vector<Span> conditions = {};
+};
+
+// Work that runs the task once.
+Work::Ptr replay_of(TaskPtr task, std::shared_ptr<const Occasion> occasion);
+
+}  // namespace npusim::graph

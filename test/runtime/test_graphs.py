@@ -1,0 +1,42 @@
+"""Graph capture. test/programs/graphs.py has the cases."""
+
+import pytest
+from helpers import ROOT, both_clients, run_client, run_code
+
+pytestmark = pytest.mark.simulator
+PROGRAMS = ROOT / "test/programs"
+
+
+@both_clients
+@pytest.mark.parametrize("flags", [(), ("--check",)], ids=["plain", "checked"])
+def test_capture_and_replay(client, flags):
+    pytest_command = "python", "-m", "pytest", "-q", "-p", "no:cacheprovider", "graphs.py"
+    run_client(client, *pytest_command, flags=("--strict", "--chip", "910B", *flags), cwd=PROGRAMS)
+
+
+@both_clients
+def test_collectives_in_a_graph(client):
+    command = "torchrun", "--standalone", "--local-addr=127.0.0.1", "--nproc-per-node=2", PROGRAMS / "graph_collectives.py"
+    run_client(client, *command, flags=("--strict", "--check"))
+
+
+@pytest.mark.parametrize("client", ["npu_backend", pytest.param("torch_npu", marks=pytest.mark.slow)])
+def test_memory_is_flat_over_replays_and_captures(client):
+    code = """
+    import psutil
+    x = torch.ones(64, device="npu")
+
+    def churn(captures, replays):
+        for _ in range(captures):
+            graph = torch.npu.NPUGraph()
+            with torch.npu.graph(graph):
+                y = (x + 1).tanh()
+        for _ in range(replays):
+            graph.replay()
+        torch.testing.assert_close(y.cpu(), torch.full((64,), 2.0).tanh())
+        return psutil.Process().memory_info().rss, torch.npu.memory_reserved()
+
+    before, after = churn(20, 1000), churn(1000, 100_000)
+    assert after[0] - before[0] < 2 << 20 and after[1] == before[1], (before, after)
+    """
+    run_code(client, code)
