@@ -39,7 +39,6 @@ link_libraries(-L${TORCH_DIR}/lib c10 torch_cpu)
 file(CONFIGURE OUTPUT ${CMAKE_BINARY_DIR}/empty.cpp CONTENT "")
 add_library(precompiled OBJECT EXCLUDE_FROM_ALL ${CMAKE_BINARY_DIR}/empty.cpp)
 target_precompile_headers(precompiled PRIVATE <precompiled.h>)
-set_source_files_properties(${CMAKE_BINARY_DIR}/empty.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 
 function(npu_library name kind)
   add_library(${name} ${kind})
