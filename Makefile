@@ -53,8 +53,9 @@ sanitize: .venv/.installed .venv/.dev-tools
 bench: .venv/.installed .venv/.dev-tools .venv/.client
 	$(BIN)/python -m benchmarks $(ARGS)
 
-docs: .venv/.build-tools
+docs: .venv/.installed
 	cd tools && ../$(BIN)/python -m opgen.listing ../csrc/ops ../docs/operators.md
+	$(BIN)/python tools/clients_page.py docs/torch-npu-operators.md
 
 lint: .venv/.dev-tools
 	$(BIN)/ruff check .

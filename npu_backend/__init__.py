@@ -1,10 +1,12 @@
 """Importing this package makes "npu" a PyTorch device, and adds `torch.npu`."""
 
 import atexit
+import contextlib
 
 import torch
 
 from npu_backend import _preflight
+from npu_tools import _after_import, _triton
 
 _preflight.check()
 
@@ -35,6 +37,14 @@ def alias_torch_npu() -> None:
     _alias.install()
 
 
+def _serve_triton() -> None:
+    """On a card, Triton is triton-ascend's business."""
+    with contextlib.suppress(RuntimeError):  # a runtime that cannot load is reported by whatever uses the device
+        if runtime() != "sim":
+            return
+    _triton.install()
+
+
 torch.utils.rename_privateuse1_backend("npu")
 torch._register_device_module("npu", npu)
 torch.utils.generate_methods_for_privateuse1_backend(for_storage=True, for_packed_sequence=True)
@@ -42,4 +52,5 @@ npu._register_submodules()
 _compile.add_to(npu)
 torch.distributed.Backend.register_backend("hccl", _C.create_hccl_backend, devices=["npu"])
 _sharing.register()
+_after_import.after_import("triton", _serve_triton)
 atexit.register(_exit.prepare)

@@ -3,47 +3,67 @@
 from __future__ import annotations
 
 import dis
-import functools
 import importlib.util
-import json
+import re
 import sys
-from collections.abc import Callable
+import traceback
+from collections.abc import Callable, Iterator
 from importlib.machinery import ModuleSpec, PathFinder
-from pathlib import Path
+from types import FrameType
 from typing import Any
 
-from npu_tools import _locations
+from npu_tools import _locations, _wheel_names
+
+# The real package's names that this process asked the alias for in vain, each with the line that first did.
+asked_for: dict[str, str] = {}
 
 
-def _directory() -> Path:
-    return _locations.package() / "_torch_npu"
+def version() -> str:
+    """That of the torch_npu release which goes with the installed torch."""
+    from importlib import metadata
+
+    return metadata.version("torch").partition("+")[0]
 
 
-@functools.cache
-def _real_names() -> dict[str, str]:
-    """For each module of the alias, the public names of the real one. A test keeps this true."""
-    return json.loads(Path(__file__).with_name("torch_npu_names.json").read_text())
+def advice(qualified: str) -> str:
+    """What to do about a name that only the real package has."""
+    if not _locations.uses_the_simulator() or "._" in qualified:  # nothing is on record for private names
+        return "It needs the real package"
+    if _wheel_names.runs_on_the_simulator(qualified):
+        return "To run the real package on the simulator, use `npu-backend run --client torch_npu`"
+    return "It is not simulated, so it would fail under the real package too"
 
 
-def _only_in_the_real_one(qualified: str) -> str | None:
-    module, _, name = qualified.rpartition(".")
-    if name not in _real_names().get(module, "").split():
+def _note_if_real(qualified: str, caller: FrameType) -> str | None:
+    """The error's message, if the real package has this name."""
+    if not _wheel_names.exists(qualified):
         return None
-    return (
-        f"{qualified} is in Huawei's torch_npu, but not in npu_backend's alias of it. "
-        "To run the real package on the simulator, use `npu-backend run --client torch_npu`."
-    )
+    for frame, line in traceback.walk_stack(caller):
+        package = frame.f_globals.get("__name__", "").partition(".")[0]
+        if package not in ("importlib", "_frozen_importlib", "npu_tools"):
+            if package != "torch":  # which looks for optional hooks in every device's module
+                asked_for.setdefault(qualified, f"{frame.f_code.co_filename}:{line}")
+            break
+    return f"{qualified} is in Huawei's torch_npu, but not in npu_backend's alias of it. {advice(qualified)}."
 
 
 def missing_names(module: str, otherwise: Callable[[str], Any] | None = None) -> Callable[[str], Any]:
-    """A module's `__getattr__`."""
+    """A module's `__getattr__`. `otherwise` is the one that it had."""
 
     def explain(name: str) -> Any:
-        message = _only_in_the_real_one(f"{module}.{name}")
-        if message is None and otherwise is not None:
-            return otherwise(name)
+        qualified, caller = f"{module}.{name}", sys._getframe(1)
+        try:
+            if otherwise is not None:
+                return otherwise(name)
+        except AttributeError:
+            if not _wheel_names.exists(qualified):
+                raise
+        # The real package loads its submodules when they are first named.
+        path = getattr(sys.modules[module], "__path__", None)
+        if path and _wheel_names.exists(qualified) and PathFinder.find_spec(qualified, path):
+            return importlib.import_module(qualified)
+        message = _note_if_real(qualified, caller)
         # hasattr() needs an AttributeError, but `from ... import` would replace one with a message of its own.
-        caller = sys._getframe(1)
         if message and dis.opname[caller.f_code.co_code[caller.f_lasti]] == "IMPORT_FROM":
             raise ImportError(message)
         raise AttributeError(message or f"module '{module}' has no attribute '{name}'")
@@ -51,16 +71,39 @@ def missing_names(module: str, otherwise: Callable[[str], Any] | None = None) ->
     return explain
 
 
+def _distribution() -> Any:
+    from importlib import metadata
+
+    class Alias(metadata.Distribution):
+        def read_text(self, filename: str) -> str | None:
+            return {
+                "METADATA": f"Metadata-Version: 2.1\nName: torch_npu\nVersion: {version()}\n"
+                "Summary: npu_backend's alias of torch_npu\n",
+                "top_level.txt": "torch_npu\n",
+            }.get(filename)
+
+        def locate_file(self, path: Any) -> Any:
+            return _locations.package() / path
+
+    return Alias()
+
+
 class _Finder:
     @staticmethod
     def find_spec(name: str, path: Any = None, target: object = None) -> ModuleSpec | None:
         if name == "torch_npu":
-            return importlib.util.spec_from_file_location(name, _directory() / "__init__.py")
-        if name.startswith("torch_npu.") and PathFinder.find_spec(name, path) is None:
-            message = _only_in_the_real_one(name)
-            if message:
-                raise ModuleNotFoundError(message)
+            return importlib.util.spec_from_file_location(name, _locations.package() / "_torch_npu/__init__.py")
+        is_absent = name.startswith("torch_npu.") and PathFinder.find_spec(name, path) is None
+        if is_absent and (message := _note_if_real(name, sys._getframe(1))):
+            raise ModuleNotFoundError(message)
         return None
+
+    @staticmethod
+    def find_distributions(context: Any = None) -> Iterator[Any]:
+        """Answers importlib.metadata. A search of given directories, as pip makes, is about files, and finds none."""
+        name, path = getattr(context, "name", None), getattr(context, "path", sys.path)
+        if path is sys.path and (name is None or re.sub(r"[-_.]+", "_", name.lower()) == "torch_npu"):
+            yield _distribution()
 
 
 def install() -> None:

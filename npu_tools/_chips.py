@@ -58,6 +58,10 @@ def toolkit_argument(text: str) -> str:
     raise argparse.ArgumentTypeError(f"'{text}' is not a known toolkit; it accepts {', '.join(_data()['toolkits'])}")
 
 
+def newest_toolkit() -> str:
+    return _data()["toolkits"][-1]
+
+
 def first_toolkit(operator: str) -> str | None:
     """The version that brought the operator, if the oldest toolkit lacks it."""
     return _data()["operators"].get(operator, {}).get("since")

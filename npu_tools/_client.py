@@ -34,10 +34,9 @@ def path_entries() -> list[str]:
     """What Python's path needs for `import torch_npu`: nothing, if it is installed in the ordinary way."""
     if (_locations.client() / "torch_npu").is_dir():
         return [str(_locations.client())]
-    try:
-        importlib.metadata.version("torch_npu")
-    except importlib.metadata.PackageNotFoundError:
-        raise UserError("torch_npu is not installed: run `npu-backend install-client`") from None
+    # With a path given, the alias does not answer.
+    if not any(importlib.metadata.distributions(name="torch_npu", path=list(sys.path))):
+        raise UserError("torch_npu is not installed: run `npu-backend install-client`")
     return []
 
 

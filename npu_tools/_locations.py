@@ -15,6 +15,11 @@ def has_toolkit() -> bool:
     return any(map(os.environ.get, TOOLKIT_VARIABLES)) or any(map(os.path.exists, _TOOLKIT_DEFAULTS))
 
 
+def uses_the_simulator() -> bool:
+    wanted = os.environ.get("NPU_BACKEND_RUNTIME")
+    return wanted == "sim" or (wanted != "cann" and not has_toolkit())
+
+
 def package() -> Path:
     """The directory of npu_backend, found without importing it."""
     spec = importlib.util.find_spec("npu_backend")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import dataclasses
+import importlib
 import os
 from collections.abc import Generator
 from typing import TYPE_CHECKING, Any
@@ -90,6 +91,9 @@ class _Summary:
         if _client() == "npu_backend":
             terminalreporter.section("npu ops that fell back to the CPU")
             terminalreporter.line("\n".join(total.fallback_lines()) or "none")
+        if total.missing:
+            terminalreporter.section("npu alias")
+            terminalreporter.line("\n".join(total.missing_lines()))
         terminalreporter.section("npu chips")
         for line in [*total.refusal_lines(), *([total.verdict()] if total.used_npu else [])]:
             terminalreporter.line(line)
@@ -109,6 +113,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
         import npu_backend
 
         npu_backend.alias_torch_npu()
+        importlib.import_module("torch_npu")  # as `import torch` does on a card
         _summary.watch("npu_backend")
 
 

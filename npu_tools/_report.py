@@ -21,6 +21,7 @@ class Report:
     refused: list[dict[str, Any]] = dataclasses.field(default_factory=list)
     fallbacks: dict[str, dict[str, Any]] = dataclasses.field(default_factory=dict)
     memory: list[dict[str, int]] = dataclasses.field(default_factory=list)
+    missing: dict[str, dict[str, Any]] = dataclasses.field(default_factory=dict)
 
     @classmethod
     def empty(cls, chip: str | None) -> Report:
@@ -37,6 +38,7 @@ class Report:
         _add_up(self.memory, other.memory, ("device",), peak_allocated=max, peak_reserved=max)
         self.memory.sort(key=lambda device: device["device"])
         self.add_fallbacks(other.fallbacks)
+        self.missing = other.missing | self.missing
 
     def add_fallbacks(self, fallbacks: dict[str, dict[str, Any]]) -> None:
         for op, fallback in fallbacks.items():
@@ -59,6 +61,12 @@ class Report:
             times = f" ({refusal['count']} times)" if refusal["count"] > 1 else ""
             yield f"  {refusal['location'] or 'a library'}: {refusal['operator']}{times}: {refusal['reason']}"
             yield f"    source: {refusal['source']}"
+
+    def missing_lines(self) -> Iterator[str]:
+        if self.missing:
+            yield "names of torch_npu that the alias lacks, so code that looked for them may have gone another way:"
+        for name, item in sorted(self.missing.items()):
+            yield f"  {item['location']}: {name}. {item['advice']}"
 
     def verdict(self) -> str:
         chips = f"would run on {', '.join(self.runs_on)}"

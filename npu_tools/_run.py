@@ -42,12 +42,12 @@ def variables(
         path += _client.path_entries()
         _locations.opp().mkdir(parents=True, exist_ok=True)
         result |= {
-            "ASCEND_HOME_PATH": str(_locations.simulator()),
             "LD_LIBRARY_PATH": _prepend("LD_LIBRARY_PATH", [str(_locations.simulator() / "lib64")]),
             # Starts the legacy interface only if it is used.
             "ACL_OP_INIT_MODE": os.environ.get("ACL_OP_INIT_MODE", "1"),
         }
-    return result | {"ASCEND_OPP_PATH": str(_locations.opp()), "PYTHONPATH": _prepend("PYTHONPATH", path)}
+    toolkit = {"ASCEND_HOME_PATH": str(_locations.simulator()), "ASCEND_OPP_PATH": str(_locations.opp())}
+    return result | toolkit | {"PYTHONPATH": _prepend("PYTHONPATH", path)}
 
 
 def run(command: list[str], settings: dict[str, str], report: str | None) -> NoReturn:

@@ -3,41 +3,10 @@
 from __future__ import annotations
 
 import importlib
-import importlib.util
 import os
-import sys
-from collections.abc import Callable
-from importlib.machinery import ModuleSpec
-from types import ModuleType
 
-from npu_tools import _alias, _client, _summary
-
-
-class _AfterImport:
-    """A finder that calls `action` once the module named has been executed."""
-
-    def __init__(self, module: str, action: Callable[[], object]) -> None:
-        self._module, self._action = module, action
-        self._searching = False
-
-    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        if name != self._module or self._searching:
-            return None
-        self._searching = True
-        try:
-            spec = importlib.util.find_spec(name)
-        finally:
-            self._searching = False
-        if spec is None or spec.loader is None:
-            return None
-        execute = spec.loader.exec_module
-
-        def execute_then_act(module: ModuleType) -> None:
-            execute(module)
-            self._action()
-
-        spec.loader.exec_module = execute_then_act  # type: ignore[method-assign]
-        return spec
+from npu_tools import _alias, _client, _summary, _triton
+from npu_tools._after_import import after_import
 
 
 def install() -> None:
@@ -46,8 +15,11 @@ def install() -> None:
         return
     if client == "npu_backend":
         _alias.install()
+        # On a card, `import torch` loads torch_npu, and a program may use its `torch.npu` without naming it.
+        after_import(client, lambda: importlib.import_module("torch_npu"))
     else:
-        sys.meta_path.insert(0, _AfterImport(client, _client.find_init_file))
-    sys.meta_path.insert(0, _AfterImport(client, lambda: _summary.watch(client)))
-    sys.meta_path.insert(0, _AfterImport("torch", lambda: importlib.import_module(client)))
+        after_import(client, _client.find_init_file)
+    after_import(client, lambda: _summary.watch(client))
+    after_import("torch", lambda: importlib.import_module(client))
+    after_import("triton", _triton.install)
     _summary.collect_until_exit()

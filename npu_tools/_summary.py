@@ -1,4 +1,4 @@
-"""The summary at the end of a run: fallbacks, refused calls, and the chips that the program would run on."""
+"""The summary at the end of a run: fallbacks, missing names, refused calls, and the chips that the program runs on."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ def _say(line: str) -> None:
 def _show(report: Report) -> None:
     if report.fallbacks:
         _say("\n  ".join(["ops that fell back to the CPU:", *report.fallback_lines()]))
-    for line in report.refusal_lines():
+    for line in [*report.missing_lines(), *report.refusal_lines()]:
         _say(line)
     if report.used_npu:
         _say(report.verdict())

@@ -12,13 +12,13 @@ import threading
 import traceback
 from typing import Any
 
-from npu_tools import _locations, sim
+from npu_tools import _alias, _locations, sim
 from npu_tools._report import Report
 
 
 def _users_line() -> str:
     """The innermost line that is not a library's. Autograd's threads have none, and take the main thread's."""
-    ours = (str(_locations.package()) + os.sep, os.path.dirname(__file__) + os.sep)
+    ours = (str(_locations.package()) + os.sep, os.path.dirname(__file__) + os.sep, str(_locations.client().parent))
     libraries = (sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"), "<frozen", *ours)
     for frame in (sys._getframe(), sys._current_frames().get(threading.main_thread().ident or 0)):
         for outer, line in traceback.walk_stack(frame) if frame else ():
@@ -81,6 +81,8 @@ class Tally:
             _C.observe_fallbacks(None)
             for op, count in _C.fallback_counts().items() if running else ():
                 report.fallbacks[op] = {"count": count, "location": self._fallback_places.get(op, "an unknown place")}
+        for name, location in _alias.asked_for.items():
+            report.missing[name] = {"location": location, "advice": _alias.advice(name)}
         if not running:
             return report
         report.memory = _memory(self._npu)

@@ -90,6 +90,11 @@ struct Hooks final : at::PrivateUse1HooksInterface {
     storage.set_data_ptr_noswap(std::move(memory));
     storage.set_nbytes(bytes);
   }
+
+#ifdef TOY_HAS_GENERATORS  // chapter 5 of the guide defines these
+  const at::Generator& getDefaultGenerator(c10::DeviceIndex) const override;
+  at::Generator getNewGenerator(c10::DeviceIndex) const override;
+#endif
 };
 
 [[maybe_unused]] const bool kHooked = (at::RegisterPrivateUse1HooksInterface(new Hooks()), true);

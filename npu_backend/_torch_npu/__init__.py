@@ -7,9 +7,9 @@ import torch
 from npu_backend import _C, npu
 from npu_tools._alias import missing_names
 
-from . import _npu_extras, optim, testing, utils
+from . import _npu_extras, distributed, optim, testing, utils
+from .version import __version__
 
-__version__ = "2.13.0"
 __getattr__ = missing_names("torch_npu")
 
 _npu_extras.add_to(npu)
@@ -20,7 +20,9 @@ sys.modules.update(
         if name.startswith("torch.npu")
     }
 )
+vars(torch.distributed).update(is_hccl_available=distributed.is_hccl_available)
+vars(torch.version).update(cann=utils.collect_env.get_cann_version())
 
 globals().update({name: getattr(torch.ops.npu, name) for name in _C.fused_operators()})
 
-__all__ = ["npu", "optim", "testing", "utils"]
+__all__ = ["__version__", "distributed", "npu", "optim", "testing", "utils"]

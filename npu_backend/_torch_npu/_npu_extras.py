@@ -1,39 +1,35 @@
-"""What torch_npu's `torch.npu` has beyond `torch.cuda`'s model."""
+"""What torch_npu's `torch.npu` has beyond this backend's own."""
 
 from __future__ import annotations
 
-import warnings
+import sys
+from collections.abc import Callable
 from typing import Any
 
 from npu_tools._alias import missing_names
 
-
-class _Config:
-    """Tensors always have plain formats here. Private ones change speed, not results, so asking for them only warns."""
-
-    __slots__ = ()
-
-    @property
-    def allow_internal_format(self) -> bool:
-        return False
-
-    @allow_internal_format.setter
-    def allow_internal_format(self, allowed: bool) -> None:
-        if allowed:
-            warnings.warn("private formats are not simulated, so tensors keep their plain ones", stacklevel=2)
+from . import _npu_utils, _options, _tensor_types
 
 
-def set_compile_mode(jit_compile: bool = False) -> None:
-    if jit_compile:
-        warnings.warn("jit_compile=True selects legacy operators, which are not simulated; aclnn is used", stacklevel=2)
-
-
-def is_jit_compile_false() -> bool:
-    return True
+def _lazy_call(cb: Callable[[], object]) -> None:
+    """The real package holds `cb` back until the device has started. Seeds and generators need no start here."""
+    cb()
 
 
 def add_to(npu: Any) -> None:
-    npu.config = _Config()
-    npu.set_compile_mode = set_compile_mode
-    npu.is_jit_compile_false = is_jit_compile_false
-    npu.__getattr__ = missing_names("torch_npu.npu", npu.__getattr__)
+    vars(npu).update(
+        _tensor_types.TYPES,
+        utils=_npu_utils,
+        config=_options.Config(),
+        matmul=_options.Precision("ALLOW_MATMUL_HF32"),
+        conv=_options.Precision("ALLOW_CONV_HF32"),
+        aclnn=_options.Precision("ALLOW_CONV_HF32"),
+        set_option=_options.set_option,
+        set_compile_mode=_options.set_compile_mode,
+        is_jit_compile_false=_options.is_jit_compile_false,
+        memory_cached=npu.memory_reserved,
+        max_memory_cached=npu.max_memory_reserved,
+        _lazy_call=_lazy_call,
+        __getattr__=missing_names("torch_npu.npu", npu.__getattr__),
+    )
+    sys.modules["torch.npu.utils"] = _npu_utils

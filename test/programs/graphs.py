@@ -15,8 +15,9 @@ from torch import nn
 from npu_tools import sim
 
 OURS = "npu_backend" in sys.modules
+CHECKED = os.environ.get("NPU_SIM_CHECK") == "1"
 ours_only = pytest.mark.skipif(not OURS, reason="torch_npu does not have this")
-checked_only = pytest.mark.skipif(os.environ.get("NPU_SIM_CHECK") != "1", reason="needs checked mode")
+checked_only = pytest.mark.skipif(not CHECKED, reason="needs checked mode")
 
 
 @pytest.fixture(autouse=True)
@@ -258,6 +259,7 @@ def test_captured_decoding_gives_the_cpus_tokens():
     assert len(set(expected)) > 8 and model.npu().decode(model.captured_step()) == expected
 
 
+@pytest.mark.skipif(CHECKED and not OURS, reason="torch_npu's warm-up reads gradients that it never wrote")
 def test_graphed_callables_train_as_the_modules_do():
     eager = nn.Sequential(small_model(), nn.Linear(3, 2).npu()).eval()
     samples = (torch.zeros(5, 8).npu(),), (torch.zeros(5, 3).npu().requires_grad_(),)

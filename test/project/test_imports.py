@@ -45,7 +45,15 @@ def test_there_is_no_circle():
 def test_what_the_backend_shares_with_the_tools_imports_neither():
     backend = {module for module in MODULES if module.startswith("npu_backend")}
     shared = reachable(backend) - backend
-    assert shared == reachable(shared) == {"npu_tools._alias", "npu_tools._locations"}
+    assert shared == reachable(shared)
+    assert {name.removeprefix("npu_tools.") for name in shared} == {
+        "_alias",
+        "_chips",
+        "_errors",
+        "_locations",
+        "_wheel_names",
+        "sim",
+    }
 
 
 def test_the_version_is_the_distributions():

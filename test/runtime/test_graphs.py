@@ -16,7 +16,13 @@ def test_capture_and_replay(client, flags):
 
 @both_clients
 def test_collectives_in_a_graph(client):
-    command = "torchrun", "--standalone", "--local-addr=127.0.0.1", "--nproc-per-node=2", PROGRAMS / "graph_collectives.py"
+    command = (
+        "torchrun",
+        "--standalone",
+        "--local-addr=127.0.0.1",
+        "--nproc-per-node=2",
+        PROGRAMS / "graph_collectives.py",
+    )
     run_client(client, *command, flags=("--strict", "--check"))
 
 

@@ -44,6 +44,7 @@ def test_every_row_names_an_operator_and_arguments_that_exist(monkeypatch):
     }
     arguments |= {name: {"dtype", "reduction"} for name in ("HcclAllReduce", "HcclReduce", "HcclReduceScatter")}
     arguments["aclrtStreamWaitEvent"] = {"event_device", "stream_device"}
+    arguments["rtKernelLaunch"] = {"programs", "block_bytes"}
     profiles = read_profiles(PROFILES)
     assert len(profiles.operators) > 200 and set(profiles.operators) <= set(arguments)
     named = {(op, name) for limit in profiles.limits for op in limit.operators for name in limit.arguments}

@@ -105,6 +105,10 @@ SIM_EXPORT aclError aclopCompileAndExecute(const char* type, int input_count, co
   });
 }
 
+SIM_EXPORT int npusimHasLegacyOperator(const char* type) {
+  return type && global<Definitions>().contains(type);
+}
+
 SIM_EXPORT TensorDesc* aclCreateTensorDesc(aclDataType dtype, int rank, const int64_t* sizes, aclFormat format) {
   return new TensorDesc{dtype, format, {sizes, sizes + rank}};
 }

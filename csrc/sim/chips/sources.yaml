@@ -7,6 +7,7 @@ torch-npu: torch_npu's runtime (Ascend/pytorch, torch_npu/csrc)
 skips: the tests that torch_npu skips (Ascend/pytorch, test/unsupported_test_cases)
 diopi: DeepLink-org/DIOPI, impl/ascend
 torch-fl: flagos-ai/Torch-FL, docs/vendors/ascend and scripts/codegen_ascend.py
+triton-ascend: Ascend/triton-ascend, docs/en (migrate_from_gpu.md and programming_guide.md)
 hami: Project-HAMi/ascend-device-plugin, ascend-device-configmap.yaml
 
 # Public threads. Most quote a card's own message.

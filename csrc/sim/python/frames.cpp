@@ -96,7 +96,8 @@ const std::string& package_directory() {
 }
 
 bool is_library(std::string_view file) {
-  for (const char* part : {"/site-packages/", "/dist-packages/", "/lib/python3", "/lib64/python3", "<frozen "}) {
+  for (const char* part : {"/site-packages/", "/dist-packages/", "/lib/python3", "/lib64/python3", "<frozen ",
+                           "/share/npu_backend/", "/npu_tools/"}) {
     if (file.find(part) != std::string_view::npos) return true;
   }
   return package_directory().ends_with("/npu_backend/") && file.starts_with(package_directory());

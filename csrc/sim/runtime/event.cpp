@@ -1,10 +1,12 @@
 // Events.
 #include <chrono>
+#include <map>
 
 #include "sim/chips/refusals.h"
 #include "sim/python/frames.h"
 #include "sim/runtime/device.h"
 #include "sim/runtime/handles.h"
+#include "sim/runtime/memory.h"
 #include "sim/runtime/record.h"
 
 namespace npusim {
@@ -31,6 +33,27 @@ void perform(Stream& stream, Recorder::Step step) {
   const auto capture = stream.capture();
   capture ? capture->add_step(stream, std::move(step)) : step(stream);
 }
+
+void wait_for_flag(Stream& stream, std::shared_ptr<Flag> flag) {
+  const std::string origin = stream.capture() ? c10::str(" of a graph (captured", user_site(), ")") : "";
+  perform(stream, [flag, origin](Stream& on) { flag->wait_on(on, origin); });
+}
+
+// torch_npu makes an external event of a word of device memory: it writes 1 to record, waits for 1, and writes 0.
+class Words {
+ public:
+  std::shared_ptr<Flag> flag_at(const void* address) {
+    const Span word = device_span(address, sizeof(uint64_t));
+    const std::lock_guard lock(mutex_);
+    auto& [allocation, flag] = flags_[address];
+    if (allocation.lock() != word.allocation) allocation = word.allocation, flag = std::make_shared<Flag>();
+    return flag;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::map<const void*, std::pair<std::weak_ptr<Allocation>, std::shared_ptr<Flag>>> flags_;
+};
 
 using Events = HandleTable<Event, HandleKind::kEvent>;
 
@@ -120,8 +143,23 @@ aclError aclrtStreamWaitEvent(aclrtStream handle, aclrtEvent event_handle) {
                                                {"stream_device", chips::number(stream->device())}});
     if (event.captured) return event.captured(stream);
     if (!event.flag) return perform(*stream, [record = event.record](Stream& on) { wait_on(on, record); });
-    const std::string origin = stream->capture() ? c10::str(" of a graph (captured", user_site(), ")") : "";
-    perform(*stream, [flag = event.flag, origin](Stream& on) { flag->wait_on(on, origin); });
+    wait_for_flag(*stream, event.flag);
+  });
+}
+
+SIM_EXPORT aclError aclrtValueWrite(void* address, uint64_t value, uint32_t, aclrtStream stream) {
+  return entry(__func__, [&] {
+    SIM_CHECK(value <= 1, ACL_ERROR_INTERNAL_ERROR, "a value other than 0 or 1 is not simulated");
+    perform(*stream_for_work(stream), [value, flag = global<Words>().flag_at(address)](Stream& on) {
+      value ? flag->raise_on(on) : flag->lower_on(on);
+    });
+  });
+}
+
+SIM_EXPORT aclError aclrtValueWait(void* address, uint64_t value, uint32_t, aclrtStream stream) {
+  return entry(__func__, [&] {
+    SIM_CHECK(value == 1, ACL_ERROR_INTERNAL_ERROR, "waiting for a value other than 1 is not simulated");
+    wait_for_flag(*stream_for_work(stream), global<Words>().flag_at(address));
   });
 }
 

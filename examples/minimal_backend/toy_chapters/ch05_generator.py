@@ -1,0 +1,12 @@
+"""Chapter 5: what `torch.manual_seed`, `fork_rng` and activation checkpointing ask of the device's module."""
+
+import torch
+
+generator = torch.ops.toy.default_generator()
+
+vars(torch.toy).update(
+    manual_seed_all=generator.manual_seed,
+    get_rng_state=lambda device=None: generator.get_state(),
+    set_rng_state=lambda state, device=None: generator.set_state(state),
+    _initialized=True,
+)

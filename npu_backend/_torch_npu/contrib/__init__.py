@@ -1,0 +1,3 @@
+from npu_tools._alias import missing_names
+
+__getattr__ = missing_names(__name__)

@@ -1,0 +1,134 @@
+"""Importing this makes a program that was written for CUDA run on the npu, by replacing names in torch.
+
+It replaces what the real module does, and no more. `torch.device("cuda")` stays what it is, and becomes an npu device
+when it is passed to one of the functions below.
+"""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import re
+import warnings
+from typing import Any
+
+import torch
+import torch.distributed as dist
+import torch.distributed.device_mesh
+import torch.distributed.fsdp
+from torch.utils._device import DeviceContext, _device_constructors
+
+from npu_backend import npu
+
+from .. import profiler
+
+_WORDS = {"cuda": "npu", "nccl": "hccl"}
+_KEYWORDS = ("backend", "device", "device_id", "device_ids", "device_type", "map_location")
+_FACTORIES = """arange as_tensor bartlett_window blackman_window empty empty_like empty_strided eye full full_like
+get_device_module hamming_window hann_window kaiser_window linspace logspace normal ones ones_like rand rand_like
+randint randint_like randn randn_like randperm range scalar_tensor set_default_device sparse_compressed_tensor
+sparse_coo_tensor sparse_csr_tensor tensor tril_indices triu_indices zeros zeros_like"""
+_DEVICE_FUNCTIONS = """can_device_access_peer current_stream default_stream get_device_name get_device_properties
+max_memory_allocated max_memory_reserved mem_get_info memory_allocated memory_reserved memory_stats memory_summary
+reset_max_memory_allocated reset_max_memory_cached reset_peak_memory_stats set_device set_per_process_memory_fraction
+synchronize"""
+
+
+def _translate(value: Any) -> Any:
+    """Devices and backends, as in "cuda:1" and "cpu:gloo,cuda:nccl". Anything else is left alone."""
+    if isinstance(value, torch.device):
+        return torch.device(_translate(str(value)))
+    if type(value) is str and re.fullmatch(r"[\w:,]+", value):
+        return re.sub(r"\b(cuda|nccl)\b", lambda match: _WORDS[match[0]], value)
+    return value
+
+
+def _translate_keyword(value: Any) -> Any:
+    if type(value) is dict:
+        return {_translate(key): _translate(item) for key, item in value.items()}
+    return type(value)(map(_translate, value)) if type(value) in (list, tuple) else _translate(value)
+
+
+def _redirect(owner: Any, names: str, *, data_first: bool = False) -> None:
+    """Makes these functions take the npu for CUDA. With `data_first`, the first argument names no device."""
+
+    def wrap(function: Any) -> Any:
+        @functools.wraps(function, updated=())
+        def call(*args: Any, **kwargs: Any) -> Any:
+            kwargs |= {name: _translate_keyword(kwargs[name]) for name in _KEYWORDS if name in kwargs}
+            return function(*args[:data_first], *map(_translate, args[data_first:]), **kwargs)
+
+        return call
+
+    for name in names.split():
+        wrapped = wrap(getattr(owner, name))
+        is_static = inspect.isclass(owner) and name == "__new__"
+        setattr(owner, name, staticmethod(wrapped) if is_static else wrapped)
+
+
+def _redirect_class(name: str) -> None:
+    """One of torch's classes that are written in C, and so cannot be changed."""
+    original = getattr(torch, name)
+
+    class StandIn(type(original)):  # type: ignore[misc]
+        def __instancecheck__(cls, instance: object) -> bool:
+            return isinstance(instance, original) if cls is stand_in else super().__instancecheck__(instance)
+
+    stand_in = StandIn(name, (original,), {"__module__": "torch"})
+    _redirect(stand_in, "__new__")
+    setattr(torch, name, stand_in)
+
+
+def _replace_torch_cuda() -> None:
+    _redirect(npu, _DEVICE_FUNCTIONS)
+    _redirect(npu.device, "__init__")
+    for theirs, ours in [(torch.cuda, npu), (torch.cuda.amp, npu.amp), (torch.cuda.random, npu.random)]:
+        vars(theirs).update({name: getattr(ours, name) for name in ours.__all__})
+    vars(torch.cuda).update({name: value for name, value in vars(npu).items() if name.endswith(("Tensor", "_cached"))})
+    vars(torch.cuda).update(default_generators=npu.default_generators, _lazy_call=npu._lazy_call)
+    if hasattr(npu, "NPUGraph"):
+        vars(torch.cuda).update(CUDAGraph=npu.NPUGraph)
+    for name in ("_dump_snapshot", "_record_memory_history", "_snapshot"):
+        setattr(torch.cuda.memory, name, getattr(npu.memory, name))
+
+
+def _replace_devices() -> None:
+    _device_constructors()  # `with torch.device(...)` knows the factories by a list that it makes once
+    _redirect(torch, _FACTORIES)
+    _redirect(torch, "load", data_first=True)
+    _redirect(torch.fft, "fftfreq rfftfreq")
+    _redirect(torch.Tensor, "new_empty new_empty_strided new_full new_ones new_tensor new_zeros to")
+    _redirect(torch.nn.Module, "to to_empty")
+    _redirect(torch.UntypedStorage, "__new__")
+    _redirect(DeviceContext, "__init__")
+    _redirect(torch.autocast, "__init__")
+    for name in ("Event", "Generator"):
+        _redirect_class(name)
+    for owner, name in [(torch.Tensor, "{}"), (torch.Tensor, "is_{}"), (torch.nn.Module, "{}")]:
+        setattr(owner, name.format("cuda"), getattr(owner, name.format("npu")))
+    lazy = torch.nn.parameter.UninitializedTensorMixin  # type: ignore[attr-defined]
+    lazy._allowed_methods += [torch.Tensor.to, torch.Tensor.cuda]
+
+
+def _replace_distributed() -> None:
+    _redirect(dist, "init_process_group new_group")
+    _redirect(dist.ProcessGroup, "_get_backend")
+    _redirect(dist.device_mesh, "init_device_mesh")
+    for owner in (dist.DeviceMesh, dist.fsdp.FullyShardedDataParallel, torch.nn.parallel.DistributedDataParallel):
+        _redirect(owner, "__init__")
+    vars(dist).update(is_nccl_available=vars(dist)["is_hccl_available"])
+
+
+def _replace_the_profiler() -> None:
+    for name in ("ProfilerAction", "ProfilerActivity", "profile", "schedule", "tensorboard_trace_handler"):
+        setattr(torch.profiler, name, getattr(profiler, name))
+    profiler.ProfilerActivity.CUDA = profiler.ProfilerActivity.NPU  # type: ignore[attr-defined]
+
+
+_replace_torch_cuda()
+_replace_devices()
+_replace_distributed()
+_replace_the_profiler()
+# TorchScript cannot compile a call of a redirected function.
+vars(torch.jit).update(script=lambda obj, *args, **kwargs: obj, script_method=lambda fn: fn)
+warnings.warn("transfer_to_npu turns torch.jit.script off: what it is given stays Python", RuntimeWarning, stacklevel=2)

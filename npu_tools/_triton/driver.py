@@ -1,0 +1,104 @@
+"""The `npu` target, as `triton.runtime.driver.active` shows it."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn
+
+from triton.backends import Backend, backends
+from triton.backends.compiler import BaseBackend, GPUTarget
+from triton.backends.driver import DriverBase
+
+from npu_tools._triton import simulator
+
+_NAME = "ascend"
+_ASSUMED_CUBE_CORES = 20
+
+
+def _npu() -> Any:
+    import torch
+
+    return torch.get_device_module("npu")
+
+
+def _no_compiler(*_: object) -> NoReturn:
+    raise NotImplementedError("compiling a Triton kernel is not simulated: kernels are interpreted when launched")
+
+
+class _Compiler(BaseBackend):
+    hash = parse_options = add_stages = load_dialects = get_module_map = _no_compiler
+
+    @staticmethod
+    def supports_target(target: GPUTarget) -> bool:
+        return target.backend == "npu"
+
+
+class _Utilities:
+    def get_arch(self) -> str:
+        return _npu().get_device_name()
+
+    def get_aicore_num(self) -> int:
+        if count := simulator.cube_cores():
+            return count
+        warnings.warn(f"no source gives the cores of {self.get_arch()}: assuming {_ASSUMED_CUBE_CORES}", stacklevel=2)
+        return _ASSUMED_CUBE_CORES
+
+    def get_aivector_core_num(self) -> int:
+        """As triton-ascend counts them, whatever the chip."""
+        return 2 * self.get_aicore_num()
+
+    def get_device_properties(self, device: object = None) -> dict[str, int]:
+        return {
+            "max_shared_mem": 1,
+            "num_aicore": self.get_aicore_num(),
+            "num_vectorcore": self.get_aivector_core_num(),
+        }
+
+
+def _try_once(launch: Callable[[], object], *, quantiles: Sequence[float], **_: object) -> list[float]:
+    """Interpreting says nothing of a card's speed. So all configurations that run tie, and the first of them wins."""
+    if not _npu().is_current_stream_capturing():
+        launch()
+    return [0.0] * len(quantiles)
+
+
+class _Driver(DriverBase):
+    utils = _Utilities()
+    map_python_to_cpp_type = _no_compiler
+
+    @classmethod
+    def is_active(cls) -> bool:
+        """Triton allows one active driver, and a real device keeps its own."""
+        return not any(backend.driver.is_active() for name, backend in backends.items() if name != _NAME)
+
+    def get_current_target(self) -> GPUTarget:
+        return GPUTarget("npu", self.utils.get_arch(), 0)
+
+    def get_current_device(self) -> int:
+        return _npu().current_device()
+
+    def set_current_device(self, device: int) -> None:
+        _npu().set_device(device)
+
+    def get_active_torch_device(self) -> Any:
+        return _npu().current_stream().device
+
+    def get_current_stream(self, device: int | None = None) -> int:
+        return _npu().current_stream(device).npu_stream
+
+    def get_device_interface(self) -> Any:
+        return _npu()
+
+    def get_benchmarker(self) -> Any:
+        return _try_once
+
+    def get_empty_cache_for_benchmark(self) -> None:
+        """`triton.testing.do_bench` asks for a buffer with which to clear the device's cache. There is no cache."""
+
+    def clear_cache(self, cache: None) -> None:
+        pass
+
+
+def register() -> None:
+    backends[_NAME] = Backend(_Compiler, _Driver)
