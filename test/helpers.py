@@ -57,3 +57,9 @@ def run_client(client, *command, flags=("--strict",), **options):
 
 def run_code(client, code, **options):
     return run_client(client, "python", "-c", "import pytest, torch\n" + textwrap.dedent(code), **options)
+
+
+def run_cases(client, *files, **options):
+    """Runs pytest on files of test/programs, in a process of that client."""
+    command = "python", "-m", "pytest", "-q", "-p", "no:cacheprovider", *files
+    return run_client(client, *command, cwd=ROOT / "test/programs", **options)

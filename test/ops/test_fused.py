@@ -37,13 +37,63 @@ def samples(batch):
     }
 
 
-TRACEABLE = sorted(set(_C.fused_operators()) - {"npu_fusion_attention", "npu_fusion_attention_grad"})
+def inference_samples():
+    """Each is the arguments, and last the keywords."""
+
+    def of(dtype):
+        return lambda *shape: torch.ones(shape, dtype=dtype, device="npu")
+
+    f32, f16, i8, i32, i64 = map(of, (torch.float32, torch.float16, torch.int8, torch.int32, torch.int64))
+    x, positions, ends = f16(4, 64), torch.arange(8, dtype=torch.int32, device="npu"), i64(2).cumsum(0) * 2
+    tokens, cache = f16(4, 2, 16), f16(3, 16, 2, 16)
+    routing = {"expert_num": 4, "expert_tokens_num_flag": True, "quant_mode": 1, "active_expert_range": [0, 4]}
+    return {
+        "npu_add_rms_norm_dynamic_quant": (x, x, f16(64), {"smooth_scale1": f16(64), "smooth_scale2": f16(64)}),
+        "npu_add_rms_norm_quant": (x, x, f16(64), f32(64), None, None, f32(64), {}),
+        "npu_anti_quant": (i8(4, 64), f32(64), {}),
+        "npu_clipped_swiglu": (x, {}),
+        "npu_cross_entropy_loss": (f32(4, 64).requires_grad_(), i64(4), {}),
+        "npu_cross_entropy_loss_backward": (f32(1), f32(4, 64), i64(4), {}),
+        "npu_dynamic_quant": (x, {}),
+        "npu_dynamic_quant_asymmetric": (x, {}),
+        "npu_format_cast": (x, 2, {}),
+        "npu_fused_infer_attention_score": (x[None], x[None], x[None], {"softmax_lse_flag": True}),
+        "npu_fused_infer_attention_score_v2": (x[None], x[None], x[None], {"return_softmax_lse": True}),
+        "npu_gather_pa_kv_cache": (cache, cache, i32(1, 1), i32(1) * 4, tokens, tokens.clone(), {}),
+        "npu_grouped_matmul": ([x], [f16(2, 64, 8)], {"group_list": ends, "group_type": 0, "split_item": 2}),
+        "npu_grouped_matmul_swiglu_quant_v2": (i8(4, 64), [i8(2, 64, 32)], [f32(2, 32)], f32(4), ends, {}),
+        "npu_interleave_rope": (f16(1, 2, 3, 64), f16(1, 1, 3, 64), f16(1, 1, 3, 64), {}),
+        "npu_moe_finalize_routing": (f16(8, 64), None, None, None, f16(4, 2), positions, None, {}),
+        "npu_moe_gating_top_k": (f32(4, 8).cumsum(1).requires_grad_(), 2, {"out_flag": True, "norm_type": 1}),
+        "npu_moe_gating_top_k_backward": (f32(4, 8), f32(4, 2), i32(4, 2), {"norm_type": 1}),
+        "npu_moe_gating_top_k_softmax": (x, None, 2, {}),
+        "npu_moe_init_routing_v2": (x, i32(4, 2), routing),
+        "npu_moe_token_permute": (f32(4, 64).requires_grad_(), i32(4, 2), {}),
+        "npu_moe_token_permute_grad": (x, f16(8, 64), i32(4, 2), positions, {}),
+        "npu_moe_token_unpermute": (f32(8, 64).requires_grad_(), positions, f32(4, 2).requires_grad_(), {}),
+        "npu_moe_token_unpermute_grad": (f16(8, 64), x, positions, f16(4, 2), {}),
+        "npu_mrope": (i64(4), x, x, f16(9, 32), 32, {}),
+        "npu_quant_matmul": (i8(4, 64), i8(64, 8), f32(8), {}),
+        "npu_quantize": (x, f32(64), None, 1, {}),
+        "npu_scatter_nd_update": (x, i64(1, 1), f16(1, 64), {}),
+        "npu_scatter_pa_kv_cache": (tokens, tokens, cache, cache.clone(), positions[:4], {"cache_mode": "Norm"}),
+        "npu_top_k_top_p": (x, f16(4), i32(4), {}),
+        "npu_trans_quant_param": (f32(8), {}),
+        "npu_transpose_batchmatmul": (f16(2, 4, 16), f16(2, 16, 16), {}),
+        "npu_weight_quant_batchmatmul": (x, i8(64, 8), f16(8), {}),
+    }
+
+
+RETURN_A_SEED = {"npu_fusion_attention", "npu_fusion_attention_grad"}
+RETURN_AN_ARGUMENT = {"npu_apply_adam", "npu_apply_adam_w", "npu_scatter_nd_update_"}
+TRACEABLE = sorted(set(_C.fused_operators()) - RETURN_A_SEED - RETURN_AN_ARGUMENT)
 
 
 @pytest.mark.parametrize("name", TRACEABLE)
 def test_opcheck(name):
     checks = ["test_schema", "test_faketensor", "test_aot_dispatch_dynamic"]
-    results = torch.library.opcheck(getattr(ops, name).default, samples(3)[name], test_utils=checks)
+    *args, keywords = inference_samples().get(name) or (*samples(3)[name], {})
+    results = torch.library.opcheck(getattr(ops, name).default, args, keywords, test_utils=checks)
     assert results == dict.fromkeys(checks, "SUCCESS")
 
 

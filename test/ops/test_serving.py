@@ -1,7 +1,7 @@
 """The fused operators for serving, the vendor's Adam steps, and the legacy interface behind some of them."""
 
 import pytest
-from helpers import ROOT, both_clients, run_client, run_code
+from helpers import ROOT, both_clients, run_cases, run_client, run_code
 
 pytestmark = pytest.mark.simulator
 
@@ -9,6 +9,11 @@ pytestmark = pytest.mark.simulator
 @both_clients
 def test_paged_attention_its_cache_and_rotary_embeddings(client):
     run_client(client, ROOT / "test/programs/serving_operators.py", flags=("--strict", "--check", "--chip", "910B"))
+
+
+@both_clients
+def test_experts_and_int8(client):
+    run_cases(client, "expert_operators.py", "int8_operators.py", flags=("--strict", "--check", "--chip", "910B"))
 
 
 @both_clients

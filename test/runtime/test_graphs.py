@@ -1,7 +1,7 @@
 """Graph capture. test/programs/graphs.py has the cases."""
 
 import pytest
-from helpers import ROOT, both_clients, run_client, run_code
+from helpers import ROOT, both_clients, run_cases, run_client, run_code
 
 pytestmark = pytest.mark.simulator
 PROGRAMS = ROOT / "test/programs"
@@ -10,8 +10,7 @@ PROGRAMS = ROOT / "test/programs"
 @both_clients
 @pytest.mark.parametrize("flags", [(), ("--check",)], ids=["plain", "checked"])
 def test_capture_and_replay(client, flags):
-    pytest_command = "python", "-m", "pytest", "-q", "-p", "no:cacheprovider", "graphs.py"
-    run_client(client, *pytest_command, flags=("--strict", "--chip", "910B", *flags), cwd=PROGRAMS)
+    run_cases(client, "graphs.py", flags=("--strict", "--chip", "910B", *flags))
 
 
 @both_clients
