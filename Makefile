@@ -7,7 +7,7 @@ PYTEST := $(BIN)/python -m pytest --numprocesses auto --maxprocesses 8 --dist wo
 CONFORMANCE := cd test && ../$(BIN)/python -m conformance
 CXX_FILES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.h')
 
-.PHONY: build demo conformance test test-all sanitize bench docs lint format clean
+.PHONY: build demo conformance test test-all sanitize bench wheel docs lint format clean
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
@@ -52,6 +52,13 @@ sanitize: .venv/.installed .venv/.dev-tools
 
 bench: .venv/.installed .venv/.dev-tools .venv/.client
 	$(BIN)/python -m benchmarks $(ARGS)
+
+# torch's libraries stay out of it: the package loads those of the torch that is installed.
+wheel: .venv/.build-tools
+	$(BIN)/pip install --quiet auditwheel patchelf
+	rm -rf build/wheel
+	$(BIN)/pip wheel --quiet --no-build-isolation --no-deps --wheel-dir build/wheel .
+	PATH="$(abspath $(BIN)):$$PATH" auditwheel repair --exclude 'libtorch*' --exclude 'libc10*' --wheel-dir dist build/wheel/*.whl
 
 docs: .venv/.installed
 	cd tools && ../$(BIN)/python -m opgen.listing ../csrc/ops ../docs/operators.md

@@ -1,9 +1,9 @@
 """Builds the C++ with CMake and Ninja. The rest of the package's description is in pyproject.toml."""
 
-import importlib.metadata
-import importlib.util
+import functools
 import json
 import os
+import runpy
 import subprocess
 import sys
 import sysconfig
@@ -13,23 +13,40 @@ from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
 ROOT = Path(__file__).parent.resolve()
+_NO_TORCH = """npu_backend is built against the torch that you have, and this environment has none. Run:
+  pip install torch --index-url https://download.pytorch.org/whl/cpu
+and then this command again. With uv, also install setuptools, cmake, ninja and pyyaml, and pass --no-build-isolation."""
+
+
+@functools.cache
+def torch_directory() -> Path:
+    """pip hides the user's packages from an isolated build by PYTHONPATH, which a Python started with -E ignores."""
+    code = "import importlib.util as u; s = u.find_spec('torch'); print(s and s.origin or '')"
+    for flags in ([], ["-E"]):
+        if origin := subprocess.check_output([sys.executable, *flags, "-c", code], text=True).strip():
+            return Path(origin).parent
+    sys.exit(_NO_TORCH)
 
 
 def torch_version() -> str:
-    return importlib.metadata.version("torch")
+    return runpy.run_path(str(torch_directory() / "version.py"))["__version__"]
 
 
 def torch_requirement() -> str:
     """PyTorch's C++ ABI holds within one minor version, so the package asks for the one that it is built against."""
-    major, minor = torch_version().split(".")[:2]
+    major, minor = map(int, torch_version().split(".")[:2])
+    if (major, minor) < (2, 10):
+        sys.exit(f"npu_backend needs torch 2.10 or later, but {torch_version()} is installed")
     return f"torch=={major}.{minor}.*"
 
 
-def torch_directory() -> Path:
-    spec = importlib.util.find_spec("torch")
-    if spec is None or spec.origin is None:
-        sys.exit("npu_backend is built against torch: install torch first")
-    return Path(spec.origin).parent
+def generator_path(build: Path) -> str:
+    """A directory through which the operator generator finds torchgen, even in an isolated build."""
+    link = build / "generator_path/torchgen"
+    link.parent.mkdir(parents=True, exist_ok=True)
+    link.unlink(missing_ok=True)
+    link.symlink_to(torch_directory().with_name("torchgen"))
+    return os.pathsep.join(filter(None, [str(link.parent), os.environ.get("PYTHONPATH")]))
 
 
 class CMakeBuild(build_ext):
@@ -47,6 +64,7 @@ class CMakeBuild(build_ext):
         }
         # The cmake and ninja that pip installed come first, whether or not their environment is activated.
         environment = {**os.environ, "PATH": os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])}
+        environment["PYTHONPATH"] = generator_path(build)
         jobs = os.environ.get("MAX_JOBS") or str(len(os.sched_getaffinity(0)))
         for arguments in (
             [

@@ -21,7 +21,7 @@ def _geometric_ratio(subject: list[float], reference: list[float]) -> float:
 def _ten_small_ops() -> Iterator[Result]:
     on_npu, on_cpu = small.ops("npu"), small.ops("cpu")
     rounds = [_geometric_ratio(small.time_each(on_npu), small.time_each(on_cpu)) for _ in range(ROUNDS + 1)]
-    yield Result("Ten small ops", "CPU", 1.5, rounds[1:])
+    yield Result("Ten small ops", "CPU", 1.25, rounds[1:])
 
     # The other process may be on a core of another speed, so this comparison takes more rounds.
     by_mode = []
@@ -53,7 +53,7 @@ def _small_add_in_a_fresh_process() -> list[float]:
 
 def run() -> Iterator[Result]:
     # This ratio is steady within a process, and differs by up to 0.1 between them.
-    yield Result("16-element `add`", "CPU", 1.3, [ratio for _ in range(9) for ratio in _small_add_in_a_fresh_process()])
+    yield Result("16-element `add`", "CPU", 1.1, [ratio for _ in range(9) for ratio in _small_add_in_a_fresh_process()])
     yield from _ten_small_ops()
     big = torch.randn(16 << 20)
     b = big.to("npu")

@@ -64,11 +64,11 @@ def _peak_memory(device: str) -> float:
 def run() -> Iterator[Result]:
     for name, workload in workloads().items():
         on_cpu = step(*workload, "cpu")
-        yield Result(f"{name}, float32 step", "CPU", 1.05, ratios(step(*workload, "npu"), on_cpu, 2))
+        yield Result(f"{name}, float32 step", "CPU", 1.0, ratios(step(*workload, "npu"), on_cpu, 2))
         for half in ("float16", "bfloat16"):
             halved = step(*workload, "npu", getattr(torch, half))
             yield Result(f"{name}, {half} autocast step", "CPU float32", 1.3, ratios(halved, on_cpu, 2))
-    yield Result("Greedy decoding, per token", "CPU", 1.2, ratios(_decoding("npu"), _decoding("cpu")))
+    yield Result("Greedy decoding, per token", "CPU", 1.1, ratios(_decoding("npu"), _decoding("cpu")))
     yield Result(
         "Peak host memory in training", "CPU", 1.3, [_peak_memory("npu") / _peak_memory("cpu") for _ in range(3)]
     )

@@ -7,6 +7,8 @@ import torch
 
 from npu_backend import _preflight
 from npu_tools import _after_import, _triton
+from npu_tools._dry import options as _dry_options
+from npu_tools._dry import saving as _dry_saving
 
 _preflight.check()
 
@@ -53,4 +55,6 @@ _compile.add_to(npu)
 torch.distributed.Backend.register_backend("hccl", _C.create_hccl_backend, devices=["npu"])
 _sharing.register()
 _after_import.after_import("triton", _serve_triton)
+if _dry_options.is_on():
+    _dry_saving.guard()
 atexit.register(_exit.prepare)

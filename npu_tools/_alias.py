@@ -59,7 +59,7 @@ def missing_names(module: str, otherwise: Callable[[str], Any] | None = None) ->
             if not _wheel_names.exists(qualified):
                 raise
         # The real package loads its submodules when they are first named.
-        path = getattr(sys.modules[module], "__path__", None)
+        path = vars(sys.modules[module]).get("__path__")
         if path and _wheel_names.exists(qualified) and PathFinder.find_spec(qualified, path):
             return importlib.import_module(qualified)
         message = _note_if_real(qualified, caller)

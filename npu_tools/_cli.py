@@ -6,8 +6,11 @@ import argparse
 import sys
 
 from npu_tools import _chips, _client, _info, _run
+from npu_tools._dry import options as dry_options
 from npu_tools._errors import UserError
 from npu_tools._opp import cli as op_cli
+
+_VALUED_FLAGS = ("--client", "--devices", "--chip", "--cann", "--report", *dry_options.VALUED_FLAGS)
 
 
 def device_count(text: str) -> int:
@@ -17,8 +20,17 @@ def device_count(text: str) -> int:
 
 
 def _run_program(arguments: argparse.Namespace) -> None:
-    options = {name: getattr(arguments, name) for name in ("devices", "strict", "check", "chip", "cann")}
-    _run.run(arguments.program, _run.variables(arguments.client, **options), arguments.report)
+    options = {name: getattr(arguments, name) for name in ("devices", "strict", "check", "check_nan", "chip", "cann")}
+    settings = _run.variables(arguments.client, **options) | dry_options.variables(arguments)
+    _run.run(arguments.program, settings, arguments.report)
+
+
+def _install_client(arguments: argparse.Namespace) -> None:
+    if arguments.client == "torch_npu":
+        return _client.install()
+    from npu_tools._vllm import install
+
+    install.install()
 
 
 def _split_off_program(words: list[str]) -> tuple[list[str], list[str]]:
@@ -27,7 +39,7 @@ def _split_off_program(words: list[str]) -> tuple[list[str], list[str]]:
         return words, []
     end = 1
     while end < len(words) and words[end].startswith("-") and words[end] not in ("--", "-m", "-c"):
-        end += 2 if words[end] in ("--client", "--devices", "--chip", "--cann", "--report") else 1
+        end += 2 if words[end] in _VALUED_FLAGS else 1
     return words[:end], words[end + (words[end : end + 1] == ["--"]) :]
 
 
@@ -46,8 +58,10 @@ def _parser() -> argparse.ArgumentParser:
     )
     run.add_argument("--devices", type=device_count, metavar="N", help="how many devices to simulate (default: 8)")
     run.add_argument("--check", action="store_true", help="find races, unfinished copies and uninitialized reads")
+    run.add_argument("--check-nan", action="store_true", help="raise at the first operator that makes a NaN")
     run.add_argument("--strict", action="store_true", help="make falling back to the CPU an error")
     run.add_argument("--report", metavar="FILE", help="also write the summary at exit as JSON")
+    dry_options.add_to(run)
     run.usage = "%(prog)s [options] (FILE.py | -m MODULE | COMMAND) [ARGUMENT ...]"
     run.set_defaults(action=_run_program)
 
@@ -55,8 +69,11 @@ def _parser() -> argparse.ArgumentParser:
     chips.add_argument("operator", nargs="?", metavar="OPERATOR", help="an aclnn operator, such as aclnnMm")
     chips.set_defaults(action=lambda arguments: _chips.show(arguments.operator))
 
-    install = commands.add_parser("install-client", help="fetch Huawei's torch_npu, for `run --client torch_npu`")
-    install.set_defaults(action=lambda _: _client.install())
+    install = commands.add_parser("install-client", help="fetch one of Huawei's clients, for `run --client`")
+    install.add_argument(
+        "client", nargs="?", choices=_run.CLIENTS[1:], default="torch_npu", help="default: %(default)s"
+    )
+    install.set_defaults(action=_install_client)
 
     op_cli.add_commands(commands.add_parser("op", help="make, build and deploy custom operator packages"))
     return parser

@@ -15,28 +15,35 @@ from pathlib import Path
 from npu_tools import _locations
 from npu_tools._errors import UserError
 
-VERSION = "2.13.0"
+# The release of torch_npu for each minor version of torch.
+_RELEASES = {"2.10": "2.10.0", "2.13": "2.13.0", "2.14": "2.14.0"}
 _INIT_FILE_VARIABLE = "TORCH_ACL_INIT_CONFIG_PATH"
 
 
-def check_torch() -> None:
+def check_torch() -> str:
+    """Gives the release of torch_npu that goes with the torch that is installed."""
     spec = importlib.util.find_spec("torch")
     version = runpy.run_path(str(Path(spec.origin).with_name("version.py"))) if spec and spec.origin else {}
     found = version.get("__version__", "none")
-    if version.get("cuda") or version.get("hip") or not found.startswith(VERSION):
-        raise UserError(
-            f"torch_npu {VERSION} needs the CPU build of torch {VERSION}, but the torch installed is {found}. Run:\n"
-            f"  {sys.executable} -m pip install torch=={VERSION}+cpu --index-url https://download.pytorch.org/whl/cpu"
-        )
+    release = _RELEASES.get(".".join(found.split(".")[:2]))
+    if release is None:
+        problem = f"torch_npu runs here with torch {' or '.join(_RELEASES)}, but the torch installed is {found}"
+    elif version.get("cuda") or version.get("hip"):
+        problem = f"torch_npu needs the CPU build of torch, but {found} is built for a GPU"
+    else:
+        return release
+    install = f"{sys.executable} -m pip install torch=={release or _RELEASES['2.13']}+cpu"
+    rebuild = "" if release else "\nand then install npu_backend again."
+    raise UserError(f"{problem}. Run:\n  {install} --index-url https://download.pytorch.org/whl/cpu{rebuild}")
 
 
 def path_entries() -> list[str]:
     """What Python's path needs for `import torch_npu`: nothing, if it is installed in the ordinary way."""
-    if (_locations.client() / "torch_npu").is_dir():
+    if (_locations.client() / f"torch_npu-{check_torch()}.dist-info").is_dir():
         return [str(_locations.client())]
     # With a path given, the alias does not answer.
     if not any(importlib.metadata.distributions(name="torch_npu", path=list(sys.path))):
-        raise UserError("torch_npu is not installed: run `npu-backend install-client`")
+        raise UserError("torch_npu is not installed for this torch: run `npu-backend install-client`")
     return []
 
 
@@ -51,16 +58,16 @@ def find_init_file() -> None:
 
 
 def install() -> None:
-    check_torch()
+    release = check_torch()
     target = _locations.client()
-    if not (target / f"torch_npu-{VERSION}.dist-info").is_dir():
+    if not (target / f"torch_npu-{release}.dist-info").is_dir():
         target.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
             staged = Path(scratch, "client")
-            packages = [f"torch_npu=={VERSION}", *([] if importlib.util.find_spec("yaml") else ["pyyaml"])]
+            packages = [f"torch_npu=={release}", *([] if importlib.util.find_spec("yaml") else ["pyyaml"])]
             pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target", str(staged)]
             if subprocess.run([*pip, *packages]).returncode != 0:
-                raise UserError(f"pip could not fetch torch_npu {VERSION}; its message is above")
+                raise UserError(f"pip could not fetch torch_npu {release}; its message is above")
             shutil.rmtree(target, ignore_errors=True)
             staged.rename(target)
-    print(f"torch_npu {VERSION} is in {target}")
+    print(f"torch_npu {release} is in {target}")

@@ -42,8 +42,18 @@ def connect(request: str) -> str:
         if host == "127.0.0.1" and not isinstance(error, TimeoutError | KeyboardInterrupt):
             cause += " (if ranks are on several machines, set HCCL_SOCKET_IFNAME or HCCL_IF_IP)"
         return f"rank {rank} of {size} could not join the communicator at {host}:{port}: {cause}"
-    group = _groups[name] = dist.ProcessGroup(store, rank, size)
-    group._register_backend(torch.device("cpu"), dist.ProcessGroup.BackendType.GLOO, gloo)
+    return _register(name, store, gloo)
+
+
+def stand_alone(request: str) -> str:
+    """The same for a dry run that stands for all ranks. The group moves nothing."""
+    name, rank, size = json.loads(request)
+    return _register(name, dist.HashStore(), c10d.FakeProcessGroup._create_internal(rank, size))
+
+
+def _register(name: str, store: dist.Store, backend: c10d.Backend) -> str:
+    group = _groups[name] = dist.ProcessGroup(store, backend.rank(), backend.size())
+    group._register_backend(torch.device("cpu"), dist.ProcessGroup.BackendType.GLOO, backend)
     c10d._register_process_group(name, group)
     return ""
 

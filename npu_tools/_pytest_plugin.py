@@ -18,6 +18,8 @@ from npu_tools._not_simulated import explain
 if TYPE_CHECKING:
     import torch
 
+_SETTINGS = ("devices", "strict", "check", "check_nan", "chip")
+
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("npu", "the simulated npu device")
@@ -25,6 +27,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--npu-devices", type=_cli.device_count, metavar="N", help="how many devices (implies --npu)")
     group.addoption("--npu-strict", action="store_true", help="make falling back to the CPU an error (implies --npu)")
     group.addoption("--npu-check", action="store_true", help="turn on checked mode (implies --npu)")
+    group.addoption("--npu-check-nan", action="store_true", help="raise at the first NaN (implies --npu)")
     group.addoption(
         "--npu-chip", type=_chips.chip_argument, metavar="NAME", help="fail where this chip does (implies --npu)"
     )
@@ -32,7 +35,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def _is_on(options: Any) -> bool:
-    return any(getattr(options, f"npu{name}") for name in ("", "_devices", "_strict", "_check", "_chip", "_report"))
+    return options.npu or any(getattr(options, f"npu_{name}") for name in (*_SETTINGS, "report"))
 
 
 def _client() -> str:
@@ -107,7 +110,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     options = early_config.known_args_namespace
     if not _is_on(options):
         return
-    chosen = {name: getattr(options, f"npu_{name}") for name in ("devices", "strict", "check", "chip")}
+    chosen = {name: getattr(options, f"npu_{name}") for name in _SETTINGS}
     os.environ.update(_run.variables(_client(), **chosen))
     if _client() == "npu_backend":
         import npu_backend

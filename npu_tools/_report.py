@@ -20,8 +20,9 @@ class Report:
     used_npu: bool = False
     refused: list[dict[str, Any]] = dataclasses.field(default_factory=list)
     fallbacks: dict[str, dict[str, Any]] = dataclasses.field(default_factory=dict)
-    memory: list[dict[str, int]] = dataclasses.field(default_factory=list)
+    memory: list[dict[str, Any]] = dataclasses.field(default_factory=list)
     missing: dict[str, dict[str, Any]] = dataclasses.field(default_factory=dict)
+    dry: dict[str, Any] | None = None
 
     @classmethod
     def empty(cls, chip: str | None) -> Report:
@@ -35,10 +36,24 @@ class Report:
             self.runs_on = [chip for chip in self.runs_on if chip in other.runs_on]
         self.used_npu |= other.used_npu
         _add_up(self.refused, other.refused, ("operator", "reason", "location"), count=sum, raised=any)
-        _add_up(self.memory, other.memory, ("device",), peak_allocated=max, peak_reserved=max)
-        self.memory.sort(key=lambda device: device["device"])
+        self._add_memory(other.memory)
+        if other.dry:
+            self._add_dry_run(other.dry)
         self.add_fallbacks(other.fallbacks)
         self.missing = other.missing | self.missing
+
+    def _add_memory(self, more: list[dict[str, Any]]) -> None:
+        """Each device is described by the process that did worst on it."""
+        worst_first = sorted(self.memory + more, key=lambda each: (each.get("fits", True), -each["peak_allocated"]))
+        self.memory = []
+        for device in worst_first:
+            _add_up(self.memory, [device], ("device",), peak_allocated=max, peak_reserved=max)
+        self.memory.sort(key=lambda device: device["device"])
+
+    def _add_dry_run(self, other: dict[str, Any]) -> None:
+        own = self.dry = self.dry or {"steps": 0, "finished": True, "guesses": []}
+        own.update(steps=max(own["steps"], other["steps"]), finished=own["finished"] and other["finished"])
+        _add_up(own["guesses"], other["guesses"], ("location", "guess"), count=sum)
 
     def add_fallbacks(self, fallbacks: dict[str, dict[str, Any]]) -> None:
         for op, fallback in fallbacks.items():

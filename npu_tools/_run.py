@@ -12,7 +12,7 @@ from typing import NoReturn
 from npu_tools import _client, _ledger, _locations, _report
 from npu_tools._errors import UserError
 
-CLIENTS = ("npu_backend", "torch_npu")
+CLIENTS = ("npu_backend", "torch_npu", "vllm-ascend")
 
 
 def _prepend(name: str, entries: list[str]) -> str:
@@ -20,7 +20,14 @@ def _prepend(name: str, entries: list[str]) -> str:
 
 
 def variables(
-    client: str, *, devices: int | None, strict: bool, check: bool, chip: str | None, cann: str | None = None
+    client: str,
+    *,
+    devices: int | None,
+    strict: bool,
+    check: bool,
+    check_nan: bool,
+    chip: str | None,
+    cann: str | None = None,
 ) -> dict[str, str]:
     """The variables with which a process, and its children, run on the simulator."""
     path = [str(Path(__file__).with_name("_site"))]
@@ -37,8 +44,9 @@ def variables(
     # torch_npu's queue would launch operators on a thread of its own, which has no line of the user's.
     if check or os.environ.get("NPU_SIM_CHECK") == "1":
         result |= {"NPU_SIM_CHECK": "1", "TASK_QUEUE_ENABLE": "0"}
+    if check_nan or os.environ.get("NPU_SIM_CHECK_NAN") == "1":
+        result |= {"NPU_SIM_CHECK_NAN": "1", "TASK_QUEUE_ENABLE": "0"}
     if client == "torch_npu":
-        _client.check_torch()
         path += _client.path_entries()
         _locations.opp().mkdir(parents=True, exist_ok=True)
         result |= {

@@ -9,6 +9,7 @@ import os
 import sys
 
 from npu_tools import _ledger, _not_simulated, _report
+from npu_tools._dry import forecast
 from npu_tools._report import Report
 from npu_tools._tally import Tally
 
@@ -29,6 +30,8 @@ def _show(report: Report) -> None:
         _say(line)
     if report.used_npu:
         _say(report.verdict())
+    for line in forecast.lines(report.dry, report.memory) if report.dry else ():
+        _say(line)
 
 
 def _write(report: Report) -> None:

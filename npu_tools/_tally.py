@@ -13,6 +13,7 @@ import traceback
 from typing import Any
 
 from npu_tools import _alias, _locations, sim
+from npu_tools._dry import options as dry_options
 from npu_tools._report import Report
 
 
@@ -33,11 +34,12 @@ def _ask(hook: str, result: type) -> Any:
     return function()
 
 
-def _memory(npu: Any) -> list[dict[str, int]]:
+def _memory(npu: Any) -> list[dict[str, Any]]:
     devices = []
     for index in range(npu.device_count()):
         with contextlib.suppress(RuntimeError):  # a device may have been lost
-            if reserved := npu.max_memory_reserved(index):
+            reserved = npu.max_memory_reserved(index)
+            if reserved or npu.memory_stats(index).get("num_ooms"):
                 peaks = {"peak_allocated": npu.max_memory_allocated(index), "peak_reserved": reserved}
                 devices.append({"device": index, **peaks, "capacity": npu.get_device_properties(index).total_memory})
     return devices
@@ -54,6 +56,11 @@ class Tally:
             from npu_backend import _C
 
             _C.observe_fallbacks(self._note_fallback)
+        self._dry_run = None
+        if dry_options.is_on():
+            from npu_tools._dry.watch import Watch
+
+            self._dry_run = Watch(self._npu)
 
     def enforce_the_wheels_limits(self) -> None:
         """With a chip named by a flag, our backend also refuses what Huawei's torch_npu refuses."""
@@ -86,6 +93,7 @@ class Tally:
         if not running:
             return report
         report.memory = _memory(self._npu)
+        report.dry = self._dry_run.finish(report.memory) if self._dry_run else None
         report.refused = json.loads(_ask("npusimRefusals", ctypes.c_char_p))
         report.used_npu = bool(report.memory or report.refused or _ask("npusimOperatorCount", ctypes.c_uint64))
         refusing = json.loads(_ask("npusimRefusingChips", ctypes.c_char_p))

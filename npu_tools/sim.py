@@ -14,7 +14,16 @@ from typing import Any
 
 from npu_tools import _locations
 
-__all__ = ["Fault", "delay_collective", "fail_allocation", "fail_collective", "fail_operator", "lose_device", "trace"]
+__all__ = [
+    "Fault",
+    "check_nan",
+    "delay_collective",
+    "fail_allocation",
+    "fail_collective",
+    "fail_operator",
+    "lose_device",
+    "trace",
+]
 
 
 @functools.cache
@@ -49,6 +58,22 @@ def trace() -> Iterator[list[dict[str, Any]]]:
         finally:
             _call("npusimStopTrace", token)
             calls.extend(map(json.loads, file))
+
+
+@contextlib.contextmanager
+def check_nan() -> Iterator[None]:
+    """Within the block, the first operator that makes a NaN from inputs that have none raises a RuntimeError."""
+    import torch
+
+    # torch_npu launches from a queue, which must hold nothing from outside the block.
+    npu = torch.get_device_module("npu")
+    npu.synchronize()
+    _call("npusimCheckNan", True)
+    try:
+        yield
+        npu.synchronize()
+    finally:
+        _call("npusimCheckNan", False)
 
 
 @dataclasses.dataclass

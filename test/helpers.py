@@ -14,6 +14,7 @@ import npu_backend  # noqa: F401  (registers the device)
 ROOT = Path(__file__).parent.parent
 PRELUDE = "import pytest, torch, npu_backend\n"
 QUICK_COMPILE = {"CFLAGS": "-O0 -g0", "CXXFLAGS": "-O0 -g0"}
+TWO_RANKS = "torchrun", "--standalone", "--local-addr=127.0.0.1", "--nproc-per-node=2"
 
 two_devices = pytest.mark.skipif(torch.npu.device_count() < 2, reason="needs two devices")
 
@@ -49,6 +50,8 @@ def operators_in(calls):
 
 
 both_clients = pytest.mark.parametrize("client", ["npu_backend", "torch_npu"])
+# The same for a long test, of which `make test` runs only the first.
+ours_first = pytest.mark.parametrize("client", ["npu_backend", pytest.param("torch_npu", marks=pytest.mark.slow)])
 
 
 def run_client(client, *command, flags=("--strict",), **options):

@@ -58,6 +58,7 @@ HcclResult HcclCommInitRootInfo(uint32_t ranks, const HcclRootInfo* info, uint32
 HcclResult HcclCommDestroy(HcclComm comm);
 HcclResult HcclGetRankSize(HcclComm comm, uint32_t* ranks);
 HcclResult HcclGetRankId(HcclComm comm, uint32_t* rank);
+HcclResult HcclGetCommName(HcclComm comm, char name[128]);
 HcclResult HcclGetCommAsyncError(HcclComm comm, HcclResult* error);
 
 HcclResult HcclAllReduce(void* send, void* recv, uint64_t count, HcclDataType dtype, HcclReduceOp op, HcclComm comm,

@@ -150,7 +150,7 @@ void* find_operator_symbol(const char* name) {
 
 std::string explain_missing_operator(const std::string& name) {
   const fs::path vendor = vendor_describing(name.substr(name.starts_with("aclnn") ? 5 : 0));
-  if (vendor.empty()) return "neither the runtime nor any operator package has " + name;
+  if (vendor.empty()) return "neither the runtime nor any operator package has " + name + ". " + describe_search();
   return "the package at " + vendor.string() + " has only device kernels for " + name +
          ", and no aclnn library that can be loaded. Ascend C device kernels cannot run on the simulator: it needs a " +
          "CPU reference kernel, as `npu-backend op new` makes";

@@ -45,8 +45,12 @@ fs::path opp_directory() {
 }
 
 std::vector<std::string> load_priority(const fs::path& config) {
+  std::error_code unknown;
+  if (!fs::exists(config, unknown)) return {};
   std::ifstream file(config);
+  if (!file || fs::is_directory(config)) throw std::runtime_error("cannot read " + config.string());
   std::string text(std::istreambuf_iterator<char>(file), {});
+  if (text.find('\0') != std::string::npos) throw std::runtime_error(config.string() + " is not UTF-8 text");
   std::ranges::replace(text, '\r', '\n');
   for (std::string line : split(text, '\n')) {
     if (line.starts_with("\xEF\xBB\xBF")) line.erase(0, 3);
@@ -80,6 +84,13 @@ std::vector<fs::path> vendor_libraries() {
     }
   }
   return libraries;
+}
+
+std::string describe_search() {
+  std::string found;
+  for (const auto& directory : vendor_directories()) found += (found.empty() ? "" : ", ") + directory.string();
+  return "Packages were looked for in ASCEND_CUSTOM_OPP_PATH and " + (opp_directory() / "vendors/config.ini").string() +
+         ", which name " + (found.empty() ? "none" : found) + ". `npu-backend op list` shows their operators";
 }
 
 fs::path vendor_describing(const std::string& type) {

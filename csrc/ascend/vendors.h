@@ -13,6 +13,9 @@ std::vector<std::filesystem::path> vendor_directories();
 // The operator libraries of those packages. One that another ordinary user owns is skipped, as torch_npu skips it.
 std::vector<std::filesystem::path> vendor_libraries();
 
+// Where packages were looked for, and which were found.
+std::string describe_search();
+
 // The first package whose info files list an operator type, or an empty path.
 std::filesystem::path vendor_describing(const std::string& type);
 

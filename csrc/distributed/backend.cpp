@@ -228,6 +228,12 @@ class HcclBackend final : public BackendBase {
 
 }  // namespace
 
+std::string hccl_communicator_name(const c10::intrusive_ptr<c10d::Backend>& backend) {
+  auto* ours = dynamic_cast<BackendBase*>(backend.get());
+  TORCH_CHECK_VALUE(ours, "only an hccl group has a communicator's name");
+  return ours->communicator_name();
+}
+
 c10::intrusive_ptr<c10d::Backend> create_hccl_backend(c10::intrusive_ptr<c10d::Store> store, int rank, int size,
                                                       std::chrono::milliseconds timeout) {
   return c10::make_intrusive<HcclBackend>(std::move(store), rank, size, timeout);

@@ -9,5 +9,7 @@ namespace npu {
 c10::intrusive_ptr<c10d::Backend> create_hccl_backend(c10::intrusive_ptr<c10d::Store> store, int rank, int size,
                                                       std::chrono::milliseconds timeout);
 
+std::string hccl_communicator_name(const c10::intrusive_ptr<c10d::Backend>& backend);
+
 }  // namespace npu
 #pragma GCC visibility pop

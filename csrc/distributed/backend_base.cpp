@@ -9,6 +9,7 @@
 #include "runtime/allocator.h"
 #include "runtime/determinism.h"
 #include "runtime/device.h"
+#include "runtime/error.h"
 #include "runtime/stream.h"
 
 namespace npu {
@@ -61,6 +62,13 @@ std::shared_ptr<Communicator> BackendBase::communicator(int peer, c10::Device de
 
 void BackendBase::eagerConnectSingleDevice(at::Device device) {
   communicator(kEveryone, device);
+}
+
+std::string BackendBase::communicator_name() {
+  char name[128] = {};
+  NPU_CALL(HcclGetCommName, communicator(kEveryone, device_.value_or(c10::Device(kNPU, current_device())))->handle(),
+           name);
+  return name;
 }
 
 BackendBase::WorkPtr BackendBase::run(c10d::OpType type, int peer, const Tensors& outputs, const Tensors& inputs,

@@ -25,6 +25,9 @@ class BackendBase : public c10d::Backend {
   uint64_t getSequenceNumberForGroup() override { return calls_; }
   void eagerConnectSingleDevice(at::Device device) override;
 
+  // By which a fused operator finds the group. The first call blocks until every rank has made one.
+  std::string communicator_name();
+
   bool supportsCoalescing() const override { return true; }
   void startCoalescing() override { batch_.emplace(); }
   WorkPtr endCoalescing() override;

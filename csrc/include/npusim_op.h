@@ -22,6 +22,12 @@
 
 namespace npusim::op {
 
+inline const char* _name_of(aclDataType dtype) {
+  constexpr const char* kNames[] = {"float32", "float16", "int8",  "int32",  "uint8",   "",    "int16",
+                                    "uint16",  "uint32",  "int64", "uint64", "float64", "bool"};
+  return dtype == ACL_BF16 ? "bfloat16" : dtype >= 0 && dtype <= ACL_BOOL ? kNames[dtype] : "a complex or other dtype";
+}
+
 // A tensor as a kernel sees it: contiguous, in host memory. float16 and bfloat16 elements are stored as float, and are
 // rounded when the kernel returns. In the check, `data` is null.
 struct Tensor {
@@ -32,6 +38,13 @@ struct Tensor {
   aclDataType dtype;
 
   std::span<const int64_t> shape() const { return {sizes, static_cast<size_t>(rank)}; }
+
+  // For messages, as in "float16 [2, 3]".
+  std::string describe() const {
+    std::string text = std::string(_name_of(dtype)) + " [";
+    for (int64_t d = 0; d < rank; ++d) text.append(d ? ", " : "").append(std::to_string(sizes[d]));
+    return text + "]";
+  }
 
   // Calls `function` with a span of the elements, in their own C++ type.
   template <class Function>
@@ -138,6 +151,7 @@ using Callback = const char* (*)(const Value* values, uint64_t count);
 using Accept = aclnnStatus(const char* name, uint32_t version);
 using Plan = aclnnStatus(const char* name, const Argument* arguments, uint64_t count, Callback check, Callback kernel,
                          uint64_t* size, aclOpExecutor** executor);
+using Name = void(Callback kernel, const char* names);
 using Launch = aclnnStatus(const char* name, void* workspace, uint64_t size, aclOpExecutor* executor,
                            aclrtStream stream);
 
@@ -175,6 +189,14 @@ aclnnStatus plan(const char* name, std::initializer_list<Argument> arguments, ui
   const auto function = _from_simulator<Plan>("npusimPlanCustom", name);
   if (!function) return ACL_ERROR_INTERNAL_ERROR;
   return function(name, arguments.begin(), arguments.size(), _callback<kCheck>, _callback<kKernel>, size, executor);
+}
+
+// The same, with the arguments' names for messages, as in "x, y, out".
+template <void (*kCheck)(Arguments), void (*kKernel)(Arguments)>
+aclnnStatus plan(const char* name, const char* names, std::initializer_list<Argument> arguments, uint64_t* size,
+                 aclOpExecutor** executor) {
+  if (const auto tell = _from_simulator<Name>("npusimNameCustomParameters", name)) tell(_callback<kKernel>, names);
+  return plan<kCheck, kKernel>(name, arguments, size, executor);
 }
 
 // The body of aclnnX.

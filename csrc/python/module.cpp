@@ -85,6 +85,7 @@ PYBIND11_MODULE(_C, module) {
   define(module, "default_generator", [](DeviceIndex device) { return npu::default_generator(device); });
   define(module, "seed_all_devices", [](uint64_t seed) { npu::seed_all_devices(seed); });
 
+  module.def("hccl_communicator_name", npu::hccl_communicator_name, py::call_guard<py::gil_scoped_release>());
   module.def("create_hccl_backend", npu::create_hccl_backend);
 
   define(module, "fused_operators", [] { return npu::fused_operators(); });

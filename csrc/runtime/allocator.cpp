@@ -79,7 +79,8 @@ c10::DeviceAllocator& allocator() {
 c10::DataPtr allocate(size_t bytes, c10::Stream stream) {
   void* pointer = bytes ? cache_of(stream.device_index()).allocate(bytes, stream) : nullptr;
   if (const auto hook = simulator_hooks().recycle_block) hook(pointer, bytes, native_handle(stream));
-  if (const auto hook = simulator_hooks().block_allocated; hook && pointer) hook(pointer, bytes);
+  if (const auto hook = simulator_hooks().block_allocated; hook && pointer)
+    hook(pointer, cache_of(stream.device_index()).size_of(pointer));
   return {pointer, pointer, kDeleters[stream.device_index()], stream.device()};
 }
 

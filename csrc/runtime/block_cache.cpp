@@ -88,6 +88,11 @@ void* BlockCache::allocate(size_t bytes, c10::Stream stream) {
   return block->address;
 }
 
+size_t BlockCache::size_of(void* pointer) {
+  const std::lock_guard lock(mutex_);
+  return allocated_.at(pointer)->size;
+}
+
 void BlockCache::free(void* pointer) noexcept {
   const auto context = memory_history::enabled() ? memory_history::gather(memory_history::Detail::ALL) : nullptr;
   std::lock_guard lock(mutex_);

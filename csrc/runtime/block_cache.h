@@ -44,6 +44,9 @@ class BlockCache {
   // Throws c10::OutOfMemoryError, and leaves the cache usable.
   void* allocate(size_t bytes, c10::Stream stream);
   void free(void* pointer) noexcept;
+
+  // Of an allocated block, as the statistics count it.
+  size_t size_of(void* pointer);
   void record_stream(void* pointer, c10::Stream stream);
 
   // Gives wholly unused segments back to the runtime.

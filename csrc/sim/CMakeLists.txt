@@ -25,20 +25,20 @@ npu_unit(ascendcl sim_launch HOT SANITIZED FILES aclnn/*.cpp chips/*.cpp graph/*
 # Reports read Python's frames. That takes the headers for their layouts, and links nothing.
 npu_unit(ascendcl sim_observers SANITIZED FILES *.cpp check/*.cpp faults/*.cpp python/*.cpp ../ascend/vendors.cpp
          OPTIONS -isystem ${python_headers})
-npu_unit(ascendcl sim_hccl FILES hccl/*.cpp)
+npu_unit(ascendcl sim_hccl FILES hccl/*.cpp dry/*.cpp)
 npu_unit(ascendcl sim_chips GENERATED generated/chips/chips.cpp)
 npu_unit(ascendcl sim_shared HOT FILES ops/*.cpp)
 foreach(letters a-e f-m n-z)
   npu_unit(ascendcl sim_aten_${letters} FILES ops/aten/[${letters}]*.cpp)
 endforeach()
-npu_unit(ascendcl sim_fused FILES ops/fused/*.cpp)
+npu_unit(ascendcl sim_fused FILES ops/fused/*.cpp atb/*.cpp)
 npu_unit(ascendcl sim_triton SANITIZED FILES triton/*.cpp)
 set_target_properties(ascendcl PROPERTIES INSTALL_RPATH "$ORIGIN/../../../torch/lib")
 install(TARGETS ascendcl DESTINATION _sim/lib64)
 
 set(empty ${CMAKE_CURRENT_BINARY_DIR}/empty.cpp)
 file(CONFIGURE OUTPUT ${empty} CONTENT "")
-foreach(name opapi nnopbase hccl acl_op_compiler acl_tdt_channel ge_runner graph ascend_hal msprofiler)
+foreach(name opapi nnopbase hccl hcomm acl_op_compiler acl_tdt_channel ge_runner graph ascend_hal msprofiler atb)
   add_library(${name} SHARED ${empty})
   target_link_libraries(${name} PRIVATE -Wl,--no-as-needed ascendcl)
   set_target_properties(${name} PROPERTIES INSTALL_RPATH "$ORIGIN")

@@ -3,8 +3,10 @@
 
 #include "sim/check/checker.h"
 #include "sim/check/graphs.h"
+#include "sim/check/nan.h"
 #include "sim/check/signals.h"
 #include "sim/chips/selection.h"
+#include "sim/dry/dry.h"
 #include "sim/faults/faults.h"
 #include "sim/runtime/device.h"
 #include "sim/runtime/stream.h"
@@ -32,6 +34,8 @@ aclError aclInit(const char* config_file) {
       chips::select(chips::read_selection());
       reserve_device_addresses(config);
       if (config.checked) check::watch_graphs(), check::start();
+      if (config.finds_nan) check::start_finding_nan();
+      if (config.dry) dry::start_ledger(), dry::start_skipping();
       check::install_signal_handlers();
       for (const faults::Fault& fault : wanted) faults::add(fault);
     });

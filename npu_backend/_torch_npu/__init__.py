@@ -7,7 +7,7 @@ import torch
 from npu_backend import _C, npu
 from npu_tools._alias import missing_names
 
-from . import _npu_extras, distributed, optim, testing, utils
+from . import _npu_extras, _serving, distributed, optim, testing, utils
 from .version import __version__
 
 __getattr__ = missing_names("torch_npu")
@@ -21,8 +21,10 @@ sys.modules.update(
     }
 )
 vars(torch.distributed).update(is_hccl_available=distributed.is_hccl_available)
+distributed._name_communicators()
 vars(torch.version).update(cann=utils.collect_env.get_cann_version())
 
 globals().update({name: getattr(torch.ops.npu, name) for name in _C.fused_operators()})
+globals().update({name: getattr(_serving, name) for name in _serving.__all__})
 
 __all__ = ["__version__", "distributed", "npu", "optim", "testing", "utils"]

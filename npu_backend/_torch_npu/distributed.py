@@ -9,3 +9,13 @@ __getattr__ = missing_names(__name__)
 
 def is_hccl_available() -> bool:
     return torch.distributed.is_backend_available("hccl")
+
+
+def _name_communicators() -> None:
+    """The fused operators that communicate take `group._get_backend(device).get_hccl_comm_name(rank)`."""
+    from npu_backend import _C
+
+    def get_hccl_comm_name(self: object, rankid: int, init_comm: bool = True) -> str:
+        return _C.hccl_communicator_name(self)
+
+    torch._C._distributed_c10d.Backend.get_hccl_comm_name = get_hccl_comm_name  # type: ignore[attr-defined]

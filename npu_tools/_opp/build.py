@@ -44,12 +44,12 @@ def _compile(project: Path, library: Path) -> None:
         raise UserError(f"{project} does not compile; the compiler's message is above")
 
 
-def _stage(project: Path, operators: list[spec.Operator], vendor: Path) -> None:
+def _stage(project: Path, operators: list[str], vendor: Path) -> None:
     _compile(project, vendor / LIBRARY)
     shutil.copytree(project / "op_api", vendor / "op_api/include", ignore=shutil.ignore_patterns("*.cpp"))
     info = vendor / "op_impl/cpu/config/cust_aicpu_kernel.json"
     info.parent.mkdir(parents=True)
-    info.write_text(json.dumps({op.name: {"opInfo": {"kernelSo": Path(LIBRARY).name}} for op in operators}, indent=2))
+    info.write_text(json.dumps({name: {"opInfo": {"kernelSo": Path(LIBRARY).name}} for name in operators}, indent=2))
     (vendor / "version.info").write_text("npu_backend_package_format=1\n")
     for subtree in ("op_impl", "op_proto", "framework"):
         if (project / subtree).is_dir():
@@ -74,7 +74,7 @@ def build(project: Path) -> Path:
     manifest = spec.read_json(project / "op.json")
     if not isinstance(manifest, dict) or manifest.get("format") != 1:
         raise UserError(f"{project / 'op.json'} is not in format 1, which is the one that this version reads")
-    vendor, operators = check_vendor_name(str(manifest.get("vendor", ""))), spec.parse(manifest.get("operators"))
+    vendor, operators = check_vendor_name(str(manifest.get("vendor", ""))), spec.names_in(manifest.get("operators"))
 
     package = project / f"build_out/custom_opp_{platform.system().lower()}_{platform.machine()}.run"
     package.parent.mkdir(exist_ok=True)

@@ -12,6 +12,7 @@ from npu_tools._opp.unpack import DEFAULT_VENDOR, LIBRARY
 
 def _new(arguments: argparse.Namespace) -> None:
     print(f"created {scaffold.create(arguments.name, arguments.source, arguments.vendor, arguments.output)}")
+    print(f"Install it with `pip install --no-build-isolation`, and `import {scaffold.package_name(arguments.name)}`.")
 
 
 def _deploy(arguments: argparse.Namespace) -> None:

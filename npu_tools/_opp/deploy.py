@@ -121,7 +121,8 @@ def remove(vendor: str, opp: Path) -> None:
     with _changing(vendors) as scratch:
         current = config.priority(vendors / "config.ini")
         if vendor not in current and not os.path.lexists(target):
-            raise UserError(f"there is no vendor '{vendor}' in {vendors}")
+            names = dict.fromkeys([*current, *(path.name for path in sorted(vendors.glob("[!.]*")) if path.is_dir())])
+            raise UserError(f"there is no vendor '{vendor}' in {vendors}, which has {', '.join(names) or 'none'}")
         if vendor in current:
             _set_priority(vendors, [name for name in current if name != vendor])
         if os.path.lexists(target):

@@ -16,11 +16,18 @@ from npu_tools._opp.unpack import LIBRARY
 _INFO_FILES = {"ai_core": "op_impl/ai_core/**/config/*/*.json", "cpu": "op_impl/cpu/config/*.json"}
 
 
+def from_variable() -> list[Path]:
+    return [Path(entry.strip()) for entry in os.environ.get("ASCEND_CUSTOM_OPP_PATH", "").split(":") if entry.strip()]
+
+
+def built_in() -> set[str]:
+    return set(elf.operators(_locations.simulator() / "lib64/libascendcl.so"))
+
+
 def searched() -> list[Path]:
     """Vendor directories, in the order in which operators are looked up."""
-    from_variable = filter(None, map(str.strip, os.environ.get("ASCEND_CUSTOM_OPP_PATH", "").split(":")))
     vendors = _locations.opp() / "vendors"
-    return [*map(Path, from_variable), *(vendors / name for name in config.priority(vendors / "config.ini"))]
+    return [*from_variable(), *(vendors / name for name in config.priority(vendors / "config.ini"))]
 
 
 def _operators(vendor: Path) -> dict[str, list[str]]:
@@ -40,7 +47,7 @@ def _operators(vendor: Path) -> dict[str, list[str]]:
 
 
 def describe() -> Iterator[str]:
-    built_in = elf.operators(_locations.simulator() / "lib64/libascendcl.so")
+    built_ins = built_in()
     owners: dict[str, str] = {}
     for position, vendor in enumerate(searched(), 1):
         name = vendor.name.removeprefix(INTERIM)
@@ -57,7 +64,7 @@ def describe() -> Iterator[str]:
                 note = f"; shadowed by {owners[operator]}"
             else:
                 owners[operator] = name
-                note = "; overrides the built-in" if f"aclnn{operator}" in built_in else ""
+                note = "; overrides the built-in" if f"aclnn{operator}" in built_ins else ""
             yield f"     {operator}: {', '.join(places)}{note}"
     for vendor in sorted((_locations.opp() / "vendors").glob("[!.]*")):
         if vendor.is_dir() and vendor not in searched():

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import importlib.util
 import json
+import keyword
 import shutil
 import string
+import sys
 from pathlib import Path
 
 from npu_tools._errors import UserError
-from npu_tools._opp import spec
+from npu_tools._opp import listing, spec
 from npu_tools._opp.spec import ATTRIBUTE_TYPES, DTYPES, Operator, Parameter
 from npu_tools._opp.unpack import check_vendor_name
 
@@ -18,6 +21,7 @@ _FILES = {
     "entry.cpp": "op_api/aclnn_{}.cpp",
     "kernel.cpp": "op_kernel/{}.cpp",
     "adapter.cpp": "adapter/{}.cpp",
+    "operator.py": "python/{package}/{}.py",
     "test.py": "test/test_{}.py",
 }
 # For each param_type of an input: the C++ type, the schema's type, and the test's argument.
@@ -37,13 +41,14 @@ def _c_parameters(op: Operator) -> str:
 
 
 def _schema(op: Operator) -> str:
+    """Without the name."""
     arguments = [f"{_INPUTS[tensor.kind][1]} {tensor.name}" for tensor in op.inputs]
-    for i, attribute in enumerate(op.attributes):
-        has_default = all(later.kind == "optional" for later in op.attributes[i:])
+    for attribute in op.attributes:
+        has_default = op.has_default(attribute)
         text = json.dumps(attribute.default) if isinstance(attribute.default, str) else repr(attribute.default)
         arguments.append(f"{ATTRIBUTE_TYPES[attribute.types[0]].schema} {attribute.name}" + (f"={text}" * has_default))
     results = ", ".join("Tensor[]" if tensor.kind == "dynamic" else "Tensor" for tensor in op.outputs)
-    return f"{op.snake_name}({', '.join(arguments)}) -> ({results})"
+    return f"({', '.join(arguments)}) -> ({results})"
 
 
 def _adapter(op: Operator) -> dict[str, str]:
@@ -68,36 +73,84 @@ def _adapter(op: Operator) -> dict[str, str]:
             for i, (tensor, type_) in enumerate(zip(op.outputs, result_types, strict=True), len(op.inputs))
         ),
         "names": ", ".join(parameter.name for parameter in op.inputs + op.attributes + op.outputs),
-        "schema": json.dumps(_schema(op)),
+        "schema": json.dumps(op.snake_name + _schema(op)),
         "dispatch_key": "PrivateUse1" if any(t.kind == "required" for t in op.inputs) else "CompositeExplicitAutograd",
     }
 
 
+def _python(op: Operator) -> dict[str, str]:
+    """The dispatcher leaves out the last arguments if they have their defaults, so Python needs those too."""
+    parameters = [tensor.name for tensor in op.inputs]
+    parameters += [f"{a.name}={a.default!r}" if op.has_default(a) else a.name for a in op.attributes]
+    first = [f"{t.name}[0] if {t.name} else None" if t.kind == "dynamic" else t.name for t in op.inputs]
+    allocations = [
+        ("[{}]" if tensor.kind == "dynamic" else "{}").format(f"model.new_empty(model.shape, dtype=dtypes_[{i}])")
+        for i, tensor in enumerate(op.outputs, len(op.inputs))
+    ]
+    types = {
+        p.name: ATTRIBUTE_TYPES[p.types[0]].schema if p in op.attributes else _INPUTS[p.kind][1] for p in op.parameters
+    }
+    return {
+        "python_parameters": ", ".join(parameters),
+        "python_arguments": ", ".join(parameter.name for parameter in op.inputs + op.attributes),
+        "python_first_tensors": ", ".join(first),
+        "python_allocations": ", ".join(allocations),
+        "python_results": ", ".join(tensor.name for tensor in op.outputs),
+        "python_schema": json.dumps(_schema(op)),
+        "typed_parameters": json.dumps(types)[1:-1],
+    }
+
+
+def _namespace(vendor: str) -> str:
+    is_taken = vendor in ("aten", "npu", "prim", "prims", "c10d", "quantized")
+    is_plain = vendor.isidentifier() and not is_taken and not spec.is_reserved(vendor)
+    return vendor if is_plain else f"vendor_{vendor}".replace("-", "_")
+
+
+def package_name(project: str) -> str:
+    """What `import` takes. It hides no other module, apart from an installed copy of such a project."""
+    name = "".join(c if c.isascii() and c.isalnum() else "_" for c in spec.snake_case(Path(project).name)).strip("_")
+    if not name.isidentifier():
+        return f"ops_{name}".rstrip("_")
+    found = importlib.util.find_spec(name)
+    is_other = found and found.origin and not any(Path(found.origin).parent.glob("_kernels.*"))
+    return f"{name}_op" if is_other or keyword.iskeyword(name) or name in sys.stdlib_module_names else name
+
+
 def _fields(op: Operator, vendor: str) -> dict[str, str]:
-    everything = op.inputs + op.attributes + op.outputs
+    everything = op.parameters
     tensors = op.inputs + op.outputs
     test_arguments = [_INPUTS[tensor.kind][2].format(f"inputs[{i}].npu()") for i, tensor in enumerate(op.inputs)]
     test_arguments += [repr(ATTRIBUTE_TYPES[a.types[0]].example) for a in op.attributes]
-    return _adapter(op) | {
-        "Name": op.name,
-        "name": op.snake_name,
-        "vendor": vendor,
-        "namespace": f"vendor_{vendor}".replace("-", "_") if not vendor.isidentifier() else vendor,
-        "c_parameters": _c_parameters(op),
-        "arguments": ", ".join(f"op::{'out' if p in op.outputs else 'in'}({p.name})" for p in everything),
-        "positions": ", ".join(f"kArg_{parameter.name}" for parameter in everything),
-        "inputs": ", ".join(f"kArg_{tensor.name}" for tensor in op.inputs),
-        "outputs": ", ".join(f"kArg_{tensor.name}" for tensor in op.outputs),
-        "tensors": ", ".join(f"kArg_{tensor.name}" for tensor in tensors),
-        "required": ", ".join(f"kArg_{tensor.name}" for tensor in tensors if tensor.kind == "required"),
-        "acl_dtypes": "".join(f"    {{{', '.join(DTYPES[name].acl for name in row)}}},\n" for row in op.combinations),
-        "accepted": "; ".join(", ".join(DTYPES[name].torch for name in row) for row in op.combinations),
-        "torch_dtypes": "".join(
-            f"    [{', '.join('torch.' + DTYPES[n].torch for n in row)}],\n" for row in op.combinations
-        ),
-        "input_count": str(len(op.inputs)),
-        "test_arguments": ", ".join(test_arguments),
-    }
+    return (
+        _adapter(op)
+        | _python(op)
+        | {
+            "Name": op.name,
+            "name": op.snake_name,
+            "vendor": vendor,
+            "namespace": _namespace(vendor),
+            "call": f"torch.ops.{_namespace(vendor)}.{op.snake_name}",
+            "quoted_names": ", ".join(f'"{parameter.name}"' for parameter in everything),
+            "tensor_names": ", ".join(tensor.name for tensor in tensors),
+            "c_parameters": _c_parameters(op),
+            "arguments": ", ".join(f"op::{'out' if p in op.outputs else 'in'}({p.name})" for p in everything),
+            "positions": ", ".join(f"kArg_{parameter.name}" for parameter in everything),
+            "inputs": ", ".join(f"kArg_{tensor.name}" for tensor in op.inputs),
+            "outputs": ", ".join(f"kArg_{tensor.name}" for tensor in op.outputs),
+            "tensors": ", ".join(f"kArg_{tensor.name}" for tensor in tensors),
+            "required": ", ".join(f"kArg_{tensor.name}" for tensor in tensors if tensor.kind == "required"),
+            "acl_dtypes": "".join(
+                f"    {{{', '.join(DTYPES[name].acl for name in row)}}},\n" for row in op.combinations
+            ),
+            "accepted": "; ".join(", ".join(DTYPES[name].torch for name in row) for row in op.combinations),
+            "torch_dtypes": "".join(
+                f"    [{', '.join('torch.' + DTYPES[n].torch for n in row)}],\n" for row in op.combinations
+            ),
+            "input_count": str(len(op.inputs)),
+            "test_arguments": ", ".join(test_arguments),
+        }
+    )
 
 
 def _render(template: str, fields: dict[str, str]) -> str:
@@ -108,13 +161,19 @@ def create(name: str, source: Path | None, vendor: str, directory: Path | None) 
     """NAME picks an operator of the JSON. If it names none, it is only the project's name, and all are taken."""
     check_vendor_name(vendor)
     description = spec.read_json(source) if source else spec.default_description(name)
-    entries = description if isinstance(description, list) else [description]
-    entries = [e for e in entries if isinstance(e, dict) and str(e.get("op")).strip() == name] or entries
+    entries = spec.entries_of(description)
+    entries = [entry for entry in entries if str(entry.get("op")).strip() == name] or entries
+    operators, package = spec.parse(entries), package_name(name)
     files = {"op.json": json.dumps({"format": 1, "vendor": vendor, "operators": entries}, indent=2) + "\n"}
-    for op in spec.parse(entries):
-        fields = _fields(op, vendor)
-        files |= {path.format(op.snake_name): _render(template, fields) for template, path in _FILES.items()}
-    files["README.md"] = _render("README.md", fields | {"project": name})
+    shared = {"project": name, "package": package, "distribution": f"{_namespace(vendor)}-{package}".strip("_")}
+    shared["modules"] = ", ".join(op.snake_name for op in operators)
+    for op in operators:
+        fields = _fields(op, vendor) | shared
+        files |= {path.format(op.snake_name, **shared): _render(kind, fields) for kind, path in _FILES.items()}
+        if f"aclnn{op.name}" in listing.built_in():
+            print(f"warning: once it is deployed, {op.name} overrides the built-in aclnn{op.name}", file=sys.stderr)
+    files |= {path: _render(path, fields) for path in ("README.md", "setup.py")}
+    files[f"python/{package}/__init__.py"] = _render("package.py", fields)
 
     directory = directory or Path(name)
     if directory.exists() and any(directory.iterdir()):

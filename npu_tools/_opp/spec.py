@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
+import difflib
 import json
 import keyword
+import math
 import re
+import reprlib
 from pathlib import Path
 from typing import Any
 
@@ -53,11 +57,29 @@ ATTRIBUTE_TYPES = {
     "list_bool": AttributeType("const aclBoolArray*", "c10::List<bool>", "bool[]", [True]),
 }
 
-# Names that C++, or the generated code, already uses.
-_RESERVED = """and asm auto bool break case catch char class const continue default delete do double else enum explicit
-export extern false float for friend goto if inline int long mutable namespace new not operator or private protected
-public register return short signed sizeof static struct switch template this throw true try typedef typename union
-unsigned using virtual void volatile while xor at c10 std npusim out_ executor workspace_size device_guard model"""
+# Names that C++, its headers or the generated code already use.
+_RESERVED = """alignas alignof and_eq asm auto bitand bitor bool case catch char char8_t char16_t char32_t compl concept
+const consteval constexpr constinit const_cast co_await co_return co_yield decltype default delete do double
+dynamic_cast enum explicit export extern false float friend goto inline int long mutable namespace new noexcept not_eq
+nullptr operator or_eq private protected public register reinterpret_cast requires short signed sizeof static
+static_assert static_cast struct switch template this thread_local throw true typedef typeid typename typeof union
+unsigned using virtual void volatile wchar_t xor xor_eq errno linux unix stdin stdout stderr NULL EOF NAN INFINITY
+int32_t int64_t uint64_t aclTensor aclTensorList aclIntArray aclFloatArray aclBoolArray aclOpExecutor at c10 npu std
+npusim op out_ executor workspace_size device_guard model torch enumerate DTYPES kDtypes"""
+
+_MAX_JSON_BYTES = 4 << 20
+_MAX_PARAMETERS = 256
+_OPERATOR_KEYS = ["op", "language", "input_desc", "attr", "output_desc"]
+_TENSOR_KEYS = ["name", "param_type", "type", "format"]
+_ATTRIBUTE_KEYS = ["name", "param_type", "type", "default_value"]
+
+
+def is_reserved(name: str) -> bool:
+    return name in _RESERVED.split() or keyword.iskeyword(name)
+
+
+def snake_case(name: str) -> str:
+    return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", name).lower()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -77,7 +99,14 @@ class Operator:
 
     @property
     def snake_name(self) -> str:
-        return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", self.name).lower()
+        return snake_case(self.name) + "_op" * keyword.iskeyword(self.name.lower())
+
+    @property
+    def parameters(self) -> list[Parameter]:
+        return self.inputs + self.attributes + self.outputs
+
+    def has_default(self, attribute: Parameter) -> bool:
+        return all(later.kind == "optional" for later in self.attributes[self.attributes.index(attribute) :])
 
     @property
     def combinations(self) -> list[tuple[str, ...]]:
@@ -93,64 +122,127 @@ def default_description(name: str) -> list[dict[str, Any]]:
 
 
 def read_json(path: Path) -> Any:
+    with path.open("rb") as file:
+        content = file.read(_MAX_JSON_BYTES + 1)
+    if len(content) > _MAX_JSON_BYTES:
+        raise UserError(f"{path} is larger than the limit of {_MAX_JSON_BYTES >> 20} MiB")
     try:
-        return json.loads(path.read_bytes())
+        return json.loads(content, object_pairs_hook=_with_plain_keys)
+    except RecursionError:
+        raise UserError(f"{path} is nested too deeply to describe operators") from None
     except ValueError as error:
         raise UserError(f"{path} is not valid JSON: {error}") from None
 
 
+def _with_plain_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    result: dict[str, Any] = {}
+    for key, value in pairs:
+        if result.setdefault(key.strip().lower(), value) != value:
+            raise ValueError(f"an object gives the key {_shown(key)} two values")
+    return result
+
+
+def _shown(value: Any) -> str:
+    return reprlib.repr(value)
+
+
+def _expect_keys(item: dict[str, Any], accepted: list[str], where: str) -> None:
+    for key in item.keys() - accepted:
+        hint = "".join(f"; did you mean '{close}'?" for close in difflib.get_close_matches(key[:64], accepted, 1))
+        raise UserError(f"{where}: {_shown(key)} is not one of the keys {', '.join(accepted)}{hint}")
+
+
+def _word(value: Any) -> str:
+    """Anything but a short string gives a word that nothing accepts."""
+    return (
+        value.strip() if isinstance(value, str) and len(value) <= 128 and value.isprintable() else _shown(value) + "?"
+    )
+
+
 def _parameter(item: Any, is_tensor: bool, where: str) -> Parameter:
     if not isinstance(item, dict):
-        raise UserError(f"{where}: each item must be an object")
-    name, kind = str(item.get("name") or "").strip(), str(item.get("param_type", "required")).strip().lower()
+        raise UserError(f"{where}: each item must be an object, but one is {_shown(item)}")
+    _expect_keys(item, _TENSOR_KEYS if is_tensor else _ATTRIBUTE_KEYS, where)
+    name, kind = _word(item.get("name") or ""), _word(item.get("param_type", "required")).lower()
     if not re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII):
         raise UserError(f"{where}: '{name}' is not an identifier")
     kinds = ["required", "optional", "dynamic"] if is_tensor else ["required", "optional"]
     if kind not in kinds:
         raise UserError(f"{where}: the param_type of '{name}' is '{kind}'; it accepts {', '.join(kinds)}")
     given = item.get("type") or [""]
-    types = [str(t).strip().lower() for t in (given if isinstance(given, list) else [given])]
+    types = [_word(each).lower() for each in (given if isinstance(given, list) else [given])]
     accepted = DTYPES if is_tensor else ATTRIBUTE_TYPES
     for type_ in types:
         if type_ not in accepted:
             raise UserError(f"{where}: the type of '{name}' is '{type_}'; it accepts {', '.join(accepted)}")
-    name += "_" if name in _RESERVED.split() or keyword.iskeyword(name) else ""
-    return Parameter(name, kind, types, None if is_tensor or kind == "required" else _default(item, types[0], where))
+    default = None if is_tensor else _default(item, types[0], f"{where}: the default_value of '{name}'")
+    return Parameter(name + "_" * is_reserved(name), kind, types, default)
 
 
-def _default(item: dict[str, Any], type_: str, where: str) -> Any:
+def _is_like(value: Any, example: Any) -> bool:
+    if isinstance(example, list):
+        return isinstance(value, list) and all(_is_like(each, example[0]) for each in value)
+    if isinstance(example, float):
+        return type(value) in (int, float) and abs(value) < 1e308 and math.isfinite(value)
+    return type(value) is type(example) and -(2**63) <= value < 2**63
+
+
+def _default(item: dict[str, Any], type_: str, what: str) -> Any:
     """msopgen's files give defaults both as JSON values and as strings that hold them."""
-    value, example = item.get("default_value", ""), ATTRIBUTE_TYPES[type_].example
+    given, example = item.get("default_value", ""), ATTRIBUTE_TYPES[type_].example
+    if given in ("", None):
+        return type(example)()
     if type_ == "string":
-        return str(value)
-    try:
-        if value == "":
-            return type(example)()
-        value = json.loads(value.lower()) if isinstance(value, str) else value
-        return [type(example[0])(v) for v in value] if isinstance(example, list) else type(example)(value)
-    except (ValueError, TypeError, OverflowError):
-        raise UserError(f"{where}: the default_value of '{item['name']}' is not of type {type_}") from None
+        if not (isinstance(given, str) and given.isascii() and given.isprintable()):
+            raise UserError(f"{what} is {_shown(given)}; it accepts a string of printable ASCII, as a schema does")
+        return given
+    value = given
+    with contextlib.suppress(ValueError, RecursionError):
+        value = json.loads(given.lower()) if isinstance(given, str) else given
+    if not _is_like(value, example):
+        raise UserError(f"{what} is {_shown(given)}; it accepts one of type {type_}, such as {json.dumps(example)}")
+    return [type(example[0])(each) for each in value] if isinstance(example, list) else type(example)(value)
 
 
-def parse(description: Any) -> list[Operator]:
-    operators = []
-    for entry in description if isinstance(description, list) else [description]:
-        name = str(entry.get("op") or "").strip() if isinstance(entry, dict) else ""
-        if not re.fullmatch(r"[A-Z][A-Za-z0-9]*", name):
-            raise UserError(f"'{name}' is a bad operator name: use letters and digits, from a capital, as in AddCustom")
-        groups = []
-        for key in ("input_desc", "attr", "output_desc"):
-            items = entry.get(key) or []
-            if not isinstance(items, list):
-                raise UserError(f"{name}: {key} must be a list")
-            groups.append([_parameter(item, key != "attr", f"{name}: {key}") for item in items])
-        operator = Operator(name, *groups)
-        names = [parameter.name for group in groups for parameter in group]
-        if not operator.outputs or len(set(names)) != len(names):
-            raise UserError(f"{name} needs an output_desc, and a different name for each parameter")
-        if len({len(tensor.types) for tensor in operator.inputs + operator.outputs} - {1}) > 1:
-            raise UserError(f"{name}: the lists of types must have one length, or one item")
-        operators.append(operator)
+def entries_of(description: Any) -> list[dict[str, Any]]:
+    entries = description if isinstance(description, list) else [description]
+    for entry in entries:
+        if not isinstance(entry, dict):
+            raise UserError(f"each operator must be an object, but one is {_shown(entry)}")
+    return entries
+
+
+def _name_of(entry: dict[str, Any]) -> str:
+    name = _word(entry.get("op") or "")
+    if not re.fullmatch(r"[A-Z][A-Za-z0-9]*", name):
+        raise UserError(f"'{name}' is a bad operator name: use letters and digits, from a capital, as in AddCustom")
+    return name
+
+
+def names_in(description: Any) -> list[str]:
+    """All that building needs, so a project builds whatever else its description holds."""
+    return [_name_of(entry) for entry in entries_of(description)]
+
+
+def _operator(entry: dict[str, Any]) -> Operator:
+    _expect_keys(entry, _OPERATOR_KEYS, _word(entry.get("op", "an operator")))
+    name, groups = _name_of(entry), []
+    for key in ("input_desc", "attr", "output_desc"):
+        items = entry.get(key) or []
+        if not isinstance(items, list) or len(items) > _MAX_PARAMETERS:
+            raise UserError(f"{name}: {key} must be a list of at most {_MAX_PARAMETERS} items")
+        groups.append([_parameter(item, key != "attr", f"{name}: {key}") for item in items])
+    operator = Operator(name, *groups)
+    names = [parameter.name for parameter in operator.parameters]
+    if not operator.outputs or len(set(names)) != len(names):
+        raise UserError(f"{name} needs an output_desc, and a different name for each parameter")
+    if len({len(tensor.types) for tensor in operator.inputs + operator.outputs} - {1}) > 1:
+        raise UserError(f"{name}: the lists of types must have one length, or one item")
+    return operator
+
+
+def parse(entries: list[dict[str, Any]]) -> list[Operator]:
+    operators = [_operator(entry) for entry in entries]
     if not operators or len({operator.snake_name for operator in operators}) != len(operators):
         raise UserError("the description needs at least one operator, and a different name for each")
     return operators

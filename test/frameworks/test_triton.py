@@ -1,7 +1,7 @@
 """Triton is hooked as it is imported and modes are chosen at start-up, so the cases in kernels/ run in subprocesses."""
 
 import pytest
-from helpers import ROOT, both_clients, run_client, run_python
+from helpers import ROOT, both_clients, ours_first, run_client, run_python
 
 pytestmark = pytest.mark.simulator
 
@@ -11,12 +11,13 @@ def run_cases(client, *files, flags):
     run_client(client, *command, flags=flags, cwd=ROOT / "test/frameworks/kernels")
 
 
-@pytest.mark.parametrize("client", ["torch_npu", pytest.param("npu_backend", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@both_clients
 def test_kernels_compute_and_keep_their_place_in_a_stream(client):
     run_cases(client, "language.py", "streams.py", "unchecked.py", flags=())
 
 
-@pytest.mark.parametrize("client", ["npu_backend", pytest.param("torch_npu", marks=pytest.mark.slow)])
+@ours_first
 def test_checked_mode_and_a_chip_find_bugs_and_pass_correct_kernels(client):
     run_cases(client, "language.py", "streams.py", "bugs.py", flags=("--check", "--chip", "910B"))
 

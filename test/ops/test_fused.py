@@ -52,6 +52,7 @@ def inference_samples():
         "npu_add_rms_norm_quant": (x, x, f16(64), f32(64), None, None, f32(64), {}),
         "npu_anti_quant": (i8(4, 64), f32(64), {}),
         "npu_clipped_swiglu": (x, {}),
+        "npu_convert_weight_to_int4pack": (i32(4, 16), {}),
         "npu_cross_entropy_loss": (f32(4, 64).requires_grad_(), i64(4), {}),
         "npu_cross_entropy_loss_backward": (f32(1), f32(4, 64), i64(4), {}),
         "npu_dynamic_quant": (x, {}),
@@ -85,8 +86,14 @@ def inference_samples():
 
 
 RETURN_A_SEED = {"npu_fusion_attention", "npu_fusion_attention_grad"}
-RETURN_AN_ARGUMENT = {"npu_apply_adam", "npu_apply_adam_w", "npu_scatter_nd_update_"}
-TRACEABLE = sorted(set(_C.fused_operators()) - RETURN_A_SEED - RETURN_AN_ARGUMENT)
+RETURN_AN_ARGUMENT = {"npu_apply_adam", "npu_apply_adam_w", "npu_scatter_nd_update_", "npu_kv_rmsnorm_rope_cache"}
+NEED_A_GROUP = {
+    "npu_all_gather_base_mm",
+    "npu_mm_reduce_scatter_base",
+    "npu_moe_distribute_dispatch_v2",
+    "npu_moe_distribute_combine_v2",
+}
+TRACEABLE = sorted(set(_C.fused_operators()) - RETURN_A_SEED - RETURN_AN_ARGUMENT - NEED_A_GROUP)
 
 
 @pytest.mark.parametrize("name", TRACEABLE)

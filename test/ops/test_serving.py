@@ -1,7 +1,7 @@
 """The fused operators for serving, the vendor's Adam steps, and the legacy interface behind some of them."""
 
 import pytest
-from helpers import ROOT, both_clients, run_cases, run_client, run_code
+from helpers import ROOT, TWO_RANKS, both_clients, ours_first, run_cases, run_client, run_code
 
 pytestmark = pytest.mark.simulator
 
@@ -12,8 +12,43 @@ def test_paged_attention_its_cache_and_rotary_embeddings(client):
 
 
 @both_clients
-def test_experts_and_int8(client):
-    run_cases(client, "expert_operators.py", "int8_operators.py", flags=("--strict", "--check", "--chip", "910B"))
+def test_experts_int8_and_the_forms_of_attention(client):
+    run_cases(
+        client,
+        "expert_operators.py",
+        "int8_operators.py",
+        "attention_forms.py",
+        flags=("--strict", "--check", "--chip", "910B"),
+    )
+
+
+@ours_first
+def test_the_operators_that_communicate(client):
+    program = ROOT / "test/programs/communicating_operators.py"
+    run_client(client, *TWO_RANKS, program, flags=("--strict", "--check", "--chip", "910B"))
+
+
+def test_weights_in_the_format_of_a_card():
+    code = """
+    import torch_npu
+    torch.npu.config.allow_internal_format = True
+    x, weight, bias = torch.randn(5, 40).half(), torch.randn(24, 40).half(), torch.randn(24).half()
+    tiled = torch_npu.npu_format_cast(weight.npu(), 29)
+    assert torch_npu.get_npu_format(tiled) == 29 and torch.equal(tiled.cpu(), weight)
+    for given in (None, bias):
+        result = torch.nn.functional.linear(x.npu(), tiled, given if given is None else given.npu())
+        torch.testing.assert_close(result.cpu(), torch.nn.functional.linear(x, weight, given), rtol=1e-2, atol=1e-2)
+
+    x, weights = (torch.randint(-9, 9, shape, dtype=torch.int8) for shape in [(4, 64), (2, 64, 32)])
+    scale, sums = torch.ones(32).npu(), x.float() @ weights[0].float()
+    result = torch_npu.npu_quant_matmul(x.npu(), torch_npu.npu_format_cast(weights[0].npu(), 29), scale, output_dtype=torch.int32)
+    assert torch.equal(result.cpu(), sums.int())
+    inputs = [torch_npu.npu_format_cast(weights.npu(), 29)], [torch.ones(2, 32).npu() / 256], torch.ones(4).npu()
+    y, y_scale = torch_npu.npu_grouped_matmul_swiglu_quant_v2(x.npu(), *inputs, torch.tensor([4, 4]).npu())
+    expected = torch.nn.functional.silu(sums[:, :16] / 256) * sums[:, 16:] / 256
+    torch.testing.assert_close((y * y_scale[:, None]).cpu(), expected, rtol=0, atol=y_scale.max().item())
+    """
+    run_code("torch_npu", code)
 
 
 @both_clients

@@ -85,7 +85,7 @@ def test_what_a_card_refuses():
 
     def waits():
         for wait in (lambda: x[0].item(), x.cpu, torch.npu.current_stream().synchronize):
-            with fails("107027"):
+            with fails("107027" if OURS or wait != x.cpu else "107030"):
                 wait()
         return x + 1
 
@@ -267,6 +267,8 @@ def test_graphed_callables_train_as_the_modules_do():
     for _ in range(3):  # the gradients accumulate
         x = torch.randn(5, 8).npu()
         for model in (eager, graphed):
+            if not OURS:  # there, as with CUDA, a gradient is the graph's own buffer until it is set to None
+                model.zero_grad()
             model(x).square().sum().backward()
     torch.testing.assert_close(*([p.grad.cpu() for p in model.parameters()] for model in (eager, graphed)))
 

@@ -87,3 +87,11 @@ def test_grouped_products_of_int8():
     (result,) = torch_npu.npu_grouped_matmul([x.npu()], [weights.npu()], **options)
     products = torch.einsum("rw,rwc->rc", x.float(), weights[experts].float())
     close(result, products * scale[experts] * row_scale[:, None])
+
+
+def test_a_product_with_an_int4_weight():
+    x, weight, scale = half(ROWS, WIDTH), torch.randint(-8, 8, (WIDTH, COLUMNS), dtype=torch.int32), half(COLUMNS) / 8
+    pack = torch_npu.npu_convert_weight_to_int4pack
+    for packed in (pack(weight.npu()), pack(weight.T.contiguous().npu()).T):
+        result = torch_npu.npu_weight_quant_batchmatmul(x.npu(), packed, scale.npu())
+        close(result, x.float() @ (weight * scale.float()), 2e-2)

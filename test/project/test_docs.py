@@ -20,7 +20,13 @@ def test_code_blocks(page, tmp_path):
 
 
 def test_the_guide_quotes_the_source():
-    patterns = ["csrc/**/*.*", "examples/minimal_backend/toy_backend.*", "npu_backend/*.py", "pyproject.toml"]
+    patterns = [
+        "csrc/**/*.*",
+        "examples/minimal_backend/**/*.py",
+        "examples/minimal_backend/**/*.cpp",
+        "npu_backend/*.py",
+        "pyproject.toml",
+    ]
     source = " ".join("".join(path.read_text() for pattern in patterns for path in ROOT.glob(pattern)).split())
     quotes = blocks(GUIDE, "cpp|py|yaml|toml")
     assert len(quotes) > 5 and [quote for quote in quotes if " ".join(quote.split()) not in source] == []

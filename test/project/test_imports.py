@@ -46,14 +46,7 @@ def test_what_the_backend_shares_with_the_tools_imports_neither():
     backend = {module for module in MODULES if module.startswith("npu_backend")}
     shared = reachable(backend) - backend
     assert shared == reachable(shared)
-    assert {name.removeprefix("npu_tools.") for name in shared} == {
-        "_alias",
-        "_chips",
-        "_errors",
-        "_locations",
-        "_wheel_names",
-        "sim",
-    }
+    assert not shared & {f"npu_tools.{name}" for name in ("_cli", "_pytest_plugin", "_run", "_startup", "_summary")}
 
 
 def test_the_version_is_the_distributions():

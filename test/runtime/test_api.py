@@ -95,8 +95,6 @@ def test_what_is_missing_raises():
     x = torch.ones(2, 2, device="npu")
     assert torch.nested.nested_tensor([x, x[:1]], layout=torch.jagged).sin().values().shape == (3, 2)
     for error, use in [
-        (RuntimeError, lambda: torch.accelerator.Graph()),
-        (AttributeError, lambda: torch.npu.MemPool),
         (NotImplementedError, lambda: torch.npu.Event(interprocess=True)),
         (RuntimeError, lambda: torch.nested.nested_tensor([x, x[:1]]).sin()),
         (ValueError, x.__dlpack_device__),

@@ -46,7 +46,7 @@ def test_float64_repeat_interleave_is_refused():
     x = torch.randn(2, 2, dtype=torch.float64)
     assert_matches(x.npu().repeat_interleave(2, dim=1), x.repeat_interleave(2, dim=1))
     code = """
-    with pytest.raises(RuntimeError, match="float64.*accepted are float32, float16, bfloat16"):
+    with pytest.raises(RuntimeError, match="float64.*accepts float16, bfloat16, float32"):
         torch.ones(2, 2, dtype=torch.float64).npu().repeat_interleave(2, dim=1)
     """
     run_code("torch_npu", code)

@@ -4,7 +4,7 @@ import re
 import signal
 
 import pytest
-from helpers import ROOT, both_clients, run, run_client, run_python
+from helpers import ROOT, both_clients, run, run_cases, run_client, run_code, run_python
 
 pytestmark = pytest.mark.simulator
 EXAMPLES = re.findall(
@@ -27,7 +27,7 @@ def test_models_and_amp_raise_no_alarm():
 @pytest.mark.parametrize(("program", "name", "message"), EXAMPLES, ids=[example[1] for example in EXAMPLES])
 def test_the_docs_show_real_messages(program, name, message, tmp_path):
     (tmp_path / name).write_text(program)
-    result = run_client("npu_backend", name, flags=("--check",), cwd=tmp_path, status=None)
+    result = run_client("npu_backend", name, flags=("--check", "--check-nan"), cwd=tmp_path, status=None)
     printed = re.sub(r"0x\w+", "0x7f0000000000", result.stderr.replace(f"{tmp_path}/", ""))
     assert result.returncode != 0 and message in printed, printed
 
@@ -58,3 +58,40 @@ def test_other_faults_go_on_to_the_previous_handler():
     code = "import ctypes; torch.ones(1, device='npu'); ctypes.string_at(8, 4)"
     printed = run_python(code, PYTHONFAULTHANDLER=1, NPU_SIM_CHECK=1, status=-signal.SIGSEGV).stderr
     assert "Fatal Python error: Segmentation fault" in printed and "device pointer" not in printed
+
+
+@both_clients
+def test_the_first_nan(client):
+    run_cases(client, "first_nan.py", flags=["--check-nan"])
+
+
+def test_finding_nans_within_a_block():
+    code = """
+    from npu_tools import sim
+    x = torch.zeros(2, device="npu")
+    with pytest.raises(RuntimeError, match="made by aclnnDiv"), sim.check_nan():
+        x / x
+    assert (x / x).isnan().all()
+    """
+    run_code("npu_backend", code)
+
+
+def test_an_operator_that_ignores_what_is_unwritten_and_many_pinned_buffers():
+    code = """
+    def partly(*shape):
+        x = torch.empty(shape, device="npu")
+        x[0] = 1
+        return x
+
+    upper = partly(2, 2).fill_diagonal_(1)
+    assert upper.trace().item() == 2
+    assert torch.linalg.solve_triangular(upper, torch.ones(2, 1).npu(), upper=True).tolist() == [[0], [1]]
+    assert torch.nn.functional.nll_loss(partly(2, 3), torch.tensor([0, -100]).npu()).item() == -1
+    for use in (torch.sum, torch.max, torch.isnan, lambda x: x * 0, lambda x: x > 5):
+        with pytest.raises(RuntimeError, match="uninitialized"):
+            use(partly(2, 3))
+
+    kept = [torch.empty(4, pin_memory=True).fill_(i) for i in range(40_000)]
+    assert kept[-1].npu().sum().item() == 4 * 39_999
+    """
+    run_code("npu_backend", code, flags=["--check"])

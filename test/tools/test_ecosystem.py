@@ -8,7 +8,7 @@ import huggingface_hub
 import pytest
 from helpers import QUICK_COMPILE, ROOT, both_clients, run, run_client, run_code, run_python
 
-from npu_tools import _alias
+from npu_tools import _wheel_names
 
 pytestmark = pytest.mark.simulator
 PROGRAMS = ROOT / "test/programs"
@@ -31,11 +31,10 @@ def test_the_alias_is_off_until_asked():
         torch_npu.optim.NpuFusedAdamW([weight], lr=0.5, weight_decay=0).step()
         assert weight.tolist() == pytest.approx([0.5, 0.5], abs=1e-5)
 
-        assert not hasattr(torch_npu, "npu_format_cast")
+        assert not hasattr(torch_npu, "npu_nms_v4")
         with pytest.raises(AttributeError, match="^module 'torch_npu' has no attribute 'nonsense'$"):
             torch_npu.nonsense
-        for use in ("torch_npu.npu_format_cast", "torch.npu.set_option", "from torch_npu import npu_format_cast",
-                    "from torch_npu.contrib import transfer_to_npu"):
+        for use in ("torch_npu.npu_linear", "from torch_npu import npu_linear"):
             with pytest.raises((AttributeError, ImportError), match="--client torch_npu"):
                 exec(use)
     """)
@@ -54,7 +53,16 @@ def test_the_alias_matches_the_wheel():
     )
     assert ours["signatures"] == theirs["signatures"]
     assert len(ours["schemas"]) > 11 and set(ours["schemas"]) - set(theirs["schemas"]) == set()
-    assert _alias._real_names() == theirs["names"]
+    assert _wheel_names._table("names") == theirs["names"]
+
+
+@pytest.mark.parametrize("client", ["npu_backend", pytest.param("torch_npu", marks=pytest.mark.slow)])
+def test_the_names_that_libraries_look_for(client, tmp_path):
+    run_client(client, PROGRAMS / "torch_npu_names_in_use.py", flags=(), cwd=tmp_path)
+
+
+def test_the_page_of_operators_by_client_is_current():
+    assert run("python", ROOT / "tools/clients_page.py").stdout == (ROOT / "docs/torch-npu-operators.md").read_text()
 
 
 @both_clients
@@ -78,7 +86,7 @@ def test_float64_repeat_interleave_is_refused_or_right(client):
             assert x.repeat_interleave(2, dim=1).tolist() == [[1] * 4]
             print("right")
         except RuntimeError as error:
-            print("refused" if "is float64" in str(error) and "accepted are float32" in str(error) else error)
+            print("refused" if "is float64" in str(error) and "accepts float16" in str(error) else error)
     """
     # ATen makes it of a view and a copy, where torch_npu calls the operator that a card refuses.
     assert run_code(client, code).stdout == ("refused\n" if client == "torch_npu" else "right\n")

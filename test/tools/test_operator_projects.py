@@ -46,6 +46,7 @@ def op(*arguments, **options):
     return run("npu-backend", "op", *arguments, CXXFLAGS="-Wextra -Werror", **options)
 
 
+@pytest.mark.slow
 def test_a_new_project_passes_its_own_test(tmp_path):
     op("new", "AddCustom", cwd=tmp_path)
     header = " ".join((tmp_path / "AddCustom/op_api/aclnn_add_custom.h").read_text().split())
@@ -53,12 +54,13 @@ def test_a_new_project_passes_its_own_test(tmp_path):
     assert "Ran 1 test" in run("python", tmp_path / "AddCustom/test/test_add_custom.py").stderr
     assert "not empty" in op("new", "AddCustom", cwd=tmp_path, status=1).stderr
 
-    # Where only device kernels are deployed, the same adapter says why it cannot run.
+    # Where only device kernels are deployed, the C++ adapter says why it cannot run.
     info = tmp_path / "card/op_impl/ai_core/tbe/config/ascend910b/aic-ascend910b-ops-info.json"
     info.parent.mkdir(parents=True)
     info.write_text('{"AddCustom": {}}')
     code = f"""
-        torch.ops.load_library("{tmp_path}/AddCustom/build_out/adapter_add_custom/adapter_add_custom.so")
+        from npu_backend.cpp_extension import load
+        load("adapter", "{tmp_path}/AddCustom/adapter/add_custom.cpp", is_python_module=False, build_directory="{tmp_path}")
         torch.ops.customize.add_custom(torch.ones(1).npu(), torch.ones(1).npu())
     """
     result = run_python(code, status=1, ASCEND_CUSTOM_OPP_PATH=tmp_path / "card")
@@ -83,12 +85,58 @@ def test_a_project_from_json_that_windows_saved(tmp_path):
         ({"attr": [{"name": "a", "type": "int", "param_type": "optional", "default_value": "x"}]}, "default_value"),
         ({"output_desc": [{"name": "y", "type": ["fp32"] * 3}]}, "one length"),
         ({"input_desc": "x"}, "must be a list"),
+        ({"attrs": []}, "did you mean 'attr'?"),
+        ({"attr": [{"name": "a", "type": "int", "defualt_value": 1}]}, "did you mean 'default_value'?"),
+        (
+            {"attr": [{"name": "a", "type": "int", "param_type": "optional", "default_value": 1.5}]},
+            "is 1.5; it accepts",
+        ),
+        ({"attr": [{"name": "a", "type": "bool", "param_type": "optional", "default_value": [0]}]}, "such as true"),
+        ({"attr": [{"name": "a", "type": "string", "default_value": "\u5747"}]}, "printable ASCII"),
+        ({"OP": "Other"}, "two values"),
     ],
 )
 def test_bad_descriptions(tmp_path, change, cause):
     (tmp_path / "ops.json").write_text(json.dumps([EVERYTHING | change]))
     assert cause in op("new", "Project", "--from", "ops.json", cwd=tmp_path, status=1).stderr
     assert not (tmp_path / "Project").exists()
+
+
+def test_other_letter_cases_keywords_and_names_that_are_taken(tmp_path):
+    tensor = {"Name": "concept", "TYPE": ["FP16"]}
+    (tmp_path / "ops.json").write_text(
+        json.dumps({"Op": "Sort", "Input_Desc": [tensor], "output_desc": [tensor | {"Name": "y"}]})
+    )
+    assert "overrides the built-in aclnnSort" in op("new", "Sort", "--from", "ops.json", cwd=tmp_path).stderr
+    assert "(Tensor concept_) -> (Tensor)" in (tmp_path / "Sort/python/sort/sort.py").read_text()
+    assert "import random_op" in op("new", "Random", cwd=tmp_path).stdout
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"), [("[" * 200_000, "nested too deeply"), (" " * (5 << 20), "limit of 4 MiB")], ids=["deep", "huge"]
+)
+def test_json_past_the_limits(tmp_path, text, cause):
+    (tmp_path / "ops.json").write_text(text)
+    (line,) = op("new", "A", "--from", "ops.json", cwd=tmp_path, status=1).stderr.splitlines()
+    assert cause in line
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "load_priority: a",
+        "load_priority=a;b",
+        "load_priority=a,\n b",
+        "load_priority=a b",
+        "load_priority=a\nload_priority=b",
+    ],
+)
+def test_a_line_that_is_not_understood_is_not_rewritten(tmp_path, line):
+    for directory in ("vendors/a", "vendors/b", "package/op_impl"):
+        (tmp_path / directory).mkdir(parents=True)
+    (tmp_path / "vendors/config.ini").write_text(line)
+    assert "config.ini needs one line" in op("deploy", tmp_path / "package", status=1, ASCEND_OPP_PATH=tmp_path).stderr
+    assert (tmp_path / "vendors/config.ini").read_text() == line
 
 
 @pytest.fixture(scope="module")

@@ -57,7 +57,7 @@ def test_strict(client):
 def test_float64_matmul_fails_as_on_a_card(client):
     code = """
         x = torch.ones(2, 2, dtype=torch.float64).npu()
-        with pytest.raises(RuntimeError, match="(?s)aclnnMm.*is float64.*accepted are float32, float16, bfloat16"):
+        with pytest.raises(RuntimeError, match="(?s)aclnnMm.*is float64.*accepts float16, bfloat16, float32"):
             torch.mm(x, x)
         with pytest.raises(RuntimeError, match="(?s)aclnnGather.*is complex128"):
             torch.ones(2, dtype=torch.complex128).npu().gather(0, torch.tensor([0]).npu())
@@ -67,9 +67,8 @@ def test_float64_matmul_fails_as_on_a_card(client):
 
 
 def test_what_is_not_simulated_is_named():
-    code = "torch.empty(8, device='npu')"
-    result = run_code("torch_npu", code, status=None, PYTORCH_NPU_ALLOC_CONF="expandable_segments:True")
-    assert result.returncode != 0 and "is not simulated; it is part of expandable segments" in result.stderr
+    result = run_code("torch_npu", "torch.ones(1).npu(); torch.npu.init_dump()", status=None)
+    assert result.returncode != 0 and "is not simulated; it is part of the vendor's profiler" in result.stderr
     code = "torch.npu.set_compile_mode(jit_compile=True); print((torch.ones(2).npu() * torch.ones(2).npu()).cpu())"
     result = run_code("torch_npu", code, status=None)
     assert result.returncode != 0 and result.stdout == "" and "legacy operator Mul is not simulated" in result.stderr

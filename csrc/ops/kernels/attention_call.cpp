@@ -89,7 +89,7 @@ Tensor AttentionCall::forward(const Tensor& out) const {
 
 std::tuple<Tensor, Tensor, Tensor, Tensor> AttentionCall::backward(const Tensor& grad, const Tensor& out,
                                                                    const Tensor& log_sum_exp, bool wants_bias) const {
-  std::array<Tensor, 4> grads;
+  std::array<Tensor, 5> grads;
   // A maximum equal to the log-sum-exp, with a sum of one, describes the same softmax as the pair that forward made.
   const auto launch = [&] {
     const Tensor max = log_sum_exp.unsqueeze(3).expand({-1, -1, -1, FlashAttention::kStatisticsWidth});

@@ -17,6 +17,8 @@ struct FlashAttention {
   c10::IntArrayRef prefix = {}, query_ends = {}, key_ends = {};
   double scale = 1, keep_probability = 1;
   int64_t before = INT32_MAX, after = INT32_MAX, precision = 0, sparse_mode = 0;
+  Tensor sink = {};
+  bool has_statistics_by_token = false;  // for TND
 
   // Makes a BNSD call causal.
   void hide_later_keys();
@@ -24,8 +26,8 @@ struct FlashAttention {
   // Returns the maximum and the sum.
   std::pair<Tensor, Tensor> forward(const Tensor& out) const;
 
-  // Returns the gradients of the query, key, value and bias.
-  std::array<Tensor, 4> backward(const Tensor& grad, const Tensor& out, const Tensor& max, const Tensor& sum,
+  // Returns the gradients of the query, key, value, bias and sink.
+  std::array<Tensor, 5> backward(const Tensor& grad, const Tensor& out, const Tensor& max, const Tensor& sum,
                                  bool wants_bias) const;
 };
 

@@ -19,7 +19,7 @@ struct Operator {
   void (*typed_results)() = nullptr;
   void (*typed_kernel)() = nullptr;
 
-  const char* signature = "";  // "(In self, Out out)", or empty for an operator from a package
+  const char* signature = "";  // "(In self, Out out)", or for an operator from a package "x, out" or nothing
   bool in_place = false;       // its first argument is also the signature's last
   int index = -1;              // in built_in_operators(), or -1
 

@@ -58,6 +58,14 @@ class Checker final : public Observer {
     freed_.resize(std::min(freed_.size(), kRememberedFrees));
   }
 
+  void block_allocated(const void* block, size_t size) override {
+    const Span span = device_span(block, 1);
+    const auto held = lock();
+    auto& blocks = blocks_of(*span.allocation);
+    blocks.erase(blocks.lower_bound(span.offset()), blocks.lower_bound(span.offset() + size));
+    blocks[span.offset()] = next_number();
+  }
+
   void explain_invalid_access(const void* pointer, std::vector<std::string>& details) override {
     const std::lock_guard held(freed_mutex_);
     const auto freed = std::ranges::find_if(

@@ -9,8 +9,9 @@ namespace npusim::check {
 
 struct MemoryNote {
   History history;
-  std::optional<Shadow> shadow;      // of device memory
-  std::shared_ptr<void> other_view;  // of pinned memory: see Note [Pinned memory is mapped twice]
+  std::map<size_t, uint64_t> blocks;  // by offset, when the client handed each out; it needs check::lock()
+  std::optional<Shadow> shadow;       // of device memory
+  std::shared_ptr<void> other_view;   // of pinned memory: see Note [Pinned memory is mapped twice]
 };
 
 // It needs check::lock().
@@ -21,6 +22,10 @@ struct StreamNote {
 
 inline History& history_of(const Allocation& allocation) {
   return static_cast<MemoryNote*>(allocation.note.get())->history;
+}
+
+inline std::map<size_t, uint64_t>& blocks_of(const Allocation& allocation) {
+  return static_cast<MemoryNote*>(allocation.note.get())->blocks;
 }
 
 // Null for the host's memory, and for an empty span.

@@ -9,6 +9,13 @@ namespace {
 
 std::atomic<uint64_t> g_submitted{0};
 
+// A client that does not show its blocks leaves one sign: a new tensor's first use is to be written.
+bool seems_reused(const Operation& earlier, const Touch& touch) {
+  const auto& blocks = blocks_of(*touch.span.allocation);
+  const auto above = blocks.upper_bound(touch.span.offset());
+  return above == blocks.begin() ? touch.access == Access::kWrite : std::prev(above)->second > earlier.number;
+}
+
 std::string describe_race(const History::Conflict& earlier, const Operation& later, const Touch& touch) {
   const std::vector<std::string> details{
       c10::str(earlier.wrote ? "written" : "read", " by ", earlier.operation->describe()),
@@ -20,6 +27,9 @@ std::string describe_race(const History::Conflict& earlier, const Operation& lat
       later.stream.empty() ? "synchronize the stream before a blocking copy."
       : earlier.operation->name.starts_with("Hccl")
           ? "call wait() on the collective's Work before its tensors are used."
+      : seems_reused(*earlier.operation, touch)
+          ? "call record_stream() on a tensor that another stream uses, before it is freed: its memory may go to a "
+            "new tensor at once. If nothing was freed, make the later stream wait for the earlier."
           : "make the later stream wait for the earlier, with wait_stream() or an event. If the tensor was freed in "
             "between, call record_stream() on it first.";
   return format_report("race: two streams touch the same bytes, and nothing orders them", details, fix);

@@ -62,16 +62,63 @@ void report(const History::Conflict& copy, bool writes) {
              kUnfinishedCopyFix, /*needs_site=*/site.empty());
 }
 
+struct Views {
+  char* ours;
+  char* clients;
+};
+
+Views new_views(size_t size) {
+  void* ours = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  void* clients = ours == MAP_FAILED ? ours : mremap(ours, 0, size, MREMAP_MAYMOVE);
+  SIM_CHECK(clients != MAP_FAILED, ACL_ERROR_RT_MEMORY_ALLOCATION, "the host cannot map ", size, " bytes twice");
+  return {static_cast<char*>(ours), static_cast<char*>(clients)};
+}
+
+// A process may have only some 65,000 mappings, so small allocations share theirs.
+class SmallViews {
+ public:
+  static constexpr size_t kLargest = size_t{1} << 20;
+
+  Views take(size_t size) {
+    const std::lock_guard held(mutex_);
+    std::vector<Views>& spare = spare_[size];
+    if (spare.empty()) {
+      constexpr size_t kBatch = 256;
+      const Views batch = new_views(size * kBatch);
+      for (size_t i = 0; i < kBatch; ++i) spare.push_back({batch.ours + i * size, batch.clients + i * size});
+    }
+    const Views views = spare.back();
+    spare.pop_back();
+    return views;
+  }
+
+  // A forked child shares the pages, and must leave them as they are.
+  void give_back(Views views, size_t size) {
+    if (getpid() != owner_) return;
+    mprotect(views.clients, size, PROT_READ | PROT_WRITE);
+    madvise(views.ours, size, MADV_REMOVE);
+    const std::lock_guard held(mutex_);
+    spare_[size].push_back(views);
+  }
+
+ private:
+  const pid_t owner_ = getpid();
+  std::mutex mutex_;
+  std::map<size_t, std::vector<Views>> spare_;
+};
+
 }  // namespace
 
 std::shared_ptr<void> map_twice(Allocation& allocation) {
-  const size_t size = allocation.size;
-  constexpr int kFlags = MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED;
-  void* shared = mmap(allocation.bytes, size, PROT_READ | PROT_WRITE, kFlags, -1, 0);
-  void* view = shared == MAP_FAILED ? shared : mremap(shared, 0, size, MREMAP_MAYMOVE);
-  SIM_CHECK(view != MAP_FAILED, ACL_ERROR_RT_MEMORY_ALLOCATION, "the host cannot map ", size, " bytes twice");
-  allocation.address = reinterpret_cast<uintptr_t>(view);
-  return {view, [size](void* mapping) { munmap(mapping, size); }};
+  const bool is_small = allocation.size <= SmallViews::kLargest;
+  const size_t size = page_end(is_small ? std::bit_ceil(allocation.size) : allocation.size);
+  const Views views = is_small ? global<SmallViews>().take(size) : new_views(size);
+  allocation.bytes = views.ours;
+  allocation.address = reinterpret_cast<uintptr_t>(views.clients);
+  return {views.clients, [=](void*) {
+            if (is_small) return global<SmallViews>().give_back(views, size);
+            munmap(views.ours, size), munmap(views.clients, size);
+          }};
 }
 
 void protect_pinned(const std::shared_ptr<Allocation>& allocation, size_t begin, size_t end) {

@@ -3,6 +3,10 @@
 // Note [Kernels run on shadows]
 // To learn where an operator moves unwritten elements, its own kernel is run on stand-ins that hold 1 for each of them
 // and 0 for the others, with the real indices and masks.
+//
+// Note [An operator may ignore part of an input]
+// A trace reads only the diagonal, and a triangular solve one triangle. So before a report, the kernel is tried with
+// several values in the unwritten elements. If its results are the same each time, it does not use them.
 #include "sim/check/values.h"
 
 #include <ATen/TensorOperators.h>
@@ -15,6 +19,7 @@
 #include "sim/check/notes.h"
 #include "sim/hccl/communicator.h"
 #include "sim/runtime/copy.h"
+#include "sim/runtime/device.h"
 
 namespace npusim::check {
 namespace {
@@ -102,13 +107,49 @@ void move_unwritten(const Call& call, size_t culprit, const Operation& operation
   }
 }
 
+// The outputs' bytes, with `value` in each unwritten element that is not an integer.
+std::vector<at::Tensor> results_with(const Call& call, double value) {
+  std::vector<at::Tensor> tensors = call.tensors().vec(), results;
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    const Operand& operand = call.operands()[i];
+    if (!operand.span.size || operand.access == Access::kNone) continue;
+    const at::Tensor real = std::exchange(tensors[i], at::zeros(tensors[i].sizes(), tensors[i].scalar_type()));
+    if (!reads(operand.access)) continue;
+    tensors[i].copy_(real);
+    if (!at::isIntegralType(real.scalar_type(), true)) tensors[i].masked_fill_(unwritten_in(call, i).ne(0), value);
+  }
+  Call twin = call.with_tensors(std::move(tensors));
+  twin.op().kernel(twin);
+  for (size_t i = 0; i < twin.tensors().size(); ++i) {
+    if (call.operands()[i].span.size && writes(call.operands()[i].access))
+      results.push_back(twin.tensors()[i].reshape(-1).view(at::kByte));
+  }
+  return results;
+}
+
+bool ignores_unwritten(const Call& call) try {
+  if (call.may_block() || config().dry) return false;
+  const PlainAten plain;
+  const std::vector<at::Tensor> with_zeros = results_with(call, 0);
+  return std::ranges::all_of(std::array{NAN, INFINITY, -INFINITY, 1.0f}, [&](double value) {
+    return std::ranges::equal(results_with(call, value), with_zeros, &at::Tensor::equal);
+  });
+} catch (const std::exception&) {
+  return false;
+}
+
 void follow_operator(const Call& call, const Operation& operation) {
   std::optional<size_t> culprit;
   for (size_t i = call.operands().size(); i-- > 0;) {
     const Operand& operand = call.operands()[i];
     if (!operand.span.size || !reads(operand.access)) continue;
     if (shadow_of(operand.span)->is_written({operand.span, call.tensors()[i]})) continue;
-    if (!is_moved(call.arguments()[operand.argument])) report(call, i, operation);
+    if (const Argument& argument = call.arguments()[operand.argument]; !is_moved(argument)) {
+      // An integer may be a size or a position, with which a kernel is not to be tried.
+      if (at::isIntegralType(call.tensors()[i].scalar_type(), true) || !ignores_unwritten(call))
+        report(call, i, operation);
+      continue;
+    }
     culprit = i;
   }
   culprit ? move_unwritten(call, *culprit, operation) : note_writes(call, operation);

@@ -13,10 +13,12 @@
   # DIOPI also called aclnnSplitWithSize in 2024.
   operators: [aclnnAddRmsNormDynamicQuantV2, aclnnAddRmsNormQuantV2, aclnnFusedInferAttentionScoreV4, aclnnIndexFill,
               aclnnInplaceIndexFill, aclnnMoeInitRoutingV2, aclnnMoeTokenPermuteGrad, aclnnMoeTokenUnpermuteGrad,
-              aclnnQuantize, aclnnScatterPaKvCache, aclnnUnfoldGrad]
+              aclnnQuantize, aclnnScatterPaKvCache, aclnnUnfoldGrad, aclnnFlashAttentionVarLenScoreV4,
+              aclnnFlashAttentionUnpaddingScoreGradV4]
   source: [op-plugin-branches]
 8.5.0:
-  operators: [aclnnClippedSwiglu, aclnnFastGelu, aclnnFastGeluBackward]
+  operators: [aclnnClippedSwiglu, aclnnFastGelu, aclnnFastGeluBackward, aclnnFlashAttentionScoreV3,
+              aclnnFlashAttentionScoreGradV3, aclnnFlashAttentionVarLenScoreV5, aclnnFlashAttentionUnpaddingScoreGradV5]
   source: [op-plugin-branches]
 9.0.0:
   operators: [aclnnBatchNormReduce, aclnnCdist, aclnnCdistBackward, aclnnChunkCat, aclnnDynamicQuantV3,
@@ -26,7 +28,7 @@
               aclnnSyncBatchNormGatherStats, aclnnThnnFusedLstmCell, aclnnThnnFusedLstmCellBackward]
   source: [op-plugin-branches]
 9.1.0:
-  operators: [aclnnBucketize, aclnnHardswishBackwardV2, aclnnMoeGatingTopKBackward]
+  operators: [aclnnNpuFormatCast, aclnnBucketize, aclnnHardswishBackwardV2, aclnnMoeGatingTopKBackward]
   source: [op-plugin-branches]
 # These are called only by the development branch, which also tests for this version.
 9.2.0:

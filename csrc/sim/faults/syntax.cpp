@@ -67,7 +67,9 @@ bool is_operator(const std::string& name) {
 }
 
 const char* nearest_operator(const std::string& name) {
-  const auto distance = [&](const Operator* op) { return torch::jit::ComputeEditDistance(name.c_str(), op->name, 0); };
+  const auto distance = [&](const Operator* op) {
+    return strcasecmp(name.c_str(), op->name) == 0 ? 0 : torch::jit::ComputeEditDistance(name.c_str(), op->name, 0);
+  };
   return (*std::ranges::min_element(built_in_operators(), {}, distance))->name;
 }
 

@@ -2,9 +2,11 @@
 
 #include <c10/util/ScopeExit.h>
 
+#include <charconv>
 #include <future>
 #include <thread>
 
+#include "ascend/aclnn.h"
 #include "sim/aclnn/plain_aten.h"
 #include "sim/runtime/device.h"
 #include "sim/runtime/handles.h"
@@ -16,6 +18,8 @@ using Communicators = HandleTable<std::shared_ptr<Communicator>, HandleKind::kCo
 
 // What the client says that this thread's next collective stands for.
 thread_local std::array<char, Header::kPurposeBytes> t_next_purpose{};
+
+constexpr std::string_view kNamePrefix = "npusim_communicator_";
 
 using Callers = std::map<std::string, std::vector<int>>;
 
@@ -49,6 +53,18 @@ Work::Touches Exchange::touches() const {
   for (const Buffer& buffer : sent) all.push_back({buffer.span, Access::kRead});
   for (const Buffer& buffer : received) all.push_back({buffer.span, Access::kWrite});
   return all;
+}
+
+bool is_left_out(size_t bytes) {
+  return config().dry && bytes > size_t{1} << 20;
+}
+
+bool Exchange::may_block() const {
+  return !config().alone;
+}
+
+bool Exchange::is_hollow() const {
+  return config().dry && std::ranges::any_of(touches(), [](const Touch& each) { return is_left_out(each.span.size); });
 }
 
 void Exchange::fail(const Error& error) {
@@ -88,8 +104,7 @@ class Communicator::Collective final : public Exchange {
     comm_->changed_.wait(lock, [&] { return comm_->collectives_done_ == turn || comm_->failure_; });
     lock.unlock();
     comm_->throw_if_broken();
-    comm_->compare_headers(header_, problem);
-    if (header_.count != 0) payload_();
+    if (!comm_->compare_headers(header_, problem, is_hollow()) && header_.count != 0) payload_();
     lock.lock();
     ++comm_->collectives_done_;
     comm_->changed_.notify_all();
@@ -122,6 +137,17 @@ void Communicator::submit_collective(Header header, aclrtStream stream, const Bu
   submit(std::move(collective), stream);
 }
 
+std::shared_ptr<Work> Communicator::carrier(const Header& header, std::function<void()> payload) {
+  struct Idle final : Work {
+    std::string name() const override { return {}; }
+    void run(Stream*) override {}
+  };
+  if (config().dry) return std::make_shared<Idle>();
+  const auto collective = std::make_shared<Collective>(shared_from_this(), header, std::move(payload));
+  collective->description = header.purpose.data();
+  return collective;
+}
+
 at::Tensor Communicator::gather_rows(const at::Tensor& row) {
   const at::Tensor rows = at::empty({size(), row.numel()}, row.options());
   std::vector<std::vector<at::Tensor>> outputs{rows.unbind()};
@@ -131,19 +157,25 @@ at::Tensor Communicator::gather_rows(const at::Tensor& row) {
 }
 
 // A rank that has a problem still takes part in this, so that the others learn of it at once.
-void Communicator::compare_headers(const Header& mine, const std::optional<Error>& problem) {
-  const at::Tensor rows = gather_rows(at::constant_pad_nd(mine.pack(), {0, 1}, problem.has_value()));
+bool Communicator::compare_headers(const Header& mine, const std::optional<Error>& problem, bool is_hollow) {
+  enum State { kFine, kHollow, kFailed };
+  const int state = problem ? kFailed : is_hollow ? kHollow : kFine;
+  const at::Tensor rows = gather_rows(at::constant_pad_nd(mine.pack(), {0, 1}, state));
   if (problem) throw *problem;
   const auto words = rows.accessor<int64_t, 2>();
-  for (int r = 0; r < size(); ++r) SIM_CHECK(!words[r][rows.size(1) - 1], HCCL_E_REMOTE, "it failed on rank ", r);
-  Callers by_call, by_purpose;
   for (int r = 0; r < size(); ++r) {
+    SIM_CHECK(words[r][rows.size(1) - 1] != kFailed, HCCL_E_REMOTE, "it failed on rank ", r);
+    is_hollow |= words[r][rows.size(1) - 1] == kHollow;
+  }
+  Callers by_call, by_purpose;
+  for (int r = 0; r < size() && !config().alone; ++r) {
     const Header header = Header::unpack(rows[r]);
     by_call[header.describe()].push_back(r);
     if (header.purpose[0]) by_purpose[header.purpose.data()].push_back(r);
   }
   expect_agreement(by_call);
   expect_agreement(by_purpose);
+  return is_hollow;
 }
 
 void Communicator::finish(const Pending& collective) {
@@ -221,6 +253,15 @@ std::shared_ptr<Communicator> find_communicator(HcclComm handle) {
   return found;
 }
 
+std::shared_ptr<Communicator> find_communicator(std::string_view name) {
+  uintptr_t handle = 0;
+  if (name.starts_with(kNamePrefix)) std::from_chars(name.begin() + kNamePrefix.size(), name.end(), handle);
+  std::shared_ptr<Communicator> found;
+  global<Communicators>().visit(reinterpret_cast<HcclComm>(handle), [&](auto& slot) { found = slot; });
+  SIM_CHECK(found, ACLNN_ERR_PARAM_INVALID, "no communicator is named '", name, "': get_hccl_comm_name() gives a name");
+  return found;
+}
+
 }  // namespace npusim::hccl
 
 using namespace npusim;
@@ -283,6 +324,14 @@ HcclResult HcclGetRankId(HcclComm comm, uint32_t* rank) {
   return hccl_entry(__func__, [&] {
     SIM_CHECK(rank, HCCL_E_PTR, "'rank' is null");
     *rank = find_communicator(comm)->rank();
+  });
+}
+
+HcclResult HcclGetCommName(HcclComm comm, char name[128]) {
+  return hccl_entry(__func__, [&] {
+    SIM_CHECK(name, HCCL_E_PTR, "'name' is null");
+    find_communicator(comm);
+    std::strcpy(name, c10::str(kNamePrefix, reinterpret_cast<uintptr_t>(comm)).c_str());
   });
 }
 

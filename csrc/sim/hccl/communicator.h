@@ -22,6 +22,9 @@ struct Buffer {
   at::ScalarType type = at::kByte;
 };
 
+// A dry run moves no large payload.
+bool is_left_out(size_t bytes);
+
 class Communicator;
 
 // Work that involves other ranks: a collective, or a batch of sends and receives.
@@ -29,12 +32,15 @@ class Exchange : public Work {
  public:
   std::string name() const override { return description; }
   Touches touches() const override;
-  bool may_block() const override { return true; }
+  bool may_block() const override;
   void run(Stream*) override { attempt(std::nullopt); }
   void fail(const Error& error) override;
 
   // Waits this long, or until the communicator breaks.
   void stall(std::chrono::duration<double> time) const;
+
+  // Whether a buffer of it is left out.
+  bool is_hollow() const;
 
   std::string description;
   std::vector<Buffer> sent, received;
@@ -71,6 +77,9 @@ class Communicator : public std::enable_shared_from_this<Communicator> {
   void submit_collective(Header header, aclrtStream stream, const Buffer& send, const Buffer& recv,
                          std::function<void()> payload);
 
+  // For Call::carry_in. In a dry run, which skips such an operator, it takes no turn.
+  std::shared_ptr<Work> carrier(const Header& header, std::function<void()> payload);
+
   void finish(const Pending& collective);
   void finish_transfers(const std::vector<Pending>& transfers);
 
@@ -89,7 +98,8 @@ class Communicator : public std::enable_shared_from_this<Communicator> {
   friend class Exchange;
   class Collective;
 
-  void compare_headers(const Header& mine, const std::optional<Error>& problem);
+  // Gives whether any rank's call is hollow.
+  bool compare_headers(const Header& mine, const std::optional<Error>& problem, bool is_hollow);
   void throw_if_broken();
   Error break_with(const std::string& description);
 
@@ -106,6 +116,9 @@ class Communicator : public std::enable_shared_from_this<Communicator> {
 
 // Throws unless the handle is a live one.
 std::shared_ptr<Communicator> find_communicator(HcclComm handle);
+
+// By the name that HcclGetCommName gives.
+std::shared_ptr<Communicator> find_communicator(std::string_view name);
 
 // entry(), for a function that returns an HcclResult.
 template <class Body>

@@ -8,7 +8,7 @@ namespace npusim::hccl {
 const char* Header::name() const {
   constexpr const char* kNames[] = {"HcclAllReduce", "HcclReduce",  "HcclReduceScatter", "HcclBroadcast",
                                     "HcclAllGather", "HcclScatter", "HcclAlltoAll",      "HcclAlltoAllV",
-                                    "HcclBarrier",   "HcclSend",    "HcclRecv"};
+                                    "HcclBarrier",   "HcclSend",    "HcclRecv",          "a fused operator"};
   return kNames[static_cast<size_t>(kind)];
 }
 

@@ -21,6 +21,7 @@ enum class Kind : int64_t {
   kBarrier,
   kSend,
   kRecv,
+  kFused,  // an operator that communicates, whose name is the purpose
 };
 
 struct Header {

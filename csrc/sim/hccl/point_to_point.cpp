@@ -34,7 +34,8 @@ void copy_to_self(const Communicator& comm, const Transfer& transfer, const std:
   });
   SIM_CHECK(partner != batch.end(), HCCL_E_PARA, "a rank's transfer to itself needs both halves in one batch");
   expect_match(comm, transfer, partner->header);
-  if (!transfer.sends()) transfer.buffer.bytes().copy_(partner->buffer.bytes());
+  if (!transfer.sends() && !is_left_out(transfer.buffer.span.size))
+    transfer.buffer.bytes().copy_(partner->buffer.bytes());
 }
 
 void transfer_all(Communicator& comm, std::vector<Transfer> batch) {
@@ -54,7 +55,8 @@ void transfer_all(Communicator& comm, std::vector<Transfer> batch) {
   comm.finish_transfers(headers);
   for (size_t i = 0; i < batch.size(); ++i) expect_match(comm, batch[i], Header::unpack(replies[i]));
   for (const Transfer& t : batch) {
-    if (t.header.count) payloads.push_back(t.post(comm, t.sends(), Transfer::kPayload, t.buffer.bytes()));
+    if (t.header.count && !is_left_out(t.buffer.span.size))
+      payloads.push_back(t.post(comm, t.sends(), Transfer::kPayload, t.buffer.bytes()));
   }
   comm.finish_transfers(payloads);
 }
@@ -96,9 +98,19 @@ class Batch final : public Exchange {
   std::deque<std::vector<Transfer>> numbered_;  // once for each replay that is queued
 };
 
+// Between HcclGroupStart and HcclGroupEnd, which may nest, a thread's transfers gather into batches.
+struct OpenGroup {
+  int depth = 0;
+  std::map<std::pair<HcclComm, aclrtStream>, std::vector<HcclSendRecvItem>> items;
+};
+
+thread_local OpenGroup t_group;
+
 void submit(HcclComm handle, c10::ArrayRef<HcclSendRecvItem> items, aclrtStream stream) {
   const auto comm = find_communicator(handle);
-  comm->submit(std::make_unique<Batch>(comm, items), stream);
+  auto batch = std::make_unique<Batch>(comm, items);
+  if (t_group.depth == 0) return comm->submit(std::move(batch), stream);
+  std::ranges::copy(items, std::back_inserter(t_group.items[{handle, stream}]));
 }
 
 }  // namespace
@@ -121,5 +133,17 @@ HcclResult HcclBatchSendRecv(HcclSendRecvItem* items, uint32_t count, HcclComm c
   return hccl_entry(__func__, [&] {
     SIM_CHECK(items, HCCL_E_PTR, "'items' is null");
     submit(comm, {items, count}, stream);
+  });
+}
+
+SIM_EXPORT HcclResult HcclGroupStart() {
+  return hccl_entry(__func__, [] { ++t_group.depth; });
+}
+
+SIM_EXPORT HcclResult HcclGroupEnd() {
+  return hccl_entry(__func__, [] {
+    SIM_CHECK(t_group.depth > 0, HCCL_E_PARA, "no group has been started");
+    if (--t_group.depth > 0) return;
+    for (const auto& [where, items] : std::exchange(t_group.items, {})) submit(where.first, items, where.second);
   });
 }

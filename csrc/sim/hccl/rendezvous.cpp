@@ -10,6 +10,7 @@
 #include <torch/csrc/distributed/c10d/TCPStore.hpp>
 
 #include "sim/python/call.h"
+#include "sim/runtime/device.h"
 #include "sim/runtime/entry.h"
 
 namespace npusim::hccl {
@@ -79,14 +80,28 @@ std::string local_address() {
 
 // Each function of npu_tools._gloo returns an empty string, or says what went wrong.
 void call_gloo(const char* function, const std::string& argument) {
-  const std::string problem = call_python("_gloo", function, argument);
+  std::string problem;
+  try {
+    problem = call_python("_gloo", function, argument);
+  } catch (const c10::Error& error) {
+    throw Error(HCCL_E_UNAVAIL, error.what_without_backtrace());
+  }
   SIM_CHECK(problem.empty(), HCCL_E_TCP_CONNECT, problem);
+}
+
+// The group crosses from Python to C++ through c10d's registry, under a name that is then given up.
+c10::intrusive_ptr<c10d::Backend> make_group(const char* function, const std::string& name, const std::string& rest) {
+  call_gloo(function, c10::str("[", trace::quote(name), ", ", rest, "]"));
+  const auto backend = c10d::resolve_process_group(name)->getBackend(c10::kCPU);
+  call_gloo("forget", name);
+  return backend;
 }
 
 }  // namespace
 
 // The socket is bound here because a store that binds its own listens on every interface.
 HcclRootInfo create_root_info() {
+  if (config().alone) return {};
   Root root{};
   std::ranges::copy(kMagic, root.magic);
   local_address().copy(root.address, sizeof(root.address) - 1);
@@ -120,6 +135,7 @@ HcclRootInfo create_root_info() {
 
 Transport connect(const HcclRootInfo& info, uint32_t rank, uint32_t ranks) {
   const milliseconds chosen(std::exchange(t_next_timeout_ms, 0));
+  if (config().alone) return {make_group("stand_alone", "npusim:alone", c10::str(rank, ", ", ranks)), {}, chosen};
   Root root{};
   std::memcpy(&root, &info, sizeof(root));
   root.address[sizeof(root.address) - 1] = '\0';
@@ -135,14 +151,10 @@ Transport connect(const HcclRootInfo& info, uint32_t rank, uint32_t ranks) {
     if (auto node = global<Servers>().by_port.extract(root.port)) transport.server = std::move(node.mapped());
   }
 
-  // The group crosses from Python to C++ through c10d's registry, under a name that is then given up.
-  const std::string name = c10::str("npusim:", root.address, ":", root.port, ":", rank);
-  call_gloo("connect",
-            c10::str("[", trace::quote(name), ", ", trace::quote(root.address), ", ", root.port, ", ",
-                     trace::quote(address), ", ", rank, ", ", ranks, ", ",
-                     timeout_from("HCCL_CONNECT_TIMEOUT", 120).count(), ", ", transport.timeout.count(), "]"));
-  transport.gloo = c10d::resolve_process_group(name)->getBackend(c10::kCPU);
-  call_gloo("forget", name);
+  transport.gloo = make_group(
+      "connect", c10::str("npusim:", root.address, ":", root.port, ":", rank),
+      c10::str(trace::quote(root.address), ", ", root.port, ", ", trace::quote(address), ", ", rank, ", ", ranks, ", ",
+               timeout_from("HCCL_CONNECT_TIMEOUT", 120).count(), ", ", transport.timeout.count()));
   return transport;
 }
 

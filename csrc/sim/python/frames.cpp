@@ -6,8 +6,12 @@
 #include <dlfcn.h>
 #include <frameobject.h>
 
+#include <ATen/SequenceNumber.h>
 #include <torch/csrc/autograd/function.h>
 #include <filesystem>
+#include <mutex>
+
+#include "sim/runtime/global.h"
 
 #if PY_VERSION_HEX >= 0x030B0000
 #define Py_BUILD_CORE
@@ -136,16 +140,53 @@ std::string autograd_node() {
   return python ? Py_TYPE(python)->tp_name : "the backward of an autograd.Function";
 }
 
+// Note [Forward lines]
+// Autograd numbers a node just before its op runs. So the first line that is asked for while that number is the
+// thread's latest is the node's.
+class ForwardLines {
+ public:
+  void remember(const std::string& line) {
+    const uint64_t number = at::sequence_number::peek() - 1, thread = at::RecordFunction::currentThreadId();
+    const std::lock_guard lock(mutex_);
+    Entry& entry = entries_[number % entries_.size()];
+    if (entry.number != number || entry.thread != thread) entry = {number, thread, line};
+  }
+
+  std::string of(const torch::autograd::Node& node) {
+    const std::lock_guard lock(mutex_);
+    const Entry& entry = entries_[node.sequence_nr() % entries_.size()];
+    return entry.number == node.sequence_nr() && entry.thread == node.thread_id() ? entry.line : "";
+  }
+
+ private:
+  struct Entry {
+    uint64_t number = 0, thread = 0;
+    std::string line = {};
+  };
+
+  std::mutex mutex_;
+  std::vector<Entry> entries_ = std::vector<Entry>(size_t{1} << 16);
+};
+
+// The user's line, and in backward the node with its forward line.
+std::pair<std::string, std::string> line_and_node() {
+  const std::string line = python_line();
+  if (!line.empty()) global<ForwardLines>().remember(line);
+  const auto node = torch::autograd::get_current_node();
+  const std::string forward = node ? global<ForwardLines>().of(*node) : "";
+  return {line, autograd_node() + (forward.empty() ? "" : " (forward at " + forward + ")")};
+}
+
 }  // namespace
 
 std::string user_site() {
-  const std::string line = python_line(), node = autograd_node();
+  const auto [line, node] = line_and_node();
   return (line.empty() ? "" : ", at " + line) + (node.empty() ? "" : ", in " + node);
 }
 
 std::string user_location() {
-  const std::string line = python_line();
-  return line.empty() ? autograd_node() : line;
+  const auto [line, node] = line_and_node();
+  return line.empty() ? node : line;
 }
 
 bool has_python_frames() {

@@ -6,7 +6,8 @@
 
 namespace npusim {
 
-// ", at train.py:12" for this thread's innermost line that is not a library's, and ", in MulBackward0" in backward.
+// ", at train.py:12" for this thread's innermost line that is not a library's, and ", in MulBackward0" in backward,
+// with the forward line if that was asked for too.
 std::string user_site();
 
 // The same to stand alone: "train.py:12", or on a thread of autograd's, which has no line, "MulBackward0".

@@ -50,9 +50,10 @@ int visible_devices(int installed) {
   return static_cast<int>(seen.count());
 }
 
-size_t capacity(const chips::Selection& chip) {
+size_t capacity(const chips::Selection& chip, bool dry) {
   const auto text = variable("NPU_SIM_MEMORY");
   if (!text && chip.is_named && chip.soc->memory_gib) return static_cast<size_t>(chip.soc->memory_gib) << 30;
+  if (!text && dry) return size_t{32} << 30;
   if (!text) return std::min(size_t{32} << 30, static_cast<size_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE));
   const size_t unit = std::string_view("KMGT").find(static_cast<char>(std::toupper(text->back())));
   const bool has_unit = unit != std::string_view::npos;
@@ -74,8 +75,16 @@ bool is_on(const char* name) {
 
 Config read_config() {
   trace::start_from_environment();
-  return {visible_devices(installed_devices()), capacity(chips::read_selection()), is_on("NPU_SIM_CHECK"),
-          is_on("NPU_SIM_DRY")};
+  const bool dry = is_on("NPU_SIM_DRY"), finds_nan = is_on("NPU_SIM_CHECK_NAN");
+  SIM_CHECK(!dry || !finds_nan, ACL_ERROR_INVALID_PARAM,
+            "NPU_SIM_CHECK_NAN needs real values, which NPU_SIM_DRY does not compute");
+  return {.devices = visible_devices(installed_devices()),
+          .capacity = capacity(chips::read_selection(), dry),
+          .checked = is_on("NPU_SIM_CHECK"),
+          .finds_nan = finds_nan,
+          .dry = dry,
+          .dry_downloads = is_on("NPU_SIM_DRY_COPIES"),
+          .alone = dry && variable("_NPU_BACKEND_RANKS")};
 }
 
 }  // namespace npusim

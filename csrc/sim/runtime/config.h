@@ -11,7 +11,10 @@ struct Config {
   int devices = 0;      // those that ASCEND_RT_VISIBLE_DEVICES leaves visible
   size_t capacity = 0;  // bytes on each
   bool checked = false;
+  bool finds_nan = false;
   bool dry = false;
+  bool dry_downloads = false;  // the host may copy what a dry run has made up, however large
+  bool alone = false;          // in a dry run, this process stands for all ranks
 };
 
 // Throws an Error that names the variable and what it accepts.

@@ -181,12 +181,16 @@ Span reserved_range(void* pointer, size_t size) {
 }  // namespace
 
 Allocation::Allocation(int device, size_t size, Kind kind, char* borrowed)
-    : device(device), size(size), kind(kind), bytes(kind == Kind::kBorrowed ? borrowed : map_bytes(size)) {
+    : device(device),
+      size(size),
+      kind(kind),
+      mapping(kind == Kind::kBorrowed ? nullptr : map_bytes(size)),
+      bytes(mapping ? mapping : borrowed) {
   if (device == kHost) address = reinterpret_cast<uintptr_t>(bytes);
 }
 
 Allocation::~Allocation() {
-  if (kind != Kind::kBorrowed) munmap(bytes, size);
+  if (mapping) munmap(mapping, size);
 }
 
 void reserve_device_addresses(const Config& config) {

@@ -31,7 +31,8 @@ struct Allocation {
   const int device;  // or kHost, for pinned memory
   const size_t size;
   const Kind kind;
-  char* bytes = nullptr;
+  char* const mapping;    // null if the memory is borrowed
+  char* bytes;            // that, unless checked mode has put another in its place
   uintptr_t address = 0;  // what the client sees
   std::atomic<bool> freed{false};
   Note note;

@@ -15,8 +15,11 @@ limits:
               aclnnGeluBackwardV2, aclnnGeluV2, aclnnSilu, aclnnSiluBackward, aclnnLogSoftmax, aclnnLogSoftmaxBackward,
               aclnnVarCorrection, aclnnVarMean, aclnnNorm, aclnnNLLLoss, aclnnNLLLoss2d, aclnnNLLLoss2dBackward,
               aclnnNLLLossBackward, aclnnMseLoss, aclnnMseLossBackward, aclnnFlashAttentionScore,
-              aclnnFlashAttentionScoreGrad, aclnnFlashAttentionUnpaddingScoreGrad, aclnnFlashAttentionVarLenScore,
-              aclnnNormalFloatTensor, aclnnNormalTensorFloat, aclnnNormalTensorTensor, aclnnMultinomial]
+              aclnnFlashAttentionScoreV3, aclnnFlashAttentionScoreGrad, aclnnFlashAttentionScoreGradV3,
+              aclnnFlashAttentionUnpaddingScoreGrad, aclnnFlashAttentionUnpaddingScoreGradV4,
+              aclnnFlashAttentionUnpaddingScoreGradV5, aclnnFlashAttentionVarLenScore, aclnnFlashAttentionVarLenScoreV4,
+              aclnnFlashAttentionVarLenScoreV5, aclnnNormalFloatTensor, aclnnNormalTensorFloat, aclnnNormalTensorTensor,
+              aclnnMultinomial]
   of: every
   dtypes: [floats]
   refused: [float64, complex]

@@ -2,13 +2,15 @@
 chips: [910B]
 limits:
 
-- operators: [aclnnFlashAttentionScore, aclnnFlashAttentionVarLenScore]
+- operators: [aclnnFlashAttentionScore, aclnnFlashAttentionScoreV3, aclnnFlashAttentionVarLenScore,
+              aclnnFlashAttentionVarLenScoreV4, aclnnFlashAttentionVarLenScoreV5]
   of: atten_mask
   dtypes: [bool, uint8]
   source: [custom]
 
 # From sparse mode 2 on, the mask is a fixed triangle.
-- operators: [aclnnFlashAttentionScore, aclnnFlashAttentionScoreGrad]
+- operators: [aclnnFlashAttentionScore, aclnnFlashAttentionScoreV3, aclnnFlashAttentionScoreGrad,
+              aclnnFlashAttentionScoreGradV3]
   require: >-
     atten_mask.dim() in (2, 4) and (sparse_mode >= 2 or
       atten_mask.size(-2) == query.size(0 if layout == 'SBH' else 2 if layout == 'BNSD' else 1) and
@@ -17,36 +19,38 @@ limits:
   status: 561103
   source: [custom, torch-fl, vllm-ascend-6573, diffusers-13490]
 
-- operators: [aclnnFlashAttentionVarLenScore]
+- operators: [aclnnFlashAttentionVarLenScore, aclnnFlashAttentionVarLenScoreV4, aclnnFlashAttentionVarLenScoreV5]
   require: atten_mask.dim() == 2
   accepts: a mask of shape [Sq, Skv]
   status: 561103
   source: [custom]
 
-- operators: [aclnnFlashAttentionScore]
+- operators: [aclnnFlashAttentionScore, aclnnFlashAttentionScoreV3]
   require: pse.dtype == query.dtype
   accepts: a pse of the query's dtype
   source: [custom]
 
-- operators: [aclnnFlashAttentionScore]
+- operators: [aclnnFlashAttentionScore, aclnnFlashAttentionScoreV3]
   require: pse.dim() == 4 and pse.size(1) == heads
   accepts: a pse of shape [B, N, Sq, Skv], [B, N, 1, Skv] or [1, N, Sq, Skv]
   status: 561103
   source: [custom]
 
-- operators: [aclnnFlashAttentionScore, aclnnFlashAttentionVarLenScore]
+- operators: [aclnnFlashAttentionScore, aclnnFlashAttentionScoreV3, aclnnFlashAttentionVarLenScore,
+              aclnnFlashAttentionVarLenScoreV4, aclnnFlashAttentionVarLenScoreV5]
   require: query.size(-1) <= 768 * (heads if layout in ('BSH', 'SBH') else 1)
   accepts: a head size of at most 768
   status: 561103
   source: [custom]
 
-- operators: [aclnnFlashAttentionScore, aclnnFlashAttentionVarLenScore]
+- operators: [aclnnFlashAttentionScore, aclnnFlashAttentionScoreV3, aclnnFlashAttentionVarLenScore,
+              aclnnFlashAttentionVarLenScoreV4, aclnnFlashAttentionVarLenScoreV5]
   require: value.size(-1) <= key.size(-1)
   accepts: values whose head size is at most that of the keys
   status: 561103
   source: [custom]
 
-- operators: [aclnnFlashAttentionVarLenScore]
+- operators: [aclnnFlashAttentionVarLenScore, aclnnFlashAttentionVarLenScoreV4, aclnnFlashAttentionVarLenScoreV5]
   require: len(query_ends) <= 2048 and query.size(0) <= 2 ** 20
   accepts: at most 2048 sequences and 1,048,576 tokens
   status: 561103

@@ -41,12 +41,6 @@ limits:
   accepts: an act_type, or group_list_type 2, only with an int8 x
   source: [custom]
 
-# The client calls another operator for a weight in that format.
-- operators: [aclnnGroupedMatmulSwigluQuantV2]
-  require: weight.dtype != 'int8'
-  accepts: an int8 weight only in the FRACTAL_NZ format
-  source: [custom]
-
 - operators: [aclnnMoeGatingTopKSoftmax, aclnnMoeGatingTopK, aclnnMoeTokenPermute, aclnnMoeTokenUnpermute,
               aclnnClippedSwiglu, aclnnCrossEntropyLoss, aclnnApplyTopKTopP]
   dtypes: [floats]

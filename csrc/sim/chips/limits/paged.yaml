@@ -22,3 +22,14 @@ limits:
   accepts: at most 256 heads, of a size of at most 512
   status: 561002
   source: [custom]
+
+- operators: [aclnnKvRmsNormRopeCache, aclnnKvRmsNormRopeCacheV2]
+  chips: [910B, 910C]
+  dtypes: [float16, bfloat16]
+  source: [custom]
+
+- operators: [aclnnKvRmsNormRopeCache]
+  chips: [910B, 910C]
+  require: gamma.size(0) == 512 and cos.size(-1) == 64
+  accepts: 512 features to norm and 64 to rotate
+  source: [custom]

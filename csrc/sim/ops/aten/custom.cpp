@@ -6,7 +6,9 @@
 #include "sim/aclnn/formats.h"
 #include "sim/aclnn/parameters.h"
 #include "sim/aclnn/phases.h"
+#include "sim/ops/aten/custom_guard.h"
 #include "sim/ops/kernel.h"
+#include "sim/runtime/device.h"
 #include "sim/runtime/global.h"
 
 namespace npusim {
@@ -75,22 +77,30 @@ void compute(Call& call) {
                       : is_input        ? wide(tensor).contiguous()
                                         : wide(tensor).clone(at::MemoryFormat::Contiguous));
   }
-  invoke(static_cast<const CustomOperator&>(call.op()).compute, call, buffers);
+  const auto kernel = [&](const Arrays& arrays) {
+    invoke(static_cast<const CustomOperator&>(call.op()).compute, call, arrays);
+  };
+  config().checked ? void(buffers = run_guarded(call, buffers, kernel)) : kernel(buffers);
   for (size_t i = 0; i < buffers.size(); ++i) {
     if (call.operands()[i].access != Access::kRead) store(call.tensors()[i], buffers[i]);
   }
 }
 
 // An executor points at its operator, so each one lives for good.
+struct Registry {
+  std::mutex mutex;
+  std::map<std::tuple<std::string, op::Callback, op::Callback>, CustomOperator> operators;
+  std::map<op::Callback, std::string> parameters;  // by kernel
+};
+
 const Operator& operator_for(const char* name, op::Callback checker, op::Callback kernel) {
-  struct Registry {
-    std::mutex mutex;
-    std::map<std::tuple<std::string, op::Callback, op::Callback>, CustomOperator> operators;
-  };
   auto& registry = global<Registry>();
   std::lock_guard lock(registry.mutex);
   const auto [entry, is_new] = registry.operators.try_emplace({name, checker, kernel});
-  if (is_new) entry->second = {{std::get<0>(entry->first).c_str(), check, compute}, checker, kernel};
+  if (is_new) {
+    entry->second = {{std::get<0>(entry->first).c_str(), check, compute}, checker, kernel};
+    entry->second.signature = registry.parameters[kernel].c_str();
+  }
   return entry->second;
 }
 
@@ -135,6 +145,12 @@ void add(Call& call, const op::Argument& argument) {
 
 SIM_EXPORT op::Plan npusimPlanCustom;
 SIM_EXPORT op::Launch npusimLaunchCustom;
+SIM_EXPORT op::Name npusimNameCustomParameters;
+
+void npusimNameCustomParameters(op::Callback kernel, const char* names) {
+  const std::lock_guard lock(global<Registry>().mutex);
+  global<Registry>().parameters.try_emplace(kernel, names);
+}
 
 // A package of version 1 does not ask. Versions 1 and 2 have the same structs.
 SIM_EXPORT aclnnStatus npusimAcceptCustom(const char* name, uint32_t version) {

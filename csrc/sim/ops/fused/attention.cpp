@@ -105,15 +105,25 @@ void softmax(at::Tensor& scores, Rows rows, const at::Tensor& max, const at::Ten
   }
 }
 
+void add_sink(const Attention& a, const at::Tensor& weights, const at::Tensor& max, const at::Tensor& sum) {
+  const at::Tensor sink = a.sink.view({-1, 1, 1}), new_max = at::maximum(max, sink);
+  const at::Tensor of_keys = sum * (max - new_max).exp();
+  sum.copy_(of_keys + (sink - new_max).exp());
+  max.copy_(new_max);
+  by_head(a, weights).mul_((of_keys / sum).narrow(-1, 0, 1));
+}
+
 }  // namespace
 
 void Visibility::check(int64_t queries, int64_t keys) const {
-  TORCH_CHECK(mode >= kMaskAndBand && mode <= kBand, "sparse mode ", mode, " is not simulated; 0 to 4 are");
+  TORCH_CHECK((mode >= kMaskAndBand && mode <= kBand) || (mode == kPrefix && !prefix.empty()), "sparse mode ", mode,
+              " is not simulated for this operator or layout");
   TORCH_CHECK(mask.defined() || mode == kMaskAndBand, "sparse mode ", mode, " needs an attention mask");
   if (!mask.defined()) return;
   TORCH_CHECK(mask.dim() >= 2 && mask.dim() <= 4 && mask.itemsize() == 1,
               "the attention mask must be bool or uint8, with 2 to 4 dimensions");
   if (mode >= kCausalTopLeft) queries = keys = kCompressedMaskSize;
+  if (mode == kPrefix) queries += kCompressedMaskSize / 2;
   TORCH_CHECK((mask.size(-2) == queries || mask.size(-2) == 1) && mask.size(-1) == keys, "sparse mode ", mode,
               " needs an attention mask that ends in [", queries, ", ", keys, "], not one of shape ", mask.sizes());
 }
@@ -132,6 +142,8 @@ at::Tensor Visibility::hidden(int64_t first, int64_t count, int64_t queries, int
       return outside(keys - queries, INT32_MAX, 0);
     case kBand:
       return outside(keys - queries, before, after);
+    case kPrefix:
+      return outside(keys - queries, INT32_MAX, 0) & at::arange(keys).ge(at::tensor(prefix).view({-1, 1, 1, 1}));
     default:
       const at::Tensor given = Rows{first, count}.of(mask.dim() == 3 ? mask.unsqueeze(1) : mask).to(at::kBool);
       return mode == kMask || (before >= queries && after >= keys) ? given : given | outside(0, before, after);
@@ -162,6 +174,7 @@ void Attention::forward(const at::Tensor& out, const at::Tensor& max, const at::
   for (const Rows rows : split_rows(*this)) {
     at::Tensor weights = scores(*this, as_batch(rows.of(query)), keys, rows);
     (weights.scalar_type() == at::kDouble ? softmax<double> : softmax<float>)(weights, rows, max, sum);
+    if (sink.defined()) add_sink(*this, weights, rows.of(max), rows.of(sum));
     if (kept.defined()) weights.mul_(kept_rows(*this, rows));
     store(rows.of(out), by_head(*this, product(weights, values, 1 / keep_probability)));
   }
@@ -169,7 +182,7 @@ void Attention::forward(const at::Tensor& out, const at::Tensor& max, const at::
 
 void Attention::backward(const at::Tensor& dy, const at::Tensor& out, const at::Tensor& max, const at::Tensor& sum,
                          const at::Tensor& dquery, const at::Tensor& dkey, const at::Tensor& dvalue,
-                         const at::Tensor& dbias) const {
+                         const at::Tensor& dbias, const at::Tensor& dsink) const {
   const bool wants_bias = dbias.defined() && dbias.numel() > 0;
   if (wants_bias) dbias.zero_();
   const at::Tensor keys = for_each_head(key, query.size(1)), values = for_each_head(value, query.size(1));
@@ -181,7 +194,10 @@ void Attention::backward(const at::Tensor& dy, const at::Tensor& out, const at::
     const at::Tensor weights = scores(*this, queries, keys, rows).sub_(log_sum).mul_(M_LOG2E).exp2_();
     const at::Tensor dscores = product(grad, transposed(values), 1 / keep_probability);
     if (keep.defined()) dscores.mul_(keep);
-    dscores.sub_(as_batch((by_head(*this, grad) * rows.of(out)).sum(-1, true))).mul_(weights);
+    const at::Tensor along_result = (by_head(*this, grad) * rows.of(out)).sum(-1, true);
+    dscores.sub_(as_batch(along_result)).mul_(weights);
+    if (sink.defined())
+      dsink.sub_(((sink.view({-1, 1, 1}) - by_head(*this, log_sum)).exp() * along_result).sum(Ints{0, 2, 3}));
     if (wants_bias) rows.of(dbias).add_(at::sum_to(by_head(*this, dscores), rows.of(dbias).sizes()), scale);
     store(rows.of(dquery), by_head(*this, product(dscores, keys, scale)));
     dkeys.baddbmm_(transposed(dscores), queries, 1, scale);

@@ -7,12 +7,20 @@ namespace npusim {
 
 // Which keys each query sees. Modes are the interface's `sparseMode`.
 struct Visibility {
-  enum Mode : int64_t { kMaskAndBand = 0, kMask = 1, kCausalTopLeft = 2, kCausalBottomRight = 3, kBand = 4 };
+  enum Mode : int64_t {
+    kMaskAndBand = 0,
+    kMask = 1,
+    kCausalTopLeft = 2,
+    kCausalBottomRight = 3,
+    kBand = 4,
+    kPrefix = 6
+  };
 
   at::Tensor mask;  // true hides a key
   int64_t mode = kMaskAndBand;
   int64_t before = INT32_MAX;  // the band, in keys on either side of the diagonal
   int64_t after = INT32_MAX;
+  Ints prefix = {};  // for kPrefix: how many keys, in each sequence, all queries see
 
   void check(int64_t queries, int64_t keys) const;
 
@@ -27,6 +35,7 @@ struct Attention {
   double scale = 1;
   at::Tensor kept = {};  // the dropout mask as bool, of the scores' shape
   double keep_probability = 1;
+  at::Tensor sink = {};  // one more score for each head, which has no value. It needs the statistics
 
   void check() const;
 
@@ -35,8 +44,8 @@ struct Attention {
   void forward(const at::Tensor& out, const at::Tensor& max, const at::Tensor& sum) const;
 
   void backward(const at::Tensor& dy, const at::Tensor& out, const at::Tensor& max, const at::Tensor& sum,
-                const at::Tensor& dquery, const at::Tensor& dkey, const at::Tensor& dvalue,
-                const at::Tensor& dbias) const;
+                const at::Tensor& dquery, const at::Tensor& dkey, const at::Tensor& dvalue, const at::Tensor& dbias,
+                const at::Tensor& dsink) const;
 };
 
 // A view as [batch, heads, sequence, features] of a tensor in the layout BNSD, BSND, BSH or SBH.

@@ -15,13 +15,19 @@ struct Options {
   int64_t before, after, heads;
   Text layout;
   int64_t sparse_mode;
+  at::Tensor sink = {};
+  Text statistics_layout = {};
 };
+
+// An ALiBi bias may be given as its last rows alone.
+constexpr int64_t kCompressedBiasRows = 1024;
 
 // One padded batch, or one of the sequences laid end to end.
 struct Part {
   Attention attention;
   std::function<at::Tensor(In)> like_query, like_key, like_statistics;
   int64_t first_bit = 0;  // of the dropout mask
+  at::Tensor compressed_bias = {};
 };
 
 Shape score_sizes(const Attention& a) {
@@ -45,46 +51,78 @@ Part sequence(const Options& options, size_t i) {
       return tensor.slice(0, begin, end).transpose(0, 1).unsqueeze(0);
     };
   };
-  // Although the statistics have the shape [T, N, 8], each sequence's are stored head by head.
-  const auto statistics = [queries = rows(options.query_ends)](In tensor) {
+  // Although the statistics have the shape [T, N, 8], each sequence's are stored head by head by default.
+  const auto statistics = [queries = rows(options.query_ends), &options](In tensor) {
     const at::Tensor view = queries(tensor);
-    return view.transpose(1, 2).view(view.sizes());
+    return options.statistics_layout.empty() ? view.transpose(1, 2).view(view.sizes()) : view;
   };
   return {{}, rows(options.query_ends), rows(options.key_ends), statistics};
 }
 
+// For part `i` of `count`. Modes 7 and 8 are for a batch that was cut within its last sequence, or its first.
+Visibility visibility_of(const Options& options, const Attention& a, size_t i, size_t count) {
+  using enum Visibility::Mode;
+  if (!options.mask.defined()) return {};
+  const bool is_joined = options.layout == "TND";
+  Visibility result{options.mask, options.sparse_mode, options.before, options.after};
+  if (result.mode == 5 || result.mode == kPrefix) {
+    const size_t sequences = is_joined ? count : a.query.size(0);
+    TORCH_CHECK(is_joined ? options.prefix.size() >= sequences : options.prefix.size() == sequences, "sparse mode ",
+                result.mode, " needs a prefix for each of the ", sequences, " sequences");
+    result.prefix = is_joined ? options.prefix.slice(i, 1) : options.prefix;
+  }
+  if (result.mode == 5 && !is_joined) result.mode = kMask;
+  if (result.mode == 7 && is_joined) result.mode = i + 1 == count ? kBand : kCausalBottomRight;
+  if (result.mode == 8 && is_joined) result.mode = i == 0 ? kBand : kCausalTopLeft;
+  // A full mask is sized for the longest sequence.
+  if (is_joined && result.mode <= kMask)
+    result.mask = options.mask.slice(-2, 0, a.query.size(2)).slice(-1, 0, a.key.size(2));
+  return result;
+}
+
+void take_bias(Part& part, const Options& options, size_t i) {
+  In bias = options.bias;
+  const int64_t queries = part.attention.query.size(2);
+  const bool is_joined = options.layout == "TND";
+  const bool has_last_rows = bias.dim() == 4 && bias.size(2) == kCompressedBiasRows;
+  if (!is_joined && !(has_last_rows && queries > kCompressedBiasRows)) return void(part.attention.bias = bias);
+  TORCH_CHECK(has_last_rows && bias.size(1) == options.heads && bias.size(3) >= queries &&
+                  queries == part.attention.key.size(2) && options.mask.defined(),
+              "a pse of shape ", bias.sizes(), " must be the last 1024 rows of an ALiBi bias, for causal attention ",
+              "with as many keys as queries");
+  part.compressed_bias = is_joined && bias.size(0) > 1 ? bias.narrow(0, static_cast<int64_t>(i), 1) : bias;
+}
+
 std::vector<Part> split(In query, In key, In value, const Options& options) {
   TORCH_CHECK(!options.padding_mask.defined(), "a padding mask is not simulated");
-  TORCH_CHECK(options.prefix.empty(), "prefix attention is not simulated");
   TORCH_CHECK(options.keep_probability == 1 || options.dropout_mask.defined(), "dropout needs a mask");
+  TORCH_CHECK(!options.sink.defined() ||
+                  (same(options.sink.sizes(), {options.heads}) && options.sink.scalar_type() == at::kFloat),
+              "the sink must be float32, with one element for each head");
   std::vector<Part> parts;
   if (options.layout == "TND") {
-    TORCH_CHECK(!options.query_ends.empty() && options.query_ends.size() == options.key_ends.size() &&
-                    options.query_ends.back() == query.size(0) && options.key_ends.back() == key.size(0),
+    // Zeros at the end of both lists stand for sequences that are left out.
+    size_t count = std::min(options.query_ends.size(), options.key_ends.size());
+    while (count > 1 && options.query_ends[count - 1] == 0 && options.key_ends[count - 1] == 0) --count;
+    const bool is_whole =
+        count > 0 && options.query_ends[count - 1] == query.size(0) && options.key_ends[count - 1] == key.size(0);
+    TORCH_CHECK(options.query_ends.size() == options.key_ends.size() && (is_whole || count < options.query_ends.size()),
                 "TND needs as many cumulative query lengths as key lengths, and both must end at T");
     TORCH_CHECK(query.size(1) == options.heads, "the query does not have ", options.heads, " heads");
-    TORCH_CHECK(!options.bias.defined(), "a pse is not simulated with TND");
-    for (size_t i = 0; i < options.query_ends.size(); ++i) parts.push_back(sequence(options, i));
+    for (size_t i = 0; i < count; ++i) parts.push_back(sequence(options, i));
   } else {
     TORCH_CHECK(options.query_ends.empty(), "sequence lengths go only with the layout TND");
     parts.push_back(padded_batch(query, key, options));
   }
 
   int64_t bits = 0;
-  for (Part& part : parts) {
+  for (size_t i = 0; i < parts.size(); ++i) {
+    Part& part = parts[i];
     Attention& a = part.attention;
-    a = {part.like_query(query),
-         part.like_key(key),
-         part.like_key(value),
-         options.bias,
-         {options.mask, options.sparse_mode, options.before, options.after},
-         options.scale,
-         {},
-         options.keep_probability};
-    // A full mask is sized for the longest sequence.
-    if (options.layout == "TND" && options.mask.defined() && options.sparse_mode <= Visibility::kMask) {
-      a.visibility.mask = options.mask.slice(-2, 0, a.query.size(2)).slice(-1, 0, a.key.size(2));
-    }
+    a = {part.like_query(query),   part.like_key(key), part.like_key(value), {}, {}, options.scale, {},
+         options.keep_probability, options.sink};
+    a.visibility = visibility_of(options, a, i, parts.size());
+    if (options.bias.defined()) take_bias(part, options, i);
     a.check();
     part.first_bit = std::exchange(bits, bits + c10::multiply_integers(score_sizes(a)));
   }
@@ -92,13 +130,25 @@ std::vector<Part> split(In query, In key, In value, const Options& options) {
   return parts;
 }
 
-// With the dropout mask unpacked, which phase one must not do.
-const Attention& with_dropout(Part& part, const Options& options) {
+// With the dropout mask and the bias unpacked, which phase one must not do. ALiBi depends only on a key's distance.
+const Attention& with_data(Part& part, const Options& options) {
   Attention& a = part.attention;
+  if (In bias = part.compressed_bias; bias.defined()) {
+    const at::Tensor positions = at::arange(a.query.size(2)),
+                     distances = (positions.unsqueeze(1) - positions).clamp_min_(0);
+    a.bias =
+        bias.select(2, -1).index_select(2, (bias.size(3) - 1 - distances).view(-1)).unflatten(2, distances.sizes());
+  }
   if (options.keep_probability == 1) return a;
   const Shape sizes = score_sizes(a);
   a.kept = unpack_mask(options.dropout_mask, part.first_bit, c10::multiply_integers(sizes)).view(sizes);
   return a;
+}
+
+// The rows of sequences that are left out get zeros.
+void clear_if_partial(const Options& options, std::initializer_list<at::Tensor> outputs) {
+  if (options.query_ends.empty() || options.query_ends.back() != 0) return;
+  for (In out : outputs) out.zero_();
 }
 
 // The softmax maximum and sum, an output that is reserved, and the result.
@@ -110,8 +160,9 @@ Results forward_results(In query, In key, In value, const Options& options) {
 }
 
 void forward(In query, In key, In value, const Options& options, In max, In sum, In out) {
+  clear_if_partial(options, {max, sum, out});
   for (Part& part : split(query, key, value, options)) {
-    with_dropout(part, options).forward(part.like_query(out), part.like_statistics(max), part.like_statistics(sum));
+    with_data(part, options).forward(part.like_query(out), part.like_statistics(max), part.like_statistics(sum));
   }
 }
 
@@ -124,21 +175,39 @@ Results backward_results(Call& call, In query, In key, In value, const Options& 
 }
 
 void backward(In query, In key, In value, const Options& options, In grad, In max, In sum, In output, In grad_query,
-              In grad_key, In grad_value, In grad_bias) {
+              In grad_key, In grad_value, In grad_bias, In grad_sink = {}) {
+  clear_if_partial(options, {grad_query, grad_key, grad_value});
+  for (In sum_of_parts : {grad_bias, grad_sink}) {
+    if (sum_of_parts.defined()) sum_of_parts.zero_();
+  }
   for (Part& part : split(query, key, value, options)) {
-    with_dropout(part, options)
+    with_data(part, options)
         .backward(part.like_query(grad), part.like_query(output), part.like_statistics(max), part.like_statistics(sum),
                   part.like_query(grad_query), part.like_key(grad_key), part.like_key(grad_value),
-                  options.bias.defined() ? grad_bias : at::Tensor());
+                  options.bias.defined() && !part.compressed_bias.defined() ? grad_bias : at::Tensor(), grad_sink);
   }
+}
+
+// What the later versions add, and no sink or layout needs.
+void expect_no_extras(Ints query_starts, Ints key_starts, int64_t bias_type, In query_rope = {}) {
+  const auto are_zero = [](Ints starts) { return std::ranges::count(starts, 0) == std::ssize(starts); };
+  TORCH_CHECK(
+      are_zero(query_starts) && are_zero(key_starts) && bias_type == 1 && !(query_rope.defined() && query_rope.numel()),
+      "start indices, a pse_type other than 1, and query_rope are not simulated");
+}
+
+Results with_sink(Results results, In sink, bool has_ropes) {
+  if (has_ropes) results.insert(results.begin() + 1, unwritten()), results.insert(results.begin() + 3, unwritten());
+  results.push_back(sink.defined() ? Result(sink) : unwritten());
+  return results;
 }
 
 }  // namespace
 
-// The parameters of these names, with the cumulative lengths of a TND call.
-#define OPTIONS(query_ends, key_ends)                                                                                  \
+// The parameters of these names, with the cumulative lengths of a TND call, and then any sink and layout.
+#define OPTIONS(query_ends, key_ends, ...)                                                                             \
   (Options{pse, dropout_mask, padding_mask, atten_mask, prefix, query_ends, key_ends, scale, keep_prob, before, after, \
-           heads, layout, sparse_mode})
+           heads, layout, sparse_mode, __VA_ARGS__})
 
 SIM_OP(aclnnFlashAttentionScore,
        (In query, In key, In value, OptionalIn pse, OptionalIn dropout_mask, OptionalIn padding_mask,
@@ -169,5 +238,67 @@ SIM_OP(aclnnFlashAttentionUnpaddingScoreGrad,
        backward_results(call, query, key, value, OPTIONS(query_ends, key_ends), grad, max, sum, output),
        backward(query, key, value, OPTIONS(query_ends, key_ends), grad, max, sum, output, grad_query, grad_key,
                 grad_value, grad_pse));
+
+// With a layout for the statistics.
+SIM_OP(aclnnFlashAttentionVarLenScoreV4,
+       (In query, In key, In value, OptionalIn pse, OptionalIn dropout_mask, OptionalIn padding_mask,
+        OptionalIn atten_mask, Ints prefix, Ints query_ends, Ints key_ends, double scale, double keep_prob,
+        int64_t before, int64_t after, int64_t heads, Text layout, int64_t precision, int64_t sparse_mode,
+        Text softmax_layout, Out max, Out sum, OptionalOut reserved, Out out),
+       forward_results(query, key, value, OPTIONS(query_ends, key_ends, {}, softmax_layout)),
+       forward(query, key, value, OPTIONS(query_ends, key_ends, {}, softmax_layout), max, sum, out));
+SIM_OP(aclnnFlashAttentionUnpaddingScoreGradV4,
+       (In query, In key, In value, In grad, OptionalIn pse, OptionalIn dropout_mask, OptionalIn padding_mask,
+        OptionalIn atten_mask, In max, In sum, OptionalIn reserved, In output, Ints prefix, Ints query_ends,
+        Ints key_ends, double scale, double keep_prob, int64_t before, int64_t after, int64_t heads, Text layout,
+        int64_t precision, int64_t sparse_mode, Out grad_query, Out grad_key, Out grad_value, OptionalOut grad_pse,
+        Text softmax_layout),
+       backward_results(call, query, key, value, OPTIONS(query_ends, key_ends, {}, softmax_layout), grad, max, sum,
+                        output),
+       backward(query, key, value, OPTIONS(query_ends, key_ends, {}, softmax_layout), grad, max, sum, output,
+                grad_query, grad_key, grad_value, grad_pse));
+
+// With a sink.
+SIM_OP(aclnnFlashAttentionScoreV3,
+       (In query, In key, In value, OptionalIn pse, OptionalIn dropout_mask, OptionalIn padding_mask,
+        OptionalIn atten_mask, OptionalIn sink, Ints prefix, Ints query_starts, Ints key_starts, double scale,
+        double keep_prob, int64_t before, int64_t after, int64_t heads, Text layout, int64_t precision,
+        int64_t sparse_mode, int64_t pse_type, Out max, Out sum, OptionalOut reserved, Out out),
+       (expect_no_extras(query_starts, key_starts, pse_type),
+        forward_results(query, key, value, OPTIONS({}, {}, sink))),
+       forward(query, key, value, OPTIONS({}, {}, sink), max, sum, out));
+SIM_OP(aclnnFlashAttentionScoreGradV3,
+       (In query, In key, In value, In grad, OptionalIn pse, OptionalIn dropout_mask, OptionalIn padding_mask,
+        OptionalIn atten_mask, In max, In sum, OptionalIn reserved, In output, OptionalIn sink, Ints prefix,
+        Ints query_starts, Ints key_starts, double scale, double keep_prob, int64_t before, int64_t after,
+        int64_t heads, Text layout, int64_t precision, int64_t sparse_mode, int64_t pse_type, Out grad_query,
+        Out grad_key, Out grad_value, OptionalOut grad_pse, OptionalOut grad_sink),
+       (expect_no_extras(query_starts, key_starts, pse_type),
+        with_sink(backward_results(call, query, key, value, OPTIONS({}, {}, sink), grad, max, sum, output), sink,
+                  false)),
+       backward(query, key, value, OPTIONS({}, {}, sink), grad, max, sum, output, grad_query, grad_key, grad_value,
+                grad_pse, grad_sink));
+SIM_OP(aclnnFlashAttentionVarLenScoreV5,
+       (In query, OptionalIn query_rope, In key, OptionalIn key_rope, In value, OptionalIn pse, OptionalIn dropout_mask,
+        OptionalIn padding_mask, OptionalIn atten_mask, OptionalIn sink, Ints prefix, Ints query_ends, Ints key_ends,
+        Ints query_starts, Ints key_starts, double scale, double keep_prob, int64_t before, int64_t after,
+        int64_t heads, Text layout, int64_t precision, int64_t sparse_mode, int64_t pse_type, Text softmax_layout,
+        Out max, Out sum, OptionalOut reserved, Out out),
+       (expect_no_extras(query_starts, key_starts, pse_type, query_rope),
+        forward_results(query, key, value, OPTIONS(query_ends, key_ends, sink, softmax_layout))),
+       forward(query, key, value, OPTIONS(query_ends, key_ends, sink, softmax_layout), max, sum, out));
+SIM_OP(aclnnFlashAttentionUnpaddingScoreGradV5,
+       (In query, OptionalIn query_rope, In key, OptionalIn key_rope, In value, In grad, OptionalIn pse,
+        OptionalIn dropout_mask, OptionalIn padding_mask, OptionalIn atten_mask, In max, In sum, OptionalIn reserved,
+        In output, OptionalIn sink, Ints prefix, Ints query_ends, Ints key_ends, Ints query_starts, Ints key_starts,
+        double scale, double keep_prob, int64_t before, int64_t after, int64_t heads, Text layout, int64_t precision,
+        int64_t sparse_mode, int64_t pse_type, Text softmax_layout, Out grad_query, OptionalOut grad_query_rope,
+        Out grad_key, OptionalOut grad_key_rope, Out grad_value, OptionalOut grad_pse, OptionalOut grad_sink),
+       (expect_no_extras(query_starts, key_starts, pse_type, query_rope),
+        with_sink(backward_results(call, query, key, value, OPTIONS(query_ends, key_ends, sink, softmax_layout), grad,
+                                   max, sum, output),
+                  sink, true)),
+       backward(query, key, value, OPTIONS(query_ends, key_ends, sink, softmax_layout), grad, max, sum, output,
+                grad_query, grad_key, grad_value, grad_pse, grad_sink));
 
 }  // namespace npusim

@@ -21,6 +21,7 @@ void expect_unused(Call& call, std::initializer_list<at::Tensor> arguments) {
 Result quant_matmul_result(Call& call, In x1, In x2, const Dequantization& then, bool transposed, int64_t group_sizes) {
   expect_int8(call, x1);
   expect_int8(call, x2);
+  call.accept_private_format(x2);
   TORCH_CHECK(!transposed, "a transpose by flag is not simulated");
   TORCH_CHECK(group_sizes == 0, "group_sizes is not simulated");
   const Shape sizes = product_sizes(call, x1, x2);
@@ -33,19 +34,34 @@ Result quant_matmul_result(Call& call, In x1, In x2, const Dequantization& then,
   return shaped(sizes, holders_of(at::kFloat) | bit(at::kChar) | bit(at::kInt));
 }
 
-// A product whose weight alone is int8.
+// A product whose weight alone is int8, or int4. An int32 holds eight int4, of a row or else of a column.
 struct WeightOnly {
   at::Tensor x, weight, scale, offset, out_scale, out_offset, bias;
   int64_t group_size;  // the rows of the weight that share a scale, or 0 for all
 
+  bool is_packed() const { return weight.scalar_type() == at::kInt; }
+  int64_t packed_dim() const { return weight.size(-2) == x.size(-1) ? -1 : -2; }
+
+  at::Tensor unpacked() const {
+    if (!is_packed()) return weight;
+    const at::Tensor shifts = at::arange(28, -1, -4, at::kInt),
+                     words = weight.transpose(packed_dim(), -1).unsqueeze(-1);
+    return words.bitwise_left_shift(shifts).bitwise_right_shift(28).flatten(-2).transpose(packed_dim(), -1);
+  }
+
   Result result(Call& call) const {
-    expect_int8(call, weight);
+    call.accept_private_format(weight);
+    expect_rank(call, weight, 2, 6);
+    if (!is_packed()) expect_int8(call, weight);
+    const at::Tensor whole =
+        !is_packed() ? weight
+                     : at::empty(with_size(weight.sizes(), packed_dim(), 8 * weight.size(packed_dim())), at::kMeta);
     TORCH_CHECK(x.is_floating_point(), "x must be floating point");
     TORCH_CHECK(scale.is_floating_point(), "a packed antiquant_scale is not simulated");
     TORCH_CHECK(group_size >= 0, "antiquant_group_size is negative");
     TORCH_CHECK(out_scale.defined() || !out_offset.defined(), "quant_offset needs quant_scale");
-    const Shape sizes = product_sizes(call, x, weight);
-    const int64_t k = weight.size(-2), n = weight.size(-1);
+    const Shape sizes = product_sizes(call, x, whole);
+    const int64_t k = whole.size(-2), n = whole.size(-1);
     if (group_size > 0) {
       expect_shape(call, scale, {(k + group_size - 1) / group_size, n});
     } else {
@@ -60,9 +76,10 @@ struct WeightOnly {
   void run(In out) const {
     const auto per_row = [&](In parameter) {
       if (group_size == 0 || !parameter.defined()) return parameter;
-      return parameter.index_select(0, at::arange(weight.size(-2), at::kLong).floor_divide(group_size));
+      return parameter.index_select(0, at::arange(x.size(-1), at::kLong).floor_divide(group_size));
     };
-    at::Tensor y = at::matmul(x.to(at::kFloat), antiquantized(weight, per_row(scale), per_row(offset)).to(at::kFloat));
+    at::Tensor y =
+        at::matmul(x.to(at::kFloat), antiquantized(unpacked(), per_row(scale), per_row(offset)).to(at::kFloat));
     if (bias.defined()) y += bias;
     store_saturating(out, out_scale.defined() ? rescaled(y, out_scale, out_offset) : y);
   }
@@ -84,13 +101,18 @@ Result transposed_result(Call& call, In x1, In x2, Ints perm_x1, Ints perm_x2, I
 
 }  // namespace
 
-SIM_OP(aclnnQuantMatmulV5,
-       (In x1, In x2, OptionalIn pertoken_scale, In scale, OptionalIn y_scale, OptionalIn x1_offset, OptionalIn offset,
-        OptionalIn y_offset, OptionalIn bias, bool transpose_x1, bool transpose_x2, int64_t group_sizes, Out out),
-       (expect_unused(call, {y_scale, x1_offset, y_offset}),
-        quant_matmul_result(call, x1, x2, {bias, scale, pertoken_scale, offset}, transpose_x1 || transpose_x2,
-                            group_sizes)),
-       store_saturating(out, int8_product(x1, x2, {bias, scale, pertoken_scale, offset}, out.scalar_type())));
+#define SIM_QUANT_MATMUL(name)                                                                                         \
+  SIM_OP(                                                                                                              \
+      name,                                                                                                            \
+      (In x1, In x2, OptionalIn pertoken_scale, In scale, OptionalIn y_scale, OptionalIn x1_offset, OptionalIn offset, \
+       OptionalIn y_offset, OptionalIn bias, bool transpose_x1, bool transpose_x2, int64_t group_sizes, Out out),      \
+      (expect_unused(call, {y_scale, x1_offset, y_offset}),                                                            \
+       quant_matmul_result(call, x1, x2, {bias, scale, pertoken_scale, offset}, transpose_x1 || transpose_x2,          \
+                           group_sizes)),                                                                              \
+      store_saturating(out, int8_product(x1, x2, {bias, scale, pertoken_scale, offset}, out.scalar_type())))
+
+SIM_QUANT_MATMUL(aclnnQuantMatmulV5);
+SIM_QUANT_MATMUL(aclnnQuantMatmulWeightNz);
 
 SIM_OP(aclnnWeightQuantBatchMatmulV2,
        (In x, In weight, In scale, OptionalIn offset, OptionalIn out_scale, OptionalIn out_offset, OptionalIn bias,

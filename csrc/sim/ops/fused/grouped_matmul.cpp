@@ -67,6 +67,7 @@ struct Grouped {
   }
 
   Results results(Call& call, std::initializer_list<std::pair<const char*, Ins>> unsimulated) const {
+    for (In each : weight) call.accept_private_format(each);
     for (const auto& [name, tensors] : unsimulated) TORCH_CHECK(tensors.empty(), name, " is not simulated");
     TORCH_CHECK(!x.empty() && !weight.empty(), "neither x nor weight may be an empty list");
     TORCH_CHECK(split_item >= 0 && split_item <= 3, "split_item must be from 0 to 3");
@@ -212,6 +213,7 @@ at::Tensor ends_as_tensor(Ints ends) {
 
 Results swiglu_results(Call& call, In x, Ins weight, Ins scale, In row_scale, In list, int64_t list_type, In out,
                        std::initializer_list<std::pair<const char*, bool>> unsimulated) {
+  for (In each : weight) call.accept_private_format(each);
   for (const auto& [name, is_given] : unsimulated) TORCH_CHECK(!is_given, name, " is not simulated");
   TORCH_CHECK(weight.size() == 1 && scale.size() == 1, "weight and weight_scale must each be one tensor");
   for (In each : {x, weight[0], out}) expect_int8(call, each);
@@ -292,18 +294,23 @@ SIM_OP(aclnnGroupedMatmul,
 
 SIM_GROUPED_MATMUL(aclnnGroupedMatmulV4, Outs out);
 SIM_GROUPED_MATMUL(aclnnGroupedMatmulV5, Ints tuning, Outs out);
+SIM_GROUPED_MATMUL(aclnnGroupedMatmulWeightNz, Ints tuning, int64_t quant_group_size, Outs out);
 
-SIM_OP(aclnnGroupedMatmulSwigluQuantV2,
-       (In x, Ins weight, Ins weight_scale, Ins assist, OptionalIn bias, In x_scale, OptionalIn smooth, In group_list,
-        int64_t dequant_mode, int64_t dequant_dtype, int64_t quant_mode, int64_t list_type, Ints tuning, Out out,
-        Out out_scale),
-       swiglu_results(call, x, weight, weight_scale, x_scale, group_list, list_type, out,
-                      {{"weight_assist_matrix", !assist.empty()},
-                       {"bias", bias.defined()},
-                       {"smooth_scale", smooth.defined()},
-                       {"a dequant_mode other than 0", dequant_mode != 0},
-                       {"a dequant_dtype other than float32", dequant_dtype != ACL_FLOAT},
-                       {"a quant_mode other than 0", quant_mode != 0}}),
-       grouped_swiglu(x, weight[0], weight_scale[0], x_scale, group_list, list_type, out, out_scale));
+#define SIM_GROUPED_SWIGLU(name)                                                                             \
+  SIM_OP(name,                                                                                               \
+         (In x, Ins weight, Ins weight_scale, Ins assist, OptionalIn bias, In x_scale, OptionalIn smooth,    \
+          In group_list, int64_t dequant_mode, int64_t dequant_dtype, int64_t quant_mode, int64_t list_type, \
+          Ints tuning, Out out, Out out_scale),                                                              \
+         swiglu_results(call, x, weight, weight_scale, x_scale, group_list, list_type, out,                  \
+                        {{"weight_assist_matrix", !assist.empty()},                                          \
+                         {"bias", bias.defined()},                                                           \
+                         {"smooth_scale", smooth.defined()},                                                 \
+                         {"a dequant_mode other than 0", dequant_mode != 0},                                 \
+                         {"a dequant_dtype other than float32", dequant_dtype != ACL_FLOAT},                 \
+                         {"a quant_mode other than 0", quant_mode != 0}}),                                   \
+         grouped_swiglu(x, weight[0], weight_scale[0], x_scale, group_list, list_type, out, out_scale))
+
+SIM_GROUPED_SWIGLU(aclnnGroupedMatmulSwigluQuantV2);
+SIM_GROUPED_SWIGLU(aclnnGroupedMatmulSwigluQuantWeightNzV2);
 
 }  // namespace npusim

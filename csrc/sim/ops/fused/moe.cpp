@@ -307,14 +307,14 @@ void expect_null(std::initializer_list<at::Tensor> tensors, std::initializer_lis
 
 }  // namespace
 
-SIM_OP(aclnnMoeGatingTopKSoftmax, (In x, OptionalIn finished, int64_t k, Out out, Out experts, Out rows),
+SIM_OP(aclnnMoeGatingTopKSoftmax, (In x, OptionalIn finished, int64_t k, Out out, IndexOut experts, Out rows),
        softmax_gate_results(call, x, finished, k), softmax_gate(x, finished, k, out, experts, rows));
 
 // The scores are written whether or not they are asked for, as torch_npu's gradient reads them either way.
 SIM_OP(
     aclnnMoeGatingTopK,
     (In x, OptionalIn bias, int64_t k, int64_t k_groups, int64_t groups, int64_t by_best_two, int64_t renorm,
-     int64_t norm, bool wants_scores, double factor, double eps, Out out, Out experts, Out all_scores),
+     int64_t norm, bool wants_scores, double factor, double eps, Out out, IndexOut experts, Out all_scores),
     (expect_norm(renorm, norm), gate_results(call, x, bias, k, k_groups, groups, by_best_two)),
     const at::Tensor scores = norm == kSigmoid ? wide(x).sigmoid() : wide(x).softmax(1);
     const at::Tensor chosen = best_in_groups(bias.defined() ? scores + bias : scores, k, k_groups, groups, by_best_two);

@@ -1,5 +1,5 @@
 // Rotary position embeddings. Each computes in float32 and rounds once.
-#include "sim/ops/kernel.h"
+#include "sim/ops/fused/layers.h"
 
 namespace npusim {
 namespace {
@@ -30,12 +30,6 @@ void rotary_backward(In dy, In cos, In sin, In x, int64_t mode, Out dx, In dcos,
   if (!x.defined()) return;
   store(dcos, at::sum_to(wide(dy) * x, cos.sizes()));
   store(dsin, at::sum_to(wide(dy) * quarter_turn(x, mode), sin.sizes()));
-}
-
-// Neighbours are paired, as in mode 1, but the result has the pairs' first members and then their second.
-at::Tensor interleaved(In x, In cos, In sin) {
-  const at::Tensor halves = wide(x).unflatten(-1, {-1, 2}).transpose(-1, -2).flatten(-2);
-  return halves * cos + quarter_turn(halves, 0) * sin;
 }
 
 // Positions are [tokens], or [axes, tokens] with a section of the frequencies for each axis.
@@ -71,6 +65,11 @@ void rotate_from_cache(In positions, In x, In cache, Ints sections, int64_t head
 
 }  // namespace
 
+at::Tensor interleaved_rotation(In x, In cos, In sin) {
+  const at::Tensor halves = wide(x).unflatten(-1, {-1, 2}).transpose(-1, -2).flatten(-2);
+  return halves * cos + quarter_turn(halves, 0) * sin;
+}
+
 SIM_OP(aclnnRotaryPositionEmbedding, (In self, In cos, In sin, int64_t mode, Out out),
        rotary_result(call, self, cos, sin, mode), rotary(self, cos, sin, mode, out));
 SIM_OP(aclnnRotaryPositionEmbeddingV2, (In self, In cos, In sin, int64_t mode, OptionalIn matrix, Out out),
@@ -83,7 +82,7 @@ SIM_OP(aclnnRotaryPositionEmbeddingGrad,
                 if_wanted(self.defined(), sin))),
        rotary_backward(grad, cos, sin, self, mode, grad_input, grad_cos, grad_sin));
 SIM_OP(aclnnInterleaveRope, (In self, In cos, In sin, Out out), rotary_result(call, self, cos, sin, 0),
-       store(out, interleaved(self, cos, sin)));
+       store(out, interleaved_rotation(self, cos, sin)));
 SIM_OP(aclnnRopeWithSinCosCache,
        (Index positions, In query, In key, In cache, Ints sections, int64_t head_size, bool by_halves, Out query_out,
         Out key_out),

@@ -1,0 +1,10 @@
+// The places where a made-up value may have steered the program.
+#pragma once
+
+#include <string>
+
+namespace npusim::dry {
+
+void note_guess(const char* what, const std::string& location);
+
+}  // namespace npusim::dry

@@ -1,0 +1,34 @@
+// Casts between the plain format and FRACTAL_NZ: see Note [Private formats].
+#include "sim/aclnn/formats.h"
+#include "sim/ops/kernel.h"
+#include "sim/runtime/entry.h"
+
+namespace npusim {
+
+SIM_OP(aclnnNpuFormatCast, (Copied<In> self, Out out),
+       (call.accept_private_format(self), call.accept_private_format(out),
+        shaped(self.sizes(), bit(self.scalar_type()))),
+       store(out, self));
+
+// The caller frees the sizes with delete[]. If this fails, torch_npu goes to the legacy operator Identity.
+SIM_EXPORT aclnnStatus aclnnNpuFormatCastCalculateSizeAndFormat(const aclTensor* tensor, int format, int /*dtype*/,
+                                                                int64_t** sizes, uint64_t* rank, int* actual_format) {
+  constexpr int kFractalNz = 29;
+  return entry(__func__, [&] {
+    SIM_CHECK(sizes && rank && actual_format, ACLNN_ERR_PARAM_INVALID, "an argument is null");
+    const TensorDescriptor& view = read(tensor);
+    Shape stored = view.sizes;
+    SIM_CHECK(format == ACL_FORMAT_ND || (format == kFractalNz && stored.size() >= 2 && is_plain(view.format)),
+              ACLNN_ERR_PARAM_INVALID, "a cast to format ", format, " is not simulated");
+    if (format == kFractalNz) {
+      const int64_t tile_columns = c10::elementSize(scalar_type(view.dtype)) == 1 ? 32 : 16;
+      const int64_t columns = stored.pop_back_val(), rows = stored.pop_back_val();
+      stored.append({(columns + tile_columns - 1) / tile_columns, (rows + 15) / 16, 16, tile_columns});
+    }
+    std::ranges::copy(stored, *sizes = new int64_t[stored.size()]);
+    *rank = stored.size();
+    *actual_format = format;
+  });
+}
+
+}  // namespace npusim

@@ -1,0 +1,62 @@
+"""What torch_npu takes from libatb, or only for a card's graphs, made of the fused operators."""
+
+from __future__ import annotations
+
+import torch
+from torch import Tensor
+
+__all__ = [
+    "_npu_fused_infer_attention_score_get_max_workspace",
+    "_npu_fused_infer_attention_score_v2_get_max_workspace",
+    "_npu_matmul_add_fp32",
+    "_npu_paged_attention",
+    "_npu_paged_attention_get_workspace",
+    "_npu_reshape_and_cache",
+]
+
+
+def _npu_matmul_add_fp32(x: Tensor, weight: Tensor, C: Tensor) -> None:
+    C.add_(x.float().mT @ weight.float())
+
+
+def _npu_reshape_and_cache(
+    key: Tensor, value: Tensor, key_cache: Tensor, value_cache: Tensor, slot_indices: Tensor
+) -> None:
+    torch.ops.npu.npu_scatter_pa_kv_cache(key, value, key_cache, value_cache, slot_indices, cache_mode="Norm")
+
+
+def _npu_paged_attention(
+    query: Tensor,
+    key_cache: Tensor,
+    value_cache: Tensor,
+    num_kv_heads: int,
+    num_heads: int,
+    scale_value: float,
+    block_table: Tensor,
+    context_lens: Tensor,
+    out: Tensor,
+    *,
+    workspace: Tensor | None = None,
+) -> None:
+    torch.ops.npu.npu_fused_infer_attention_score.out(
+        query.unsqueeze(1),
+        key_cache.flatten(2),
+        value_cache.flatten(2),
+        block_table=block_table,
+        block_size=key_cache.size(1),
+        actual_seq_lengths_kv=context_lens.tolist(),
+        num_heads=num_heads,
+        num_key_value_heads=num_kv_heads,
+        scale=scale_value,
+        input_layout="BSND",
+        out=[out.unsqueeze(1), out.new_empty(0, dtype=torch.float32)],
+    )
+
+
+def _npu_paged_attention_get_workspace(query: Tensor, *_: object, **__: object) -> Tensor:
+    """Each launch of this backend's takes a workspace of its own, so the caller's can be empty."""
+    return query.new_empty(0, dtype=torch.uint8)
+
+
+_npu_fused_infer_attention_score_get_max_workspace = _npu_paged_attention_get_workspace
+_npu_fused_infer_attention_score_v2_get_max_workspace = _npu_paged_attention_get_workspace

@@ -1,0 +1,71 @@
+"""Lets one process stand for all ranks: its store needs no peers, and its Gloo groups move nothing."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import parse_qsl, urlparse
+
+import torch.distributed as dist
+from torch._C._distributed_c10d import FakeProcessGroup
+
+from npu_tools._dry import options
+
+_ROOT_INFO_BYTES = 4108
+
+
+class _Store(dist.Store):
+    """What another rank would have put here is HCCL's root info, which the simulator does not read when alone."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._own = dist.HashStore()
+
+    def set(self, key: str, value: Any) -> None:
+        self._own.set(key, value)
+
+    def get(self, key: str) -> bytes:
+        return self._own.get(key) if self._own.check([key]) else bytes(_ROOT_INFO_BYTES)
+
+    def add(self, key: str, value: int) -> int:
+        return self._own.add(key, value)
+
+    def check(self, keys: list[str]) -> bool:
+        return self._own.check(keys)
+
+    def compare_set(self, key: str, expected_value: Any, desired_value: Any) -> bytes:
+        return self._own.compare_set(key, expected_value, desired_value)
+
+    def delete_key(self, key: str) -> bool:
+        return self._own.delete_key(key)
+
+    def num_keys(self) -> int:
+        return self._own.num_keys()
+
+    def wait(self, *_: Any) -> None:  # type: ignore[override]
+        """The others have done their part already."""
+
+
+# C++ keeps no reference to a store's Python half.
+_stores: list[dist.Store] = []
+
+
+def _meet(url: str, **_: object) -> Iterator[tuple[dist.Store, int, int]]:
+    asked = dict(parse_qsl(urlparse(url).query))
+    rank, ranks = int(os.environ["RANK"]), int(os.environ[options.RANKS])
+    if (int(asked.get("rank", rank)), int(asked.get("world_size", ranks))) != (rank, ranks):
+        raise ValueError(f"the program asks for {asked}, but this dry run is rank {rank} of {ranks}")
+    _stores.append(_Store())
+    yield _stores[-1], rank, ranks
+
+
+class _Gloo:
+    def __new__(cls, store: dist.Store, rank: int, size: int, **_: object) -> Any:
+        return FakeProcessGroup._create_internal(rank, size)
+
+
+def stand_for_all() -> None:
+    sys.modules["torch.distributed.rendezvous"]._rendezvous_handlers.update(env=_meet, tcp=_meet, file=_meet)
+    vars(dist.distributed_c10d).update(ProcessGroupGloo=_Gloo)

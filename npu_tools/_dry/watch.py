@@ -1,0 +1,113 @@
+"""Follows a dry run: tells the simulator what each block holds, shows progress, and stops after some steps."""
+
+from __future__ import annotations
+
+import ctypes
+import gc
+import json
+import os
+import pickle
+import sys
+import time
+import warnings
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+from torch.optim import optimizer as optimizers
+from torch.utils._python_dispatch import is_traceable_wrapper_subclass
+
+from npu_tools import _hooks, sim
+from npu_tools._dry import options, saving
+
+_SECONDS_BETWEEN_PROGRESS = 10
+
+
+class Watch:
+    """Made once the client has been imported."""
+
+    def __init__(self, npu: Any) -> None:
+        self._npu, self._library = npu, sim._library()
+        self._library.npusimLabelBlock.argtypes = [ctypes.c_void_p, ctypes.c_char_p]
+        self._library.npusimGuesses.restype = self._library.npusimDescribePeak.restype = ctypes.c_char_p
+        self._steps, self._has_stopped = 0, False
+        self._started = self._last_progress = time.monotonic()
+        torch.nn.modules.module.register_module_forward_hook(self._after_forward)
+        optimizers.register_optimizer_step_pre_hook(lambda optimizer, *_: self._label_optimizer(optimizer))
+        optimizers.register_optimizer_step_post_hook(self._after_step)
+        saving.guard()
+        _hooks.follow_blocks()
+        if os.environ.get(options.SNAPSHOT):
+            npu._lazy_call(lambda: npu.memory._record_memory_history(stacks="python"))
+        if os.environ.get(options.RANKS):
+            from npu_tools._dry import ranks
+
+            ranks.stand_for_all()
+
+    def _label(self, kind: bytes, tensors: Iterable[object]) -> None:
+        for tensor in tensors:
+            if is_traceable_wrapper_subclass(tensor):
+                self._label(kind, (getattr(tensor, name) for name in tensor.__tensor_flatten__()[0]))
+            elif type(tensor) in (torch.Tensor, torch.nn.Parameter):
+                assert isinstance(tensor, torch.Tensor)
+                if tensor.device.type == "npu" and tensor.layout == torch.strided:
+                    self._library.npusimLabelBlock(tensor.untyped_storage().data_ptr(), kind)
+
+    def _label_parameters(self, parameters: list[torch.Tensor]) -> None:
+        self._label(b"parameters", parameters)
+        self._label(b"gradients", (each.grad for each in parameters if each.is_leaf))
+
+    def _label_optimizer(self, optimizer: torch.optim.Optimizer) -> None:
+        self._label_parameters([each for group in optimizer.param_groups for each in group["params"]])
+        states = (state.values() for state in optimizer.state.values() if isinstance(state, dict))
+        self._label(b"optimizer_state", (value for values in states for value in values))
+
+    def _after_forward(self, module: torch.nn.Module, *_: object) -> None:
+        if not torch.compiler.is_compiling():
+            self._label_parameters(list(module.parameters(recurse=False)))
+            self._show_progress()
+
+    def _after_step(self, optimizer: torch.optim.Optimizer, *_: object) -> None:
+        self._label_optimizer(optimizer)
+        self._steps += 1
+        self._show_progress()
+        if str(self._steps) == os.environ.get(options.STEPS):
+            self._has_stopped = True
+            sys.exit(0)
+
+    def _show_progress(self) -> None:
+        now = time.monotonic()
+        if now - self._last_progress >= _SECONDS_BETWEEN_PROGRESS and self._npu.is_initialized():
+            self._last_progress, peak = now, self._npu.max_memory_allocated() / 2**30
+            progress = f"{now - self._started:.0f} s, {self._steps} optimizer steps, peak so far {peak:.2f} GiB"
+            print(f"npu-backend: dry run: {progress}", file=sys.stderr)
+
+    def _label_what_is_left(self) -> None:
+        """A program that ran out of memory may not have reached a hook."""
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            for each in gc.get_objects():
+                if issubclass(type(each), torch.nn.Module) and "_parameters" in vars(each):
+                    self._label_parameters(list(each.parameters(recurse=False)))
+                elif issubclass(type(each), torch.optim.Optimizer) and {"state", "param_groups"} <= vars(each).keys():
+                    self._label_optimizer(each)
+
+    def _write_snapshot(self, path: str) -> None:
+        is_one_of_several = int(os.environ.get("WORLD_SIZE", "1")) > 1 and not os.environ.get(options.RANKS)
+        with open(f"{path}.{os.environ['RANK']}" if is_one_of_several else path, "wb") as file:
+            pickle.dump(self._npu.memory._snapshot(), file)
+
+    def finish(self, devices: list[dict[str, Any]]) -> dict[str, Any]:
+        """Adds to each device's figures, and gives the rest of the forecast."""
+        self._library.npusimLeaveOutDryWarning()
+        self._label_what_is_left()
+        for device in devices:
+            device |= json.loads(self._library.npusimDescribePeak(device["device"]))
+            device["fits"] = self._npu.memory_stats(device["device"])["num_ooms"] == 0
+        if path := os.environ.get(options.SNAPSHOT):
+            self._write_snapshot(path)
+        return {
+            "steps": self._steps,
+            "finished": self._has_stopped or not hasattr(sys, "last_value"),
+            "guesses": json.loads(self._library.npusimGuesses()),
+        }

@@ -1,0 +1,51 @@
+"""The fused operators that communicate, on two ranks, under either client."""
+
+import torch
+import torch.distributed as dist
+import torch_npu
+from torch.testing import assert_close
+
+dist.init_process_group("hccl")
+rank = dist.get_rank()
+torch.npu.set_device(rank)
+group = dist.group.WORLD._get_backend(torch.device("npu")).get_hccl_comm_name(rank)
+torch.manual_seed(0)  # each rank knows both ranks' tensors
+
+
+def close(actual, expected):
+    assert_close(actual.cpu().float(), expected.float(), rtol=1e-2, atol=2e-2)
+
+
+def products():
+    x, weights = torch.randn(2, 6, 256).half(), torch.randn(2, 256, 8).half()
+    operands = x[rank].npu(), weights[rank].npu(), group, 2
+    y, whole = torch_npu.npu_all_gather_base_mm(*operands)
+    close(whole, x.flatten(0, 1))
+    close(y, x.flatten(0, 1).float() @ weights[rank].float())
+    close(torch_npu.npu_mm_reduce_scatter_base(*operands), (x.float() @ weights.float()).sum(0).chunk(2)[rank])
+
+
+def experts(quant_mode):
+    """Expert e multiplies by e + 1. The ranks have 5 tokens and 3."""
+    tokens = [torch.randn(count, 32).half() for count in (5, 3)]
+    chosen = [torch.rand(count, 6).topk(2).indices.int() for count in (5, 3)]
+    x, ids, weights = tokens[rank], chosen[rank], torch.rand(5, 2)[: len(tokens[rank])]
+    where = {"group_ep": group, "ep_world_size": 2, "ep_rank_id": rank, "moe_expert_num": 6, "global_bs": 10}
+    sent = torch_npu.npu_moe_distribute_dispatch_v2(x.npu(), ids.npu(), **where, quant_mode=quant_mode)
+    rows, scales, assist, counts, by_rank = sent[:5]
+    rows = (rows * scales[:, None]).half() if quant_mode else rows
+    own = range(3 * rank, 3 * rank + 3)
+    expected = [torch.cat(tokens)[(torch.cat(chosen) == expert).any(1)] for expert in own]
+    assert counts.tolist() == [len(each) for each in expected] and by_rank[5].item() == counts.sum().item()
+    close(rows[: sum(counts.tolist())], torch.cat(expected))
+    for expert, part in zip(own, rows[: sum(counts.tolist())].split(counts.tolist()), strict=True):
+        part.mul_((expert + 1) / 8)
+    result = torch_npu.npu_moe_distribute_combine_v2(rows, ids.npu(), assist, by_rank, weights.npu(), **where)
+    close(result, x * ((ids + 1) / 8 * weights).sum(1, keepdim=True))
+
+
+products()
+experts(0)
+dist.barrier()
+experts(2)
+dist.destroy_process_group()
