@@ -31,6 +31,12 @@ def variables(
 ) -> dict[str, str]:
     """The variables with which a process, and its children, run on the simulator."""
     path = [str(Path(__file__).with_name("_site"))]
+    more = {}
+    if client == "vllm-ascend":
+        from npu_tools._vllm import environment
+
+        client, more = "torch_npu", environment.variables() | {"_NPU_BACKEND_VLLM": "1"}
+        path += environment.path_entries()
     # Autoload would start whichever backend is installed, so it is off, and _site starts the chosen one.
     result = {"NPU_BACKEND_RUNTIME": "sim", "TORCH_DEVICE_BACKEND_AUTOLOAD": "0", "_NPU_BACKEND_CLIENT": client}
     if devices is not None:
@@ -55,7 +61,7 @@ def variables(
             "ACL_OP_INIT_MODE": os.environ.get("ACL_OP_INIT_MODE", "1"),
         }
     toolkit = {"ASCEND_HOME_PATH": str(_locations.simulator()), "ASCEND_OPP_PATH": str(_locations.opp())}
-    return result | toolkit | {"PYTHONPATH": _prepend("PYTHONPATH", path)}
+    return result | more | toolkit | {"PYTHONPATH": _prepend("PYTHONPATH", path)}
 
 
 def run(command: list[str], settings: dict[str, str], report: str | None) -> NoReturn:
@@ -64,7 +70,8 @@ def run(command: list[str], settings: dict[str, str], report: str | None) -> NoR
     if command[0] in ("-m", "-c") or command[0].endswith(".py"):
         command = [sys.executable, *command]
     # This environment's own commands, such as torchrun, are found even if it is not activated.
-    environment = {**os.environ, **settings, "PATH": _prepend("PATH", [sysconfig.get_path("scripts")])}
+    environment = {**os.environ, **settings}
+    environment["PATH"] = _prepend("PATH", [*settings.get("PATH", "").split(os.pathsep), sysconfig.get_path("scripts")])
     if report is not None:
         environment["_NPU_BACKEND_REPORT"] = _report.start_file(report, environment.get("NPU_SIM_CHIP"))
     # This run has a summary of its own. One that it is part of is told that it will not hear from this process.

@@ -19,6 +19,10 @@ def install() -> None:
         after_import(client, lambda: importlib.import_module("torch_npu"))
     else:
         after_import(client, _client.find_init_file)
+    if os.environ.get("_NPU_BACKEND_VLLM"):
+        from npu_tools._vllm import environment
+
+        environment.start()
     after_import(client, lambda: _summary.watch(client))
     after_import("torch", lambda: importlib.import_module(client))
     after_import("triton", _triton.install)

@@ -60,7 +60,7 @@ class Tally:
         if dry_options.is_on():
             from npu_tools._dry.watch import Watch
 
-            self._dry_run = Watch(self._npu)
+            self._dry_run = Watch(self._npu, is_the_wheel=client == "torch_npu")
 
     def enforce_the_wheels_limits(self) -> None:
         """With a chip named by a flag, our backend also refuses what Huawei's torch_npu refuses."""

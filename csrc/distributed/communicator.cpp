@@ -87,7 +87,10 @@ Communicator::Communicator(c10d::Store& store, const std::string& key, int rank,
   handle_ = handle;
   release.release();
   // A later group of the same name must not find this one's address.
-  if (rank == 0) store.deleteKey(key);
+  try {
+    if (rank == 0) store.deleteKey(key);
+  } catch (const std::runtime_error&) {  // a store that is written in Python cannot delete
+  }
 }
 
 void Communicator::keep_until_exit(std::shared_ptr<Communicator> communicator) {

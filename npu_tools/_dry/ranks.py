@@ -38,12 +38,6 @@ class _Store(dist.Store):
     def compare_set(self, key: str, expected_value: Any, desired_value: Any) -> bytes:
         return self._own.compare_set(key, expected_value, desired_value)
 
-    def delete_key(self, key: str) -> bool:
-        return self._own.delete_key(key)
-
-    def num_keys(self) -> int:
-        return self._own.num_keys()
-
     def wait(self, *_: Any) -> None:  # type: ignore[override]
         """The others have done their part already."""
 
@@ -61,11 +55,10 @@ def _meet(url: str, **_: object) -> Iterator[tuple[dist.Store, int, int]]:
     yield _stores[-1], rank, ranks
 
 
-class _Gloo:
-    def __new__(cls, store: dist.Store, rank: int, size: int, **_: object) -> Any:
-        return FakeProcessGroup._create_internal(rank, size)
+def _instead_of_gloo(cls: type, store: dist.Store, rank: int, size: int, *_: object, **__: object) -> FakeProcessGroup:
+    return FakeProcessGroup._create_internal(rank, size)
 
 
 def stand_for_all() -> None:
     sys.modules["torch.distributed.rendezvous"]._rendezvous_handlers.update(env=_meet, tcp=_meet, file=_meet)
-    vars(dist.distributed_c10d).update(ProcessGroupGloo=_Gloo)
+    dist.ProcessGroupGloo.__new__ = staticmethod(_instead_of_gloo)  # type: ignore[method-assign,assignment]

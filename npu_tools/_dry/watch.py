@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import ctypes
 import gc
 import json
@@ -10,23 +11,32 @@ import pickle
 import sys
 import time
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import torch
+from torch._subclasses.fake_tensor import is_fake
 from torch.optim import optimizer as optimizers
 from torch.utils._python_dispatch import is_traceable_wrapper_subclass
 
-from npu_tools import _hooks, sim
+from npu_tools import _wheel_blocks, sim
 from npu_tools._dry import options, saving
 
 _SECONDS_BETWEEN_PROGRESS = 10
 
 
+def _plain_npu_tensors(values: Iterable[Any]) -> Iterator[torch.Tensor]:
+    for value in values:
+        if is_traceable_wrapper_subclass(value):
+            yield from _plain_npu_tensors(getattr(value, name) for name in value.__tensor_flatten__()[0])
+        elif isinstance(value, torch.Tensor) and value.device.type == "npu" and value.layout == torch.strided and not is_fake(value):
+            yield value
+
+
 class Watch:
     """Made once the client has been imported."""
 
-    def __init__(self, npu: Any) -> None:
+    def __init__(self, npu: Any, is_the_wheel: bool) -> None:
         self._npu, self._library = npu, sim._library()
         self._library.npusimLabelBlock.argtypes = [ctypes.c_void_p, ctypes.c_char_p]
         self._library.npusimGuesses.restype = self._library.npusimDescribePeak.restype = ctypes.c_char_p
@@ -36,8 +46,11 @@ class Watch:
         optimizers.register_optimizer_step_pre_hook(lambda optimizer, *_: self._label_optimizer(optimizer))
         optimizers.register_optimizer_step_post_hook(self._after_step)
         saving.guard()
-        _hooks.follow_blocks()
-        if os.environ.get(options.SNAPSHOT):
+        self._history = _wheel_blocks.history() if is_the_wheel else None
+        if self._history:
+            self._history.is_kept = bool(os.environ.get(options.SNAPSHOT))
+            npu._lazy_call(_wheel_blocks.started)
+        elif os.environ.get(options.SNAPSHOT):
             npu._lazy_call(lambda: npu.memory._record_memory_history(stacks="python"))
         if os.environ.get(options.RANKS):
             from npu_tools._dry import ranks
@@ -45,13 +58,19 @@ class Watch:
             ranks.stand_for_all()
 
     def _label(self, kind: bytes, tensors: Iterable[object]) -> None:
-        for tensor in tensors:
-            if is_traceable_wrapper_subclass(tensor):
-                self._label(kind, (getattr(tensor, name) for name in tensor.__tensor_flatten__()[0]))
-            elif type(tensor) in (torch.Tensor, torch.nn.Parameter):
-                assert isinstance(tensor, torch.Tensor)
-                if tensor.device.type == "npu" and tensor.layout == torch.strided:
-                    self._library.npusimLabelBlock(tensor.untyped_storage().data_ptr(), kind)
+        blocks = collections.defaultdict(list)
+        for tensor in _plain_npu_tensors(tensors):
+            blocks[tensor.get_device()].append(tensor.untyped_storage().data_ptr())
+        for device, addresses in blocks.items():
+            if self._history:
+                self._history.label(device, addresses, kind)
+            else:
+                for address in addresses:
+                    self._library.npusimLabelBlock(address, kind)
+
+    def _catch_up(self) -> None:
+        if self._history and self._npu.is_initialized():
+            self._history.catch_up()
 
     def _label_parameters(self, parameters: list[torch.Tensor]) -> None:
         self._label(b"parameters", parameters)
@@ -69,6 +88,7 @@ class Watch:
 
     def _after_step(self, optimizer: torch.optim.Optimizer, *_: object) -> None:
         self._label_optimizer(optimizer)
+        self._catch_up()
         self._steps += 1
         self._show_progress()
         if str(self._steps) == os.environ.get(options.STEPS):
@@ -79,6 +99,7 @@ class Watch:
         now = time.monotonic()
         if now - self._last_progress >= _SECONDS_BETWEEN_PROGRESS and self._npu.is_initialized():
             self._last_progress, peak = now, self._npu.max_memory_allocated() / 2**30
+            self._catch_up()
             progress = f"{now - self._started:.0f} s, {self._steps} optimizer steps, peak so far {peak:.2f} GiB"
             print(f"npu-backend: dry run: {progress}", file=sys.stderr)
 
@@ -101,8 +122,12 @@ class Watch:
         """Adds to each device's figures, and gives the rest of the forecast."""
         self._library.npusimLeaveOutDryWarning()
         self._label_what_is_left()
+        self._catch_up()
         for device in devices:
             device |= json.loads(self._library.npusimDescribePeak(device["device"]))
+            # torch_npu's history leaves out what its allocator adds to a block rather than split it.
+            held = device["held"]
+            held["temporaries"] = held.get("temporaries", 0) + max(device["peak_allocated"] - sum(held.values()), 0)
             device["fits"] = self._npu.memory_stats(device["device"])["num_ooms"] == 0
         if path := os.environ.get(options.SNAPSHOT):
             self._write_snapshot(path)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import math
 import functools
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -24,7 +25,7 @@ def _validate_block_shape(shape: list[int]) -> int:
         return _validate_powers_of_two(shape)
     if not all(isinstance(size, int) and size > 0 for size in shape):
         raise TypeError(f"a block's sizes must be positive tl.constexpr integers, not {shape}")
-    count = int(np.prod(shape, dtype=object))
+    count = math.prod(shape)
     if count > tl.TRITON_MAX_TENSOR_NUMEL:
         raise ValueError(f"numel ({count}) exceeds triton maximum tensor numel ({tl.TRITON_MAX_TENSOR_NUMEL})")
     return count

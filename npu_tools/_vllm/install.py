@@ -28,6 +28,7 @@ _LEFT_OUT = re.compile(
     r"|mindie|memfabric|memcache|arctic",
     re.IGNORECASE,
 )
+_COMMANDS = {"vllm": "vllm.entrypoints.cli.main", "npu-smi": "npu_tools._vllm.smi"}
 _FOR_CUDA = re.compile(r"nvidia|cuda|cupy", re.IGNORECASE)
 
 
@@ -72,6 +73,15 @@ def _expect_no_cuda(requirements: list[str]) -> None:
         raise UserError(f"vLLM's requirements now ask for {', '.join(unwanted)}, which this command does not install")
 
 
+def _write_commands() -> None:
+    """They run in the user's own Python, to whose path `run` adds the private packages."""
+    for name, module in _COMMANDS.items():
+        script = directory() / "commands" / name
+        script.parent.mkdir(exist_ok=True)
+        script.write_text(f'#!/usr/bin/env python\nfrom {module} import main\n\nif __name__ == "__main__":\n    main()\n')
+        script.chmod(0o755)
+
+
 def install() -> None:
     if not (torch := importlib.metadata.version("torch")).startswith(f"{_TORCH}."):
         raise UserError(f"vllm-ascend {VERSIONS['vllm-ascend']} needs torch {_TORCH}, but {torch} is installed")
@@ -87,5 +97,6 @@ def install() -> None:
         _expect_no_cuda(_requirements())
         print("3 of 3: installing those", flush=True)
         _pip(*_requirements())
+        _write_commands()
         _stamp().touch()
     print(f"vllm-ascend {VERSIONS['vllm-ascend']} is in {directory()}")

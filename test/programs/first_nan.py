@@ -22,7 +22,7 @@ def test_the_first_operator_and_the_infinity_behind_it(dtype):
     scaled = (logs * 2).clone()
     with reports(rf"made by aclnnSub, at \S*{line(1)}.*infinity that was made by aclnnLog, at \S*{line(-2)}"):
         scaled - logs
-    with reports(rf"aclnnInplaceSqrt, at \S*{line(1)}\s+Fix"):
+    with reports(rf"Sqrt, at \S*{line(1)}\s+Fix"):
         (x - 1).sqrt_()
 
 

@@ -210,6 +210,13 @@ def test_a_stale_address(reused):
     assert all(other.tolist() == [1] * 4 for other in others)
 
 
+def test_an_exception_survives_the_tensors_that_it_frees():
+    x = ones()
+    captured(lambda: x * 2)
+    with pytest.raises(TypeError):
+        (x + 1).view("no shape")
+
+
 @checked_only
 def test_a_replay_that_races():
     x, side, graph = ones(), torch.npu.Stream(), torch.npu.NPUGraph()

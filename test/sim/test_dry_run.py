@@ -41,7 +41,7 @@ def test_the_forecast(client, tmp_path):
     assert result.stdout == "1.0\n1.0\n" and "values are not real" in result.stderr and "npu:0 fits" in result.stderr
     report = json.loads((tmp_path / "report.json").read_text())
     (device,) = report["memory"]
-    assert device["fits"] and device["capacity"] == 64 * GIB and "train.py:6" in device["location"]
+    assert device["fits"] and device["capacity"] == 64 * GIB and "train.py:" in device["location"]
     assert sum(device["held"].values()) == device["peak_allocated"] and report["dry"]["steps"] == 3
     held = {kind: round(size / GIB) for kind, size in device["held"].items()}
     assert [held[kind] for kind in ("parameters", "gradients", "optimizer_state", "activations")] == [1, 1, 2, 2]

@@ -58,11 +58,12 @@ class Checker final : public Observer {
     freed_.resize(std::min(freed_.size(), kRememberedFrees));
   }
 
-  void block_allocated(const void* block, size_t size) override {
-    const Span span = device_span(block, 1);
+  void block_allocated(const BlockEvent& block) override {
+    if (block.location) return;
+    const Span span = device_span(block.address, 1);
     const auto held = lock();
     auto& blocks = blocks_of(*span.allocation);
-    blocks.erase(blocks.lower_bound(span.offset()), blocks.lower_bound(span.offset() + size));
+    blocks.erase(blocks.lower_bound(span.offset()), blocks.lower_bound(span.offset() + block.size));
     blocks[span.offset()] = next_number();
   }
 

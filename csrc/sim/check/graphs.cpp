@@ -13,16 +13,19 @@ namespace {
 
 class StaleAddresses final : public Observer {
  public:
-  void block_allocated(const void* block, size_t size) override {
-    const auto life = std::make_shared<Life>(size, is_any_capture_underway());
+  void block_allocated(const BlockEvent& block) override {
+    const auto life = std::make_shared<Life>(block.size, is_any_capture_underway());
     const std::lock_guard lock(mutex_);
-    blocks_[reinterpret_cast<uintptr_t>(block)] = life;
+    blocks_[reinterpret_cast<uintptr_t>(block.address)] = life;
   }
 
-  void block_freed(const void* block) override {
+  void block_freed(const BlockEvent& block) override {
     const std::lock_guard lock(mutex_);
-    const auto node = blocks_.extract(reinterpret_cast<uintptr_t>(block));
-    if (node && node.mapped().use_count() > 1) node.mapped()->freed = "freed" + user_site();
+    const auto node = blocks_.extract(reinterpret_cast<uintptr_t>(block.address));
+    // What is told late of a capture's frees cannot be ordered with its operators.
+    if (block.location && is_any_capture_underway()) return;
+    if (node && node.mapped().use_count() > 1)
+      node.mapped()->freed = "freed" + (block.location ? c10::str(", at ", block.location) : user_site());
   }
 
   void recording(const Work& work, Note& note) override {
@@ -49,7 +52,7 @@ class StaleAddresses final : public Observer {
 
  private:
   struct Life {
-    size_t size;  // 0 if it is not known
+    size_t size;
     bool is_in_pool;
     std::optional<std::string> freed = {};
   };
@@ -61,7 +64,7 @@ class StaleAddresses final : public Observer {
     const auto above = blocks_.upper_bound(address);
     if (above == blocks_.begin()) return nullptr;
     const auto& [start, life] = *std::prev(above);
-    return start >= span.allocation->address && (!life->size || address - start < life->size) ? life : nullptr;
+    return start >= span.allocation->address && address - start < life->size ? life : nullptr;
   }
 
   [[noreturn]] static void report(const Work& work, const std::string& fate) {

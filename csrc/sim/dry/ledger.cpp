@@ -1,9 +1,6 @@
 // Note [What held memory at the peak]
 // Python labels the blocks of parameters, gradients and optimizer state whenever it sees them, which may be after the
 // peak. Any other block is judged by its life: one that a forward pass keeps for a backward pass is an activation.
-#include <c10/core/GradMode.h>
-#include <torch/csrc/autograd/graph_task.h>
-
 #include <map>
 
 #include "sim/dry/dry.h"
@@ -17,28 +14,25 @@ namespace {
 
 class Ledger final : public Observer {
  public:
-  void block_allocated(const void* address, size_t size) override {
-    if (size == 0) return;
-    const int device = device_span(address, 1).allocation->device;
-    const int task = torch::autograd::get_current_graph_task_id();
+  void block_allocated(const BlockEvent& event) override {
+    const int device = event.location ? event.device : device_span(event.address, 1).allocation->device;
     const std::lock_guard lock(mutex_);
-    if (task >= 0 && !is_in_backward_) ++passes_;
-    is_in_backward_ = task >= 0;
-    live_[address] = {device, size, ++clock_, passes_, is_in_backward_, c10::GradMode::is_enabled()};
+    passes_ += event.is_in_backward && !is_in_backward_;
+    is_in_backward_ = event.is_in_backward;
+    live_[event.address] = {device, event.size, ++clock_, passes_, event.is_in_backward, event.has_grad_mode};
     Device& totals = devices_[device];
-    if ((totals.allocated += size) <= totals.peak) return;
-    totals = {totals.allocated, totals.allocated, clock_, user_location()};
+    if ((totals.allocated += event.size) <= totals.peak) return;
+    totals = {totals.allocated, totals.allocated, clock_, event.location ? event.location : user_location()};
   }
 
-  void block_freed(const void* address) override {
-    const bool is_in_backward = torch::autograd::get_current_graph_task_id() >= 0;
+  void block_freed(const BlockEvent& event) override {
     const std::lock_guard lock(mutex_);
-    const auto node = live_.extract(address);
+    const auto node = live_.extract(event.address);
     if (!node) return;
     Block& block = node.mapped();
     Device& totals = devices_[block.device];
     totals.allocated -= block.size;
-    block.passes_at_end = passes_ + (is_in_backward && !is_in_backward_);
+    block.passes_at_end = passes_ + (event.is_in_backward && !is_in_backward_);
     if (block.born <= totals.peak_time) totals.freed_since.push_back(std::move(block));
   }
 

@@ -87,6 +87,11 @@ struct BranchParameters {
   aclmdlRI* branches;
 };
 
+// A stale address is found by its block, which only the client's allocator knows.
+void catch_up_on_blocks() {
+  if (config().checked && has_python_frames()) call_python("_hooks", "catch_up_on_blocks");
+}
+
 }  // namespace
 }  // namespace npusim::graph
 
@@ -97,8 +102,7 @@ aclError aclmdlRICaptureBegin(aclrtStream handle, aclmdlRICaptureMode mode) {
   return entry(__func__, [&] {
     const auto stream = stream_for_work(handle);
     const auto graph = std::make_shared<Graph>(stream->device());
-    // A stale address is found by its block, which only the client's allocator knows.
-    if (config().checked && has_python_frames()) call_python("_hooks", "follow_blocks");
+    catch_up_on_blocks();
     graph->begin(stream, mode);
     publish(graph);
   });
@@ -117,12 +121,16 @@ aclError aclmdlRICaptureEnd(aclrtStream stream_handle, aclmdlRI* handle) {
     const auto stream = find_stream(stream_handle);
     const auto graph = being_captured(*stream);
     if (handle) *handle = graph->handle;
+    catch_up_on_blocks();
     graph->end(*stream);
   });
 }
 
 aclError aclmdlRIExecuteAsync(aclmdlRI graph, aclrtStream stream) {
-  return entry(__func__, [&] { find_live<Graphs>(graph, "graph")->replay(*stream_for_work(stream)); });
+  return entry(__func__, [&] {
+    catch_up_on_blocks();
+    find_live<Graphs>(graph, "graph")->replay(*stream_for_work(stream));
+  });
 }
 
 // Replays that are still queued keep their work alive.

@@ -28,6 +28,16 @@ struct Mark {
   Note note;
 };
 
+// A client's caching allocator has handed out, or taken back, a block of one of its allocations.
+struct BlockEvent {
+  const void* address;
+  size_t size;                     // of a new block
+  const char* location = nullptr;  // null if it is happening now, on this thread
+  bool is_in_backward = false;
+  bool has_grad_mode = false;
+  int device = 0;  // of an event that is past
+};
+
 class Observer {
  public:
   // Is called when the work's turn comes, and runs it by calling `run`, or skips it. If it throws before that, the work
@@ -46,9 +56,8 @@ class Observer {
   virtual void freed(const Allocation&) {}
   virtual void explain_invalid_access(const void* /*pointer*/, std::vector<std::string>& /*details*/) {}
 
-  // A client's caching allocator has handed out, or taken back, a block of one of its allocations.
-  virtual void block_allocated(const void* /*block*/, size_t /*size*/) {}
-  virtual void block_freed(const void* /*block*/) {}
+  virtual void block_allocated(const BlockEvent&) {}
+  virtual void block_freed(const BlockEvent&) {}
 
   // The work goes into a graph, which keeps the note with it.
   virtual void recording(const Work&, Note&) {}

@@ -1,0 +1,23 @@
+"""Keeps vllm-ascend's own Ascend C kernels from being loaded. They need a card, and their licence is for its software."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+_MODULES = ("vllm_ascend.vllm_ascend_C", "vllm_ascend.ops.packaged_attention")
+_SEARCHED = ("ASCEND_CUSTOM_OPP_PATH", "LD_LIBRARY_PATH")
+
+
+class _Finder:
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        if name in _MODULES:
+            raise ImportError(f"{name} is not simulated: it is made of Ascend C kernels, which need a card", name=name)
+
+
+def keep_out() -> None:
+    """The plugin adds their package to these variables, and torch_npu reads them as it loads in each child."""
+    sys.meta_path.insert(0, _Finder())
+    for name in filter(os.environ.get, _SEARCHED):
+        entries = os.environ[name].split(os.pathsep)
+        os.environ[name] = os.pathsep.join(entry for entry in entries if "/_cann_ops_custom" not in entry)
