@@ -1,11 +1,17 @@
-"""Keeps vllm-ascend's own Ascend C kernels from being loaded. They need a card, and their licence is for its software."""
+"""Keeps compiled device kernels from being loaded.
+
+vllm-ascend's are Ascend C, which needs a card, and their licence is for its software alone. vLLM's wheel has CUDA's,
+which a build for Ascend leaves out.
+"""
 
 from __future__ import annotations
 
 import os
+import re
 import sys
 
 _MODULES = ("vllm_ascend.vllm_ascend_C", "vllm_ascend.ops.packaged_attention")
+_FOR_CUDA = re.compile(r"vllm\.(cumem_allocator|(\w+\.)*(_\w+)?_C(_\w+)?)")
 _SEARCHED = ("ASCEND_CUSTOM_OPP_PATH", "LD_LIBRARY_PATH")
 
 
@@ -13,6 +19,8 @@ class _Finder:
     def find_spec(self, name: str, path: object = None, target: object = None) -> None:
         if name in _MODULES:
             raise ImportError(f"{name} is not simulated: it is made of Ascend C kernels, which need a card", name=name)
+        if _FOR_CUDA.fullmatch(name):
+            raise ModuleNotFoundError(f"No module named {name!r}: it is for CUDA", name=name)
 
 
 def keep_out() -> None:
