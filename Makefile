@@ -35,13 +35,19 @@ demo: .venv/.installed
 	$(BIN)/npu-backend install-client
 	touch $@
 
+.venv/.frameworks: test/frameworks/requirements.txt .venv/.dev-tools | .venv/.client
+	rm -rf .venv/frameworks
+	DS_ACCELERATOR=cpu $(BIN)/pip install --quiet --no-deps --no-build-isolation --target .venv/frameworks -r $<
+	$(BIN)/npu-backend install-client vllm-ascend
+	touch $@
+
 conformance: .venv/.installed .venv/.dev-tools .venv/.client
 	$(CONFORMANCE) $(ARGS)
 
 test: .venv/.installed .venv/.dev-tools .venv/.client
 	$(PYTEST) -m 'not slow' $(ARGS)
 
-test-all: .venv/.installed .venv/.dev-tools .venv/.client
+test-all: .venv/.installed .venv/.dev-tools .venv/.client .venv/.frameworks
 	$(PYTEST)
 	$(CONFORMANCE)
 	[ "$$NPU_BACKEND_RUNTIME" = cann ] || { $(CONFORMANCE) --chip 910B; }

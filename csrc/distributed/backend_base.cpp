@@ -3,6 +3,7 @@
 #include <ATen/core/LegacyTypeDispatch.h>
 #include <ATen/record_function.h>
 #include <c10/core/StreamGuard.h>
+#include <c10/util/ScopeExit.h>
 
 #include "distributed/work.h"
 #include "ops/core/devices.h"
@@ -57,6 +58,7 @@ std::shared_ptr<Communicator> BackendBase::communicator(int peer, c10::Device de
   slot = std::make_shared<Communicator>(*store_, key, all ? rank_ : rank_ > peer, all ? size_ : 2, device.index(),
                                         options_->timeout);
   Communicator::keep_until_exit(slot);
+  drop_memory_budget(device.index());
   return slot;
 }
 
@@ -84,8 +86,11 @@ BackendBase::WorkPtr BackendBase::run(c10d::OpType type, int peer, const Tensors
   try {
     std::lock_guard lock(mutex_);
     const auto comm = communicator(peer, all[0].device());
-    wait_for_stream(comm->stream(), current_stream(all[0].device().index()));
-    for (const at::Tensor& tensor : all) allocator().recordStream(tensor.storage().data_ptr(), comm->stream());
+    const c10::Stream launcher = current_stream(all[0].device().index());
+    wait_for_stream(comm->stream(), launcher);
+    auto if_it_fails = c10::make_scope_exit([&] {
+      for (const at::Tensor& tensor : all) allocator().recordStream(tensor.storage().data_ptr(), comm->stream());
+    });
     {
       const c10::StreamGuard stream(comm->stream());
       const at::AutoDispatchBelowADInplaceOrView no_autograd;
@@ -94,7 +99,10 @@ BackendBase::WorkPtr BackendBase::run(c10d::OpType type, int peer, const Tensors
                              : hccl::Group{comm->handle(), rank_ > peer, 2});
     }
     ++calls_;
-    return c10::make_intrusive<Work>(rank_, type, comm, outputs);
+    const auto work = c10::make_intrusive<Work>(rank_, type, comm, outputs);
+    if_it_fails.release();
+    work->hold(std::move(all), launcher);
+    return work;
   } catch (const c10::ValueError&) {
     throw;
   } catch (const c10::OutOfMemoryError&) {

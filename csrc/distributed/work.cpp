@@ -5,7 +5,9 @@
 #include <thread>
 #include <torch/csrc/distributed/c10d/ProcessGroup.hpp>
 
+#include "runtime/allocator.h"
 #include "runtime/interrupt.h"
+#include "runtime/lifetime.h"
 #include "runtime/stream.h"
 
 namespace npu {
@@ -13,6 +15,7 @@ namespace npu {
 Work::Work(int rank, c10d::OpType type, const std::shared_ptr<Communicator>& communicator,
            std::vector<at::Tensor> outputs)
     : c10d::Work(rank, type),
+      stream_(communicator->stream()),
       communicator_(communicator),
       device_(communicator->stream().device_index()),
       done_(Event::recorded_on(communicator->stream())),
@@ -24,6 +27,23 @@ Work::Work(int rank, c10d::OpType type, const std::shared_ptr<Communicator>& com
   future_->markCompleted(outputs_);
 }
 
+Work::~Work() {
+  if (is_running()) let_go(std::nullopt);
+}
+
+void Work::hold(std::vector<at::Tensor> tensors, c10::Stream launcher) {
+  held_ = std::move(tensors);
+  launcher_ = launcher;
+}
+
+void Work::let_go(std::optional<c10::Stream> waiter) {
+  std::unique_lock lock(mutex_);
+  const std::vector<at::Tensor> tensors = std::exchange(held_, {});
+  lock.unlock();
+  if (waiter == launcher_) return;
+  for (const at::Tensor& tensor : tensors) allocator().recordStream(tensor.storage().data_ptr(), stream_);
+}
+
 std::exception_ptr Work::exception() const {
   const auto communicator = communicator_.lock();
   const std::string failure = communicator ? communicator->failure() : "";
@@ -33,6 +53,7 @@ std::exception_ptr Work::exception() const {
 
 void Work::synchronize() {
   done_.block(current_stream(device_));
+  let_go(current_stream(device_));
   if (c10d::allow_inflight_collective_as_graph_input()) {
     c10d::unregister_work(c10::intrusive_ptr<Work>::unsafe_reclaim_from_nonowning(this));
   }

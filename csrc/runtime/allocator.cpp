@@ -90,6 +90,10 @@ void set_memory_fraction(double fraction, c10::DeviceIndex device) {
   cache_of(resolve(device)).set_limit(fraction == 1 ? SIZE_MAX : static_cast<size_t>(fraction * total));
 }
 
+void drop_memory_budget(c10::DeviceIndex device) {
+  cache_of(resolve(device)).has_budget = false;
+}
+
 double memory_fraction(c10::DeviceIndex device) {
   const auto limit = static_cast<double>(cache_of(resolve(device)).limit());
   return std::min(1.0, limit / static_cast<double>(memory_info(device).total));

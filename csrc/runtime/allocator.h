@@ -17,6 +17,9 @@ c10::DataPtr allocate(size_t bytes, c10::Stream stream);
 void set_memory_fraction(double fraction, c10::DeviceIndex device);
 double memory_fraction(c10::DeviceIndex device);
 
+// See Note [Reserved memory follows the peak].
+void drop_memory_budget(c10::DeviceIndex device);
+
 // See Note [Private pools]. As in torch.cuda, a user's pool is {0, n} and a graph's own is {n, 0}.
 c10::MempoolId_t new_pool_id(bool by_user);
 void retain_pool(c10::DeviceIndex device, c10::MempoolId_t pool);

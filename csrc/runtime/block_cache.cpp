@@ -175,7 +175,7 @@ BlockCache::Block* BlockCache::grow(const Block& wanted) {
   const Stat& allocated = stats_.allocated_bytes[static_cast<size_t>(StatType::AGGREGATE)];
   const size_t peak = std::max<size_t>(allocated.peak, allocated.current + wanted.size), budget = peak + peak / 5;
   const size_t size = segment_size(wanted, budget);
-  const bool trims = total(stats_.reserved_bytes) + size > budget && !pools_.is_capturing();
+  const bool trims = has_budget && total(stats_.reserved_bytes) + size > budget && !pools_.is_capturing();
   for (Block* block : trims ? unused_segments() : std::vector<Block*>()) {
     if (block->owner != c10::MempoolId_t()) continue;  // a replay may be using it on any stream
     const c10::Stream stream(c10::Stream::UNSAFE, c10::Device(kNPU, device_), block->stream);

@@ -11,7 +11,8 @@
 // Note [Reserved memory follows the peak]
 // When shapes change, cached segments that are too small would pile up. So the cache has a budget, a little above the
 // most that has been allocated. Before it grows past that, it gives back unused segments whose work has finished. It
-// waits for nothing, so the budget may be exceeded.
+// waits for nothing, so the budget may be exceeded. Once a device communicates, what has finished depends on the other
+// ranks' timing, so it drops the budget, and reserves the same on every run.
 //
 // Note [Awkward sizes share a segment]
 // A card hands out memory in pages of 2 MiB, so segments are whole pages. With its padding, a block of just 2 MiB needs
@@ -47,6 +48,8 @@ class BlockCache {
 
   // Of an allocated block, as the statistics count it.
   size_t size_of(void* pointer);
+
+  std::atomic<bool> has_budget{true};
   void record_stream(void* pointer, c10::Stream stream);
 
   // Gives wholly unused segments back to the runtime.

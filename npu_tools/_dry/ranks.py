@@ -55,10 +55,18 @@ def _meet(url: str, **_: object) -> Iterator[tuple[dist.Store, int, int]]:
     yield _stores[-1], rank, ranks
 
 
-def _instead_of_gloo(cls: type, store: dist.Store, rank: int, size: int, *_: object, **__: object) -> FakeProcessGroup:
-    return FakeProcessGroup._create_internal(rank, size)
+class _GlooStandIn(type):
+    def __call__(cls, store: dist.Store, rank: int, size: int, *_: object, **__: object) -> FakeProcessGroup:
+        return FakeProcessGroup._create_internal(rank, size)
+
+    def __instancecheck__(cls, instance: object) -> bool:
+        return isinstance(instance, FakeProcessGroup)
 
 
 def stand_for_all() -> None:
+    """torch_npu has its own copy of the function that makes groups, and so its own name for Gloo's class."""
     sys.modules["torch.distributed.rendezvous"]._rendezvous_handlers.update(env=_meet, tcp=_meet, file=_meet)
-    dist.ProcessGroupGloo.__new__ = staticmethod(_instead_of_gloo)  # type: ignore[method-assign,assignment]
+    stand_in = _GlooStandIn("ProcessGroupGloo", (), {})
+    for name, module in list(sys.modules.items()):
+        if name.startswith(("torch.distributed.", "torch_npu.")) and "ProcessGroupGloo" in vars(module):
+            vars(module).update(ProcessGroupGloo=stand_in)

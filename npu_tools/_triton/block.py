@@ -187,7 +187,7 @@ class Semantic(TritonSemantic):
 semantic = Semantic(builder)
 
 
-def _kind(number: Any) -> object:
+def kind_of_number(number: Any) -> object:
     """What the front end's answer depends on, or None for an operand that is not worth remembering."""
     kind = number.__class__
     if kind is int:
@@ -236,7 +236,7 @@ def remembering(name: str, ask_front_end: Callable[..., Any]) -> Callable[..., B
         if right.__class__ is Block:
             key, b = (left.dtype.name, right.dtype.name), right.data
         else:
-            key, b = (left.dtype.name, _kind(right)), right
+            key, b = (left.dtype.name, kind_of_number(right)), right
         plan = plans.get(key)
         # In debug mode the front end adds checks for overflow.
         if plan is None or builder.options.debug:

@@ -13,7 +13,7 @@ import triton.language as tl
 from triton.compiler.errors import CompileTimeAssertionFailure
 
 from npu_tools._triton import formats
-from npu_tools._triton.block import Block, as_block, block, plain, remembering, semantic
+from npu_tools._triton.block import Block, as_block, block, kind_of_number, plain, remembering, semantic
 from npu_tools._triton.builder import builder
 from npu_tools._triton.calls import add_method, callee, replaces, through_front_end
 
@@ -129,6 +129,12 @@ _extremum(tl.maximum, max)
 
 @replaces(tl.where)
 def where(condition: Any, x: Any, y: Any) -> Block:
+    if isinstance(x, Block) != isinstance(y, Block):  # a number takes the type of a block that can hold it
+        typed, number = (x, y) if isinstance(x, Block) else (y, x)
+        is_wide = typed.dtype.name in ("fp32", "int32", "int64")
+        if is_wide and kind_of_number(number) in ((int, float) if typed.dtype.is_floating() else (int,)):
+            constant = semantic.scalar_constant(number, typed.dtype)
+            x, y = (x, constant) if x is typed else (constant, y)
     if isinstance(x, Block) and isinstance(y, Block) and x.dtype.name == y.dtype.name:
         chosen: Any = np.where(semantic.cast(condition, tl.int1).data, x.data, y.data)
         return block(chosen[()], x.dtype)

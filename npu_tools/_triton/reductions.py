@@ -24,6 +24,10 @@ _KNOWN: dict[int, np.ufunc] = {
     id(standard._elementwise_min): np.fmin,
     id(standard._xor_combine): np.bitwise_xor,
 }
+_FINDERS: dict[int, Any] = {
+    id(standard._argmax_combine_tie_break_left): np.argmax,
+    id(standard._argmin_combine_tie_break_left): np.argmin,
+}
 
 
 def _combiner(function: Any, dtypes: list[tl.dtype]) -> Callable[[Arrays, Arrays], Arrays]:
@@ -73,6 +77,11 @@ def reduce(input: Any, axis: int | None, combine_fn: Any, keep_dims: bool = Fals
 
 @replaces(tl.core._reduce_with_indices)
 def _reduce_with_indices(input: Block, axis: int, combine_fn: Any, keep_dims: bool = False) -> Any:
+    values = formats.widened(input.data, input.dtype)
+    if (find := _FINDERS.get(id(combine_fn))) and not (values.dtype.kind == "f" and np.isnan(values).any()):
+        places = find(values, axis, keepdims=True)
+        found = [(np.take_along_axis(input.data, places, axis), input.dtype), (places.astype(np.int32), tl.int32)]
+        return [block(data if keep_dims else data.squeeze(axis)[()], dtype) for data, dtype in found]
     positions = np.indices(input.data.shape, np.int32, sparse=True)[axis]
     return reduce([input, block(np.broadcast_to(positions, input.data.shape), tl.int32)], axis, combine_fn, keep_dims)
 

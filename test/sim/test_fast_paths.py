@@ -136,3 +136,11 @@ def test_parked_blocks_keep_to_their_size_and_stream():
         assert not elsewhere & {x.data_ptr() for x in live}
         assert [x.unique().tolist() for x in live] == [[i] for i in range(len(sizes))]
         del live
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+@pytest.mark.parametrize("rows", [(1,), (2, 5)])
+def test_a_large_weight_is_widened_in_parts(dtype, rows):
+    x, weight = torch.randn(*rows, 300).to(dtype), torch.randn(1001, 300).to(dtype)
+    for matrix in (weight.T, weight.T.contiguous()):
+        torch.testing.assert_close((x.npu() @ matrix.npu()).cpu(), (x.float() @ matrix.float()).to(dtype), rtol=1e-2, atol=1e-3)

@@ -128,7 +128,8 @@ std::vector<at::Tensor> results_with(const Call& call, double value) {
 }
 
 bool ignores_unwritten(const Call& call) try {
-  if (call.may_block() || config().dry) return false;
+  // A package's reference kernel says nothing of what its device kernel reads.
+  if (call.op().index < 0 || call.may_block() || config().dry) return false;
   const PlainAten plain;
   const std::vector<at::Tensor> with_zeros = results_with(call, 0);
   return std::ranges::all_of(std::array{NAN, INFINITY, -INFINITY, 1.0f}, [&](double value) {

@@ -28,7 +28,7 @@ class GuardedKernel {
       : call_(call), arrays_(arrays), kernel_(kernel) {}
 
   Arrays check() const {
-    const Arrays first = run(kPoisons[0], kPoisons[0]), second = run(kPoisons[1], kPoisons[1]);
+    const Arrays first = run(kPoisons[0], kPoisons[1]), second = run(kPoisons[1], kPoisons[0]);
     for (size_t i = 0; i < arrays_.size(); ++i) {
       if (!arrays_[i].defined() || !writes(access(i)) || arrays_[i].numel() == 0) continue;
       const at::Tensor a = element_bytes(first[i]), b = element_bytes(second[i]);
@@ -61,8 +61,8 @@ class GuardedKernel {
     const auto is_as_first = [&](uint8_t in_bands) {
       return element_bytes(run(kPoisons[0], in_bands)[i]).equal(first);
     };
-    if (!is_as_first(kPoisons[0])) return;
-    if (!is_as_first(kPoisons[1])) {
+    if (!is_as_first(kPoisons[1])) return;
+    if (!is_as_first(kPoisons[0])) {
       report("invalid access: a custom kernel's result depends on a read out of bounds", i, element,
              "keep each index below the tensor's number of elements.");
     }

@@ -7,6 +7,8 @@
 namespace npusim {
 namespace {
 
+constexpr int64_t kPartElements = 1 << 16;
+
 // As torch.matmul has it: a vector loses its dimension, and batches broadcast.
 Result product(In a, In b) {
   TORCH_CHECK(a.dim() > 0 && b.dim() > 0 && a.size(-1) == b.size(b.dim() > 1 ? -2 : -1), "shapes ", a.sizes(), " and ",
@@ -47,7 +49,26 @@ Result outer_product(Call& call, In a, In b) {
   return shaped({a.numel(), b.numel()}, a);
 }
 
+// With few rows, as in decoding, widening a large weight costs more than the product. A part at a time stays in cache.
+bool is_widened_in_parts(In a, In b) {
+  return is_half(b) && b.dim() == 2 && b.numel() > 4 * kPartElements && a.dim() >= 2 && a.numel() <= 64 * b.size(0);
+}
+
+at::Tensor product_in_parts(In a, In b) {
+  const int64_t step = std::max<int64_t>(kPartElements / b.size(0) / 16, 1) * 16;
+  const at::Tensor rows = wide(a).reshape({-1, b.size(0)}), part = at::empty_like(b.slice(1, 0, step), at::kFloat);
+  const at::Tensor transposed = at::empty({b.size(1), rows.size(0)}, at::kFloat);
+  for (int64_t first = 0; first < b.size(1); first += step) {
+    at::Tensor target = transposed.slice(0, first, first + step);
+    at::cpu::mm_out(target, part.narrow(1, 0, target.size(0)).copy_(b.slice(1, first, first + step)).t(), rows.t());
+  }
+  return transposed.t().unflatten(0, leading(a, 1));
+}
+
 void matmul(In a, In b, Out out) {
+  if (is_widened_in_parts(a, b)) return store(out, product_in_parts(a, b));
+  if (a.dim() == 2 && b.dim() == 2 && at::toOpMathType(out.scalar_type()) == at::toOpMathType(a.scalar_type()))
+    return rounding_once(out, [&](Out result) { at::cpu::mm_out(result, wide(a), wide(b)); });
   if (a.dim() != 3 || b.dim() != 3 || a.size(0) != b.size(0)) return store(out, at::matmul(wide(a), wide(b)));
   rounding_once(out, [&](Out result) { at::cpu::bmm_out(result, wide(a), wide(b)); });
 }
@@ -55,7 +76,7 @@ void matmul(In a, In b, Out out) {
 }  // namespace
 
 SIM_OP(aclnnMm, (In self, In mat2, Out out, int8_t cube_math), product(call, self, 2, mat2, 2),
-       rounding_once(out, [&](Out result) { at::cpu::mm_out(result, wide(self), wide(mat2)); }));
+       matmul(self, mat2, out));
 SIM_OP(aclnnBatchMatMul, (In self, In mat2, Out out, int8_t cube_math), product(call, self, 3, mat2, 3),
        matmul(self, mat2, out));
 SIM_OP(aclnnMatmul, (In self, In mat2, Out out, int8_t cube_math), product(self, mat2), matmul(self, mat2, out));
