@@ -49,13 +49,13 @@ class HcclBackend final : public BackendBase {
   }
 
   WorkPtr allreduce(Tensors& tensors, const c10d::AllreduceOptions& options) override {
-    hccl::check_reducible(only(tensors), options.reduceOp);
+    hccl::check_all_reducible(only(tensors), options.reduceOp);
     return collective(OpType::ALLREDUCE, tensors, {},
                       [&](Group g) { hccl::all_reduce(g, tensors[0], options.reduceOp); });
   }
 
   WorkPtr allreduce_coalesced(Tensors& tensors, const c10d::AllreduceCoalescedOptions& options) override {
-    for (const at::Tensor& tensor : tensors) hccl::check_reducible(tensor, options.reduceOp);
+    for (const at::Tensor& tensor : tensors) hccl::check_all_reducible(tensor, options.reduceOp);
     return collective(OpType::ALLREDUCE_COALESCED, tensors, {}, [&](Group g) {
       for (const at::Tensor& tensor : tensors) hccl::all_reduce(g, tensor, options.reduceOp);
     });

@@ -43,6 +43,12 @@ at::ScalarType reduced_as(const at::Tensor& tensor, const Op& op) {
   return tensor.dtype() == at::kBool || tensor.dtype() == at::kByte ? at::kInt : tensor.scalar_type();
 }
 
+// HCCL reduces no float64. But torch_npu makes float32 of it, so programs for cards do sum their norms in float64. One
+// such number is gathered instead.
+bool is_one_double(const at::Tensor& tensor) {
+  return tensor.dim() == 0 && tensor.scalar_type() == at::kDouble;
+}
+
 // A tensor as HCCL takes it: the tensor itself where possible, or else a dense copy.
 class Packed {
  public:
@@ -141,8 +147,21 @@ void check_reducible(const at::Tensor& tensor, const Op& op) {
                    "a premultiplied sum needs a floating-point dtype");
 }
 
+void check_all_reducible(const at::Tensor& tensor, const Op& op) {
+  check_reducible(is_one_double(tensor) ? at::empty({}, at::kFloat) : tensor, op);
+}
+
 void all_reduce(Group group, const at::Tensor& tensor, const Op& op) {
   if (op.op_ == Op::PREMUL_SUM) tensor.copy_(premultiplied(tensor, op));
+  if (is_one_double(tensor)) {
+    const at::Tensor all = at::empty({group.size}, tensor.options());
+    all_gather(group, all, tensor);
+    tensor.copy_(op.op_ == Op::PRODUCT ? all.prod()
+                 : op.op_ == Op::MIN   ? all.min()
+                 : op.op_ == Op::MAX   ? all.max()
+                                       : all.sum());
+    return finish_reduction(Packed(tensor, Packed::kRead), op, group.size);
+  }
   const Packed buffer(tensor, Packed::kRead, reduced_as(tensor, op));
   announce(group, op, tensor);
   NPU_COLLECTIVE(HcclAllReduce, buffer.data, buffer.data, buffer.count, buffer.dtype, hccl_op(op, tensor), group.comm);

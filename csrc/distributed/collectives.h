@@ -29,6 +29,7 @@ struct Group {
 
 // Throws for what a card cannot reduce. Ranks call this before they look for each other, so that all fail alike.
 void check_reducible(const at::Tensor& tensor, const c10d::ReduceOp& op);
+void check_all_reducible(const at::Tensor& tensor, const c10d::ReduceOp& op);
 
 void all_reduce(Group group, const at::Tensor& tensor, const c10d::ReduceOp& op);
 void reduce(Group group, const at::Tensor& tensor, const c10d::ReduceOp& op, int root);

@@ -164,6 +164,8 @@ def beyond_torch_npu():
     assert x.item() == total * 1j + SIZE
     dist.all_reduce(x := torch.tensor([RANK + 0.0], device="npu"), dist._make_nccl_premul_sum(0.5))
     assert x.item() == total / 2
+    dist.all_reduce(norm := torch.tensor(1 + 2**-40, dtype=torch.float64, device="npu"))
+    assert norm.item() == SIZE * (1 + 2**-40)
     for cause, call in {
         "cannot reduce float64": lambda: dist.all_reduce(x.double()),
         "no bitwise": lambda: dist.all_reduce(x.int(), ReduceOp.BAND),

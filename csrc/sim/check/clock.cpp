@@ -1,5 +1,8 @@
 #include "sim/check/clock.h"
 
+#include <torch/csrc/autograd/graph_task.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <vector>
 
@@ -11,6 +14,7 @@ namespace {
 struct Clocks {
   Clock host;
   Clock queried;
+  Clock queried_by_the_program;
   uint32_t streams = 0;
   std::vector<Stamp> ended;  // the last work of each destroyed stream
 };
@@ -21,6 +25,13 @@ thread_local Clock* t_queried = nullptr;
 struct QueriedOwner {
   ~QueriedOwner() { delete std::exchange(t_queried, nullptr); }
 };
+
+// The main thread and autograd's take turns, so each knows what the others have queried.
+Clock* own_queries() {
+  thread_local const bool is_main = gettid() == getpid();
+  const bool is_the_program = is_main || torch::autograd::get_current_graph_task_id() >= 0;
+  return is_the_program ? &global<Clocks>().queried_by_the_program : t_queried;
+}
 
 }  // namespace
 
@@ -39,7 +50,7 @@ Clock& host_clock() {
 
 Clock thread_clock() {
   Clock clock = host_clock();
-  if (t_queried) clock.join(*t_queried);
+  if (const Clock* queried = own_queries()) clock.join(*queried);
   return clock;
 }
 
@@ -49,8 +60,8 @@ const Clock& queried_clock() {
 
 void note_query(const Clock& finished) {
   thread_local const QueriedOwner owner;
-  if (!t_queried) t_queried = new Clock();
-  t_queried->join(finished);
+  if (!own_queries()) t_queried = new Clock();
+  own_queries()->join(finished);
   global<Clocks>().queried.join(finished);
 }
 
@@ -74,7 +85,7 @@ Timeline::~Timeline() {
 
 const Clock& Timeline::catch_up() {
   clock_.join(host_clock());
-  if (t_queried) clock_.join(*t_queried);
+  if (const Clock* queried = own_queries()) clock_.join(*queried);
   return clock_;
 }
 

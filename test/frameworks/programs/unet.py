@@ -1,6 +1,7 @@
 """A diffusers UNet, with its attention for the NPU."""
 
 import copy
+from unittest import mock
 
 import torch
 from diffusers import UNet2DConditionModel
@@ -15,7 +16,9 @@ for module in on_npu.modules():
 inputs, noise = (torch.randn(2, 4, 8, 8), torch.tensor([3, 500]), torch.randn(2, 7, 32)), torch.randn(2, 4, 8, 8)
 with torch.autocast("npu", torch.float16):
     found = (on_npu(*(x.npu() for x in inputs)).sample - noise.npu()).square().mean()
-expected = (on_cpu(*inputs).sample - noise).square().mean()
+# Wherever there is an NPU, diffusers gives the CPU's tensors to its fused GeGLU too.
+with mock.patch("diffusers.models.activations.is_torch_npu_available", return_value=False):
+    expected = (on_cpu(*inputs).sample - noise).square().mean()
 found.backward()
 expected.backward()
 torch.testing.assert_close(found.cpu(), expected, rtol=5e-3, atol=0)
