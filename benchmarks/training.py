@@ -72,9 +72,10 @@ def run() -> Iterator[Result]:
     yield Result(
         "Peak host memory in training", "CPU", 1.3, [_peak_memory("npu") / _peak_memory("cpu") for _ in range(3)]
     )
-    with Server("benchmarks.training", "--check") as checked, Server("benchmarks.training") as unchecked:
-        rounds = [checked.ask("npu")[0] / unchecked.ask("npu")[0] for _ in range(ROUNDS + 1)]
-    yield Result("A step of both models in checked mode", "unchecked", 2.0, rounds[1:])
+    for flag, target in (("--check", 2.0), ("--check-nan", 1.5)):
+        with Server("benchmarks.training", flag) as checked, Server("benchmarks.training") as unchecked:
+            rounds = [checked.ask("npu")[0] / unchecked.ask("npu")[0] for _ in range(ROUNDS + 1)]
+        yield Result(f"A step of both models with `{flag}`", "without", target, rounds[1:])
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 from collections.abc import Iterator
 from typing import Any
@@ -14,6 +15,7 @@ from torch._C._distributed_c10d import FakeProcessGroup
 from npu_tools._dry import options
 
 _ROOT_INFO_BYTES = 4108
+_OUR_ROOT_INFO = re.compile(r"/hccl(/\d+-\d+)?$")  # the keys for which our backend polls
 
 
 class _Store(dist.Store):
@@ -33,7 +35,7 @@ class _Store(dist.Store):
         return self._own.add(key, value)
 
     def check(self, keys: list[str]) -> bool:
-        return self._own.check(keys)
+        return all(_OUR_ROOT_INFO.search(key) or self._own.check([key]) for key in keys)
 
     def compare_set(self, key: str, expected_value: Any, desired_value: Any) -> bytes:
         return self._own.compare_set(key, expected_value, desired_value)
@@ -70,3 +72,6 @@ def stand_for_all() -> None:
     for name, module in list(sys.modules.items()):
         if name.startswith(("torch.distributed.", "torch_npu.")) and "ProcessGroupGloo" in vars(module):
             vars(module).update(ProcessGroupGloo=stand_in)
+    for gloo_only in ("_set_sequence_number_for_group", "monitored_barrier"):
+        for owner in (dist.ProcessGroup, FakeProcessGroup):
+            setattr(owner, gloo_only, lambda *_, **__: None)

@@ -1,0 +1,68 @@
+"""vLLM with its Ascend plugin, both unedited."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import time
+import urllib.request
+from pathlib import Path
+
+import psutil
+import pytest
+from helpers import run_client, run_code
+
+from npu_tools._vllm import install
+
+MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+pytestmark = [
+    pytest.mark.simulator,
+    pytest.mark.slow,
+    pytest.mark.skipif(not install.directory().exists(), reason="needs vllm-ascend, which `make test-all` installs"),
+]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"enforce_eager": True}, {}, {"enforce_eager": True, "tensor_parallel_size": 2}],
+    ids=["eager", "graphs", "two devices"],
+)
+def test_greedy_tokens_are_those_of_transformers(options):
+    program = Path(__file__).with_name("programs") / "vllm_tokens.py"
+    run_client("vllm-ascend", program, json.dumps(options), flags=("--chip", "910B", "--check", "--memory=1G"), timeout=900)
+
+
+def test_what_is_out_of_reach_fails_by_name():
+    code = """
+    import importlib.util, subprocess
+    assert importlib.util.find_spec("fla_npu") is None
+    from fla_npu.ops.ascendc import chunk_kda_fwd
+    with pytest.raises(NotImplementedError, match="fla_npu.ops.ascendc.chunk_kda_fwd is not simulated"):
+        chunk_kda_fwd()
+    with pytest.raises(ImportError, match="Ascend C kernels"):
+        import vllm_ascend.vllm_ascend_C
+    assert "910B4" in subprocess.check_output(["npu-smi", "info"], text=True)
+    """
+    run_code("vllm-ascend", code)
+
+
+def test_the_server_answers_on_loopback_alone():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    command = [sys.executable, "-m", "npu_tools", "run", "--client=vllm-ascend", "--memory=2G", "vllm", "serve", MODEL]
+    command += [f"--port={port}", "--enforce-eager", "--max-model-len=256", "--max-num-seqs=2", "--max-num-batched-tokens=256"]
+    server = psutil.Popen(command, env=os.environ | {"OMP_NUM_THREADS": "2"}, stdin=subprocess.DEVNULL)
+    try:
+        deadline = time.monotonic() + 900
+        while not (listening := [each.laddr.ip for each in server.net_connections() if each.status == "LISTEN" and each.laddr.port == port]):
+            assert server.poll() is None and time.monotonic() < deadline
+            time.sleep(1)
+        body = {"model": MODEL, "prompt": "The capital of France is", "max_tokens": 2, "temperature": 0}
+        request = urllib.request.Request(f"http://127.0.0.1:{port}/v1/completions", json.dumps(body).encode(), {"Content-Type": "application/json"})
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=600) as answer:
+            assert json.load(answer)["choices"][0]["text"] == " Paris."
+        assert listening == ["127.0.0.1"]
+    finally:
+        server.terminate()
+        server.wait(120)
