@@ -40,6 +40,7 @@ class Watch:
         self._npu, self._library = npu, sim._library()
         self._library.npusimLabelBlock.argtypes = [ctypes.c_void_p, ctypes.c_char_p]
         self._library.npusimGuesses.restype = self._library.npusimDescribePeak.restype = ctypes.c_char_p
+        self._reserved: collections.Counter[int] = collections.Counter()
         self._steps, self._has_stopped = 0, False
         self._started = self._last_progress = time.monotonic()
         torch.nn.modules.module.register_module_forward_hook(self._after_forward)
@@ -89,6 +90,9 @@ class Watch:
     def _after_step(self, optimizer: torch.optim.Optimizer, *_: object) -> None:
         self._label_optimizer(optimizer)
         self._catch_up()
+        if self._npu.is_initialized():
+            device = self._npu.current_device()
+            self._reserved[device] = max(self._reserved[device], self._npu.max_memory_reserved(device))
         self._steps += 1
         self._show_progress()
         if str(self._steps) == os.environ.get(options.STEPS):
@@ -128,6 +132,9 @@ class Watch:
             # torch_npu's history leaves out what its allocator adds to a block rather than split it.
             held = device["held"]
             held["temporaries"] = held.get("temporaries", 0) + max(device["peak_allocated"] - sum(held.values()), 0)
+            # The program may have reset the allocator's own peaks.
+            allocated = device["peak_allocated"] = sum(held.values())
+            device["peak_reserved"] = max(device["peak_reserved"], self._reserved[device["device"]], allocated)
             device["fits"] = self._npu.memory_stats(device["device"])["num_ooms"] == 0
         if path := os.environ.get(options.SNAPSHOT):
             self._write_snapshot(path)

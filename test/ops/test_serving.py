@@ -87,6 +87,16 @@ def test_the_legacy_operators_that_torch_npu_reaches():
     close(torch_npu.npu_indexing(x.npu(), [1, 0], [6, 5], [2, 3]), x[1::2, ::3])
     close(torch_npu.npu_sort_v2(x.npu(), -1, True), x.sort(descending=True).values)
     close(torch_npu.npu_linear(x.npu(), y.npu(), y[:, 0].npu()), x @ y.T + y[:, 0])
+    close(torch_npu.npu_transpose(x.npu(), [1, 0]), x.T)
+    close(torch_npu.npu_broadcast(x[:1].npu(), [3, 5]), x[:1].expand(3, 5))
+    close(torch_npu.npu_pad(x.npu(), [1, 0, 2, 3]), torch.nn.functional.pad(x, (2, 3, 1, 0)))
+    close(torch_npu.npu_max(x.npu(), 1)[1], x.argmax(1).int())
+    close(torch_npu.npu_min(x.npu(), 0)[0], x.amin(0))
+    labels = x.flip(0).softmax(1)
+    close(torch_npu.npu_softmax_cross_entropy_with_logits(x.npu(), labels.npu()), -(x.log_softmax(1) * labels).sum(1))
+    for fused, plain in [(torch_npu.npu_silu, torch.nn.functional.silu), (torch_npu.npu_mish, torch.nn.functional.mish)]:
+        close(fused(x.npu()), plain(x))
+        close(*(torch.autograd.grad(f(a.requires_grad_()).sum(), a)[0] for f, a in ((fused, x.npu()), (plain, x.clone()))))
     for p in (1, 2, float("inf")):
         grads = [torch.autograd.grad(torch.cdist(a.requires_grad_(), b, p).square().sum(), a)[0]
                  for a, b in ((x.npu(), y.npu()), (x.clone(), y))]

@@ -1,9 +1,10 @@
 """The docs' code runs or comes from the source, and what they point at exists."""
 
 import re
+import shutil
 
 import pytest
-from helpers import ROOT, run_python
+from helpers import ROOT, run, run_python
 
 GUIDE = "".join(page.read_text() for page in sorted(ROOT.glob("docs/guide/*.md")))
 PAGES = {page.name: page.read_text() for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]} | {"guide": GUIDE}
@@ -47,3 +48,17 @@ def test_each_feature_names_a_test():
     )
     assert len(rows) == PAGES["features.md"].count("\n|") - 2
     assert [name for name in rows if f"def {name}(" not in tests] == []
+
+
+@pytest.mark.simulator
+def test_the_readme_shows_a_real_transcript(tmp_path):
+    (program,), (transcript,) = blocks(PAGES["README.md"], "py"), blocks(PAGES["README.md"], "text")
+    (tmp_path / "attend.py").write_text(program)
+    command, *lines = transcript.splitlines()
+    printed = run(*command.split()[1:], cwd=tmp_path, status=1).stderr.replace(f"{tmp_path}/", "")
+    assert [line for line in lines if line.removesuffix("...").strip() not in printed] == []
+
+
+@pytest.mark.skipif(not shutil.which("actionlint"), reason="needs actionlint")
+def test_the_workflow():
+    run("actionlint", ROOT / "examples/ci/npu.yml")

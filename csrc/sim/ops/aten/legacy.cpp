@@ -107,6 +107,31 @@ SIM_UNLISTED_OP(
 SIM_UNLISTED_OP(SortV2, (In self, int64_t dim, bool descending, Out out), along(self, dim),
                 store(out, std::get<0>(at::sort(self, dim, descending))));
 
+SIM_UNLISTED_OP(SoftmaxCrossEntropy, (In self, In labels, Out loss, Out grad),
+                (expect_rank(call, self, 2, 2), expect_broadcasts(call, labels, self.sizes()),
+                 several(shaped({self.size(0)}, self), self)),
+                const at::Tensor logs = wide(self).log_softmax(1);
+                store({loss, grad}, std::tuple(-(logs* labels).sum(1), logs.exp() - labels)));
+
+Shape integers_of(In constant) {
+  const at::Tensor dense = constant.to(at::kLong).contiguous();
+  return Shape(Ints(dense.const_data_ptr<int64_t>(), dense.numel()));
+}
+
+// The amounts come in pairs, from the first dimension on.
+void pad_with_zeros(LegacyCall& c) {
+  const Shape amounts = integers_of(c.constant(1));
+  at::Tensor inside = c.out.at(0);
+  for (int64_t d = 0; d < c.in[0].dim(); ++d) inside = inside.narrow(d, Ints(amounts).at(2 * d), c.in[0].size(d));
+  c.launch<Out, Value>(aclnn("aclnnInplaceFillScalar"), c.out.at(0), at::Scalar(0));
+  c.launch<Out, Copied<In>>(aclnn("aclnnInplaceCopy"), inside, c.in[0]);
+}
+
+void extreme_with_index(LegacyCall& c, const char* name) {
+  c.launch<In, int64_t, bool, Out, IndexOut>(aclnn(name), c.in[0], c.attribute("dimension"),
+                                             c.attribute("keep_dims", 0), c.out.at(1), c.out.at(0));
+}
+
 void expect_in_place(const LegacyCall& c) {
   for (size_t i = 0; i < 3; ++i)
     TORCH_CHECK(c.out.at(i).const_data_ptr() == c.in[i].const_data_ptr(),
@@ -135,6 +160,18 @@ SIM_LEGACY(Identity, 1, copy_into(c, c.in[0]));
 SIM_LEGACY(Cast, 1, copy_into(c, c.in[0]));
 SIM_LEGACY(Slice, 3, copy_into(c, slice_of(c.in[0], c.constant(1), c.constant(2))));
 SIM_LEGACY(StridedSlice, 4, copy_into(c, strided_slice_of(c)));
+SIM_LEGACY(Transpose, 2, copy_into(c, c.in[0].permute(integers_of(c.constant(1)))));
+SIM_LEGACY(BroadcastTo, 2, copy_into(c, c.in[0].expand(c.out.at(0).sizes())));
+SIM_LEGACY(Pad, 2, pad_with_zeros(c));
+SIM_LEGACY(ArgMaxWithValue, 1, extreme_with_index(c, "aclnnMaxDim"));
+SIM_LEGACY(ArgMinWithValue, 1, extreme_with_index(c, "aclnnMinDim"));
+SIM_LEGACY(Swish, 1, TORCH_CHECK(c.attribute("scale", 1) == 1, "a scale other than 1 is not simulated");
+           (c.launch<In, Out>(aclnn("aclnnSilu"), c.in[0], c.out.at(0))));
+SIM_LEGACY(SwishGrad, 3, (c.launch<In, In, Out>(aclnn("aclnnSiluBackward"), c.in[0], c.in[1], c.out.at(0))));
+SIM_LEGACY(Mish, 1, (c.launch<In, Out>(aclnn("aclnnMish"), c.in[0], c.out.at(0))));
+SIM_LEGACY(MishGrad, 2, (c.launch<In, In, Out>(aclnn("aclnnMishBackward"), c.in[0], c.in[1], c.out.at(0))));
+SIM_LEGACY(SoftmaxCrossEntropyWithLogits, 2,
+           (c.launch<In, In, Out, Out>(kSoftmaxCrossEntropy, c.in[0], c.in[1], c.out.at(0), c.out.at(1))));
 SIM_LEGACY(Fill, 2, fill_with(c, c.in[1]));
 SIM_LEGACY(MatMul, 2, multiply(c));
 SIM_LEGACY(SortV2, 1,
