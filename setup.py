@@ -15,7 +15,8 @@ from setuptools.command.build_ext import build_ext
 ROOT = Path(__file__).parent.resolve()
 _NO_TORCH = """npu_backend is built against the torch that you have, and this environment has none. Run:
   pip install torch --index-url https://download.pytorch.org/whl/cpu
-and then this command again. With uv, also install setuptools, cmake, ninja and pyyaml, and pass --no-build-isolation."""
+and then this command again. With uv, also install setuptools, cmake, ninja and pyyaml,
+and pass --no-build-isolation."""
 
 
 @functools.cache

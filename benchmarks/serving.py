@@ -39,7 +39,16 @@ def _ratios() -> list[float]:
 
 
 def run() -> Iterator[Result]:
-    command = [sys.executable, "-m", "npu_tools", "run", "--client=vllm-ascend", "--memory=2G", "-m", "benchmarks.serving"]
+    command = [
+        sys.executable,
+        "-m",
+        "npu_tools",
+        "run",
+        "--client=vllm-ascend",
+        "--memory=2G",
+        "-m",
+        "benchmarks.serving",
+    ]
     printed = subprocess.run(command, check=True, capture_output=True, text=True).stdout
     ratios = next(line for line in printed.splitlines() if line.startswith("ratios "))
     yield Result("vllm-ascend, per token", "transformers on CPU", 3.0, json.loads(ratios.removeprefix("ratios ")))

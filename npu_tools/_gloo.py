@@ -54,7 +54,7 @@ def stand_alone(request: str) -> str:
 def _register(name: str, store: dist.Store, backend: c10d.Backend) -> str:
     group = _groups[name] = dist.ProcessGroup(store, backend.rank(), backend.size())
     group._register_backend(torch.device("cpu"), dist.ProcessGroup.BackendType.GLOO, backend)
-    c10d._register_process_group(name, group)
+    c10d._register_process_group(GroupName(name), group)
     return ""
 
 

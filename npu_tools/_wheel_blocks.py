@@ -23,7 +23,14 @@ class History:
     def __init__(self, npu: Any) -> None:
         self._npu, self._library = npu, sim._library()
         pointer, flag = ctypes.c_void_p, ctypes.c_bool
-        self._library.npusimPastBlockEvent.argtypes = [pointer, ctypes.c_size_t, ctypes.c_char_p, flag, flag, ctypes.c_int]
+        self._library.npusimPastBlockEvent.argtypes = [
+            pointer,
+            ctypes.c_size_t,
+            ctypes.c_char_p,
+            flag,
+            flag,
+            ctypes.c_int,
+        ]
         self._library.npusimLabelBlock.argtypes = [pointer, ctypes.c_char_p]
         ours = (_locations.client().parent, _locations.package().with_name("npu_tools"))
         self._libraries = (sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"), "<frozen", *map(str, ours))
@@ -37,12 +44,16 @@ class History:
         for segment in self._npu.memory_snapshot():
             for block in segment["blocks"]:
                 if block["state"] == "active_allocated" and not any(segment.get("segment_pool_id", ())):
-                    self._library.npusimPastBlockEvent(block["address"], block["size"], b"", False, False, segment["device"])
+                    self._library.npusimPastBlockEvent(
+                        block["address"], block["size"], b"", False, False, segment["device"]
+                    )
         self._restart()
 
     def _restart(self) -> None:
         self._told.clear()
-        self._npu.memory._record_memory_history(stacks="python", max_entries=sys.maxsize if self.is_kept else _MOST_ENTRIES)
+        self._npu.memory._record_memory_history(
+            stacks="python", max_entries=sys.maxsize if self.is_kept else _MOST_ENTRIES
+        )
 
     def label(self, device: int, blocks: list[int], kind: bytes) -> None:
         """A label waits for its place in the history, since the address may have had other owners."""
@@ -56,11 +67,15 @@ class History:
         if is_in_backward:
             has_grad_mode = any(frame["filename"].endswith("/checkpoint.py") for frame in frames)
         else:
-            has_grad_mode = not any(each["name"] == "decorate_context" or "/optim/" in each["filename"] for each in frames)
+            has_grad_mode = not any(
+                each["name"] == "decorate_context" or "/optim/" in each["filename"] for each in frames
+            )
         if own:
             self._latest_line = f"{own['filename']}:{own['line']}"
         location = self._latest_line if own else f"the backward pass after {self._latest_line}"
-        self._library.npusimPastBlockEvent(entry["addr"], size, location.encode(errors="replace"), is_in_backward, has_grad_mode, device)
+        self._library.npusimPastBlockEvent(
+            entry["addr"], size, location.encode(errors="replace"), is_in_backward, has_grad_mode, device
+        )
 
     def _pass_on_labels(self, device: int) -> None:
         for block, kind in self._labels.pop((device, self._allocations[device]), ()):

@@ -1,4 +1,4 @@
-"""Calls a custom aclnn operator from Python, under this backend or torch_npu. Projects from `op new` are built on it."""
+"""Calls a custom aclnn operator from Python, under this backend or torch_npu. Projects from `op new` use it."""
 
 from __future__ import annotations
 
@@ -149,7 +149,7 @@ class Operator:
 
     def _resolve(self, values: list[Any]) -> torch.device:
         """Puts plain tensors in the place of conjugate and negative views. Gives the device that all are on."""
-        devices = {}
+        devices: dict[torch.device, str] = {}
         for i, (name, kind) in enumerate(self._parameters.items()):
             if kind in _TENSORS and values[i] is not None:
                 tensors = [x.resolve_conj().resolve_neg() for x in (values[i] if kind == "Tensor[]" else [values[i]])]

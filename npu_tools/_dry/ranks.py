@@ -40,7 +40,7 @@ class _Store(dist.Store):
     def compare_set(self, key: str, expected_value: Any, desired_value: Any) -> bytes:
         return self._own.compare_set(key, expected_value, desired_value)
 
-    def wait(self, *_: Any) -> None:  # type: ignore[override]
+    def wait(self, *_: Any) -> None:
         """The others have done their part already."""
 
 

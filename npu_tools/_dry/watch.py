@@ -29,7 +29,12 @@ def _plain_npu_tensors(values: Iterable[Any]) -> Iterator[torch.Tensor]:
     for value in values:
         if is_traceable_wrapper_subclass(value):
             yield from _plain_npu_tensors(getattr(value, name) for name in value.__tensor_flatten__()[0])
-        elif isinstance(value, torch.Tensor) and value.device.type == "npu" and value.layout == torch.strided and not is_fake(value):
+        elif (
+            isinstance(value, torch.Tensor)
+            and value.device.type == "npu"
+            and value.layout == torch.strided
+            and not is_fake(value)
+        ):
             yield value
 
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import builtins
-import math
 import functools
+import math
 from collections.abc import Callable, Iterator
 from typing import Any
 

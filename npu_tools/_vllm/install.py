@@ -78,7 +78,9 @@ def _write_commands() -> None:
     for name, module in _COMMANDS.items():
         script = directory() / "commands" / name
         script.parent.mkdir(exist_ok=True)
-        script.write_text(f'#!/usr/bin/env python\nfrom {module} import main\n\nif __name__ == "__main__":\n    main()\n')
+        script.write_text(
+            f'#!/usr/bin/env python\nfrom {module} import main\n\nif __name__ == "__main__":\n    main()\n'
+        )
         script.chmod(0o755)
 
 

@@ -1,4 +1,4 @@
-"""Modules that vLLM or its plugin import at start-up, that have no build for this torch, and that text models never use."""
+"""Modules that vLLM imports at start-up, that have no build for this torch, and that text models never use."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ NEEDED_FOR = {
 
 
 class _Absent(type):
-    """A name from a placeholder. It can be imported, subclassed and named in annotations, and raises when it is used."""
+    """A name from a placeholder. It can be imported, subclassed and named in annotations. Using it raises."""
 
     def __getattr__(cls, name: str) -> _Absent:
         return _member(cls.__qualname__, name)

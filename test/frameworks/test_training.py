@@ -20,7 +20,10 @@ pytestmark = [
 @pytest.mark.parametrize(
     ("command", "wanted"),
     [
-        ([PROGRAMS / "llama_factory.py"], "aclnnGroupedMatmul aclnnMoeTokenPermute aclnnMoeTokenUnpermuteGrad aclnnRmsNorm"),
+        (
+            [PROGRAMS / "llama_factory.py"],
+            "aclnnGroupedMatmul aclnnMoeTokenPermute aclnnMoeTokenUnpermuteGrad aclnnRmsNorm",
+        ),
         ([*TWO_RANKS, PROGRAMS / "zero.py", 2], "aclnnEmbedding HcclAllGather"),
         ([*TWO_RANKS, PROGRAMS / "zero.py", 3], "aclnnEmbedding HcclReduceScatter"),
         ([PROGRAMS / "unet.py"], "aclnnFlashAttentionScore aclnnFlashAttentionScoreGrad aclnnGeGlu"),
@@ -38,4 +41,7 @@ def test_the_npu_path_runs(client, command, wanted, tmp_path):
 @both_clients
 def test_zero_3_in_a_dry_run(client, tmp_path):
     flags = "--dry", "--ranks=8"
-    assert "npu:0 fits" in run_client(client, PROGRAMS / "zero.py", 3, flags=flags, cwd=tmp_path, PYTHONPATH=PACKAGES).stderr
+    assert (
+        "npu:0 fits"
+        in run_client(client, PROGRAMS / "zero.py", 3, flags=flags, cwd=tmp_path, PYTHONPATH=PACKAGES).stderr
+    )

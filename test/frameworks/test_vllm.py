@@ -30,7 +30,9 @@ pytestmark = [
 )
 def test_greedy_tokens_are_those_of_transformers(options):
     program = Path(__file__).with_name("programs") / "vllm_tokens.py"
-    run_client("vllm-ascend", program, json.dumps(options), flags=("--chip", "910B", "--check", "--memory=1G"), timeout=900)
+    run_client(
+        "vllm-ascend", program, json.dumps(options), flags=("--chip", "910B", "--check", "--memory=1G"), timeout=900
+    )
 
 
 def test_what_is_out_of_reach_fails_by_name():
@@ -51,15 +53,29 @@ def test_the_server_answers_on_loopback_alone():
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     command = [sys.executable, "-m", "npu_tools", "run", "--client=vllm-ascend", "--memory=2G", "vllm", "serve", MODEL]
-    command += [f"--port={port}", "--enforce-eager", "--max-model-len=256", "--max-num-seqs=2", "--max-num-batched-tokens=256"]
+    command += [
+        f"--port={port}",
+        "--enforce-eager",
+        "--max-model-len=256",
+        "--max-num-seqs=2",
+        "--max-num-batched-tokens=256",
+    ]
     server = psutil.Popen(command, env=os.environ | {"OMP_NUM_THREADS": "2"}, stdin=subprocess.DEVNULL)
     try:
         deadline = time.monotonic() + 900
-        while not (listening := [each.laddr.ip for each in server.net_connections() if each.status == "LISTEN" and each.laddr.port == port]):
+        while not (
+            listening := [
+                each.laddr.ip
+                for each in server.net_connections()
+                if each.status == "LISTEN" and each.laddr.port == port
+            ]
+        ):
             assert server.poll() is None and time.monotonic() < deadline
             time.sleep(1)
         body = {"model": MODEL, "prompt": "The capital of France is", "max_tokens": 2, "temperature": 0}
-        request = urllib.request.Request(f"http://127.0.0.1:{port}/v1/completions", json.dumps(body).encode(), {"Content-Type": "application/json"})
+        request = urllib.request.Request(
+            f"http://127.0.0.1:{port}/v1/completions", json.dumps(body).encode(), {"Content-Type": "application/json"}
+        )
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=600) as answer:
             assert json.load(answer)["choices"][0]["text"] == " Paris."
         assert listening == ["127.0.0.1"]

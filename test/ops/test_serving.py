@@ -41,7 +41,8 @@ def test_weights_in_the_format_of_a_card():
 
     x, weights = (torch.randint(-9, 9, shape, dtype=torch.int8) for shape in [(4, 64), (2, 64, 32)])
     scale, sums = torch.ones(32).npu(), x.float() @ weights[0].float()
-    result = torch_npu.npu_quant_matmul(x.npu(), torch_npu.npu_format_cast(weights[0].npu(), 29), scale, output_dtype=torch.int32)
+    blocked = torch_npu.npu_format_cast(weights[0].npu(), 29)
+    result = torch_npu.npu_quant_matmul(x.npu(), blocked, scale, output_dtype=torch.int32)
     assert torch.equal(result.cpu(), sums.int())
     inputs = [torch_npu.npu_format_cast(weights.npu(), 29)], [torch.ones(2, 32).npu() / 256], torch.ones(4).npu()
     y, y_scale = torch_npu.npu_grouped_matmul_swiglu_quant_v2(x.npu(), *inputs, torch.tensor([4, 4]).npu())
@@ -94,9 +95,11 @@ def test_the_legacy_operators_that_torch_npu_reaches():
     close(torch_npu.npu_min(x.npu(), 0)[0], x.amin(0))
     labels = x.flip(0).softmax(1)
     close(torch_npu.npu_softmax_cross_entropy_with_logits(x.npu(), labels.npu()), -(x.log_softmax(1) * labels).sum(1))
-    for fused, plain in [(torch_npu.npu_silu, torch.nn.functional.silu), (torch_npu.npu_mish, torch.nn.functional.mish)]:
+    for name in ("silu", "mish"):
+        fused, plain = getattr(torch_npu, f"npu_{name}"), getattr(torch.nn.functional, name)
         close(fused(x.npu()), plain(x))
-        close(*(torch.autograd.grad(f(a.requires_grad_()).sum(), a)[0] for f, a in ((fused, x.npu()), (plain, x.clone()))))
+        sides = ((fused, x.npu()), (plain, x.clone()))
+        close(*(torch.autograd.grad(f(a.requires_grad_()).sum(), a)[0] for f, a in sides))
     for p in (1, 2, float("inf")):
         grads = [torch.autograd.grad(torch.cdist(a.requires_grad_(), b, p).square().sum(), a)[0]
                  for a, b in ((x.npu(), y.npu()), (x.clone(), y))]

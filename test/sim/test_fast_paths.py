@@ -143,4 +143,6 @@ def test_parked_blocks_keep_to_their_size_and_stream():
 def test_a_large_weight_is_widened_in_parts(dtype, rows):
     x, weight = torch.randn(*rows, 300).to(dtype), torch.randn(1001, 300).to(dtype)
     for matrix in (weight.T, weight.T.contiguous()):
-        torch.testing.assert_close((x.npu() @ matrix.npu()).cpu(), (x.float() @ matrix.float()).to(dtype), rtol=1e-2, atol=1e-3)
+        torch.testing.assert_close(
+            (x.npu() @ matrix.npu()).cpu(), (x.float() @ matrix.float()).to(dtype), rtol=1e-2, atol=1e-3
+        )

@@ -75,7 +75,11 @@ def test_an_installed_project(client, installed):
 @pytest.mark.slow
 @both_clients
 def test_it_is_skipped_in_a_dry_run_and_compiled_by_inductor(client, installed):
-    code = "import add_custom; x = torch.ones(1 << 30, device='npu'); print(torch.ops.customize.add_custom(x, x)[0].item())"
+    code = """
+        import add_custom
+        x = torch.ones(1 << 30, device="npu")
+        print(torch.ops.customize.add_custom(x, x)[0].item())
+    """
     assert run_code(client, code, PYTHONPATH=installed[1], flags=["--dry"]).stdout == "1.0\n"
     if client == "npu_backend":
         run_code(client, USES.replace("aot_eager", "inductor"), PYTHONPATH=installed[1])

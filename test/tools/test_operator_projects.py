@@ -60,7 +60,8 @@ def test_a_new_project_passes_its_own_test(tmp_path):
     info.write_text('{"AddCustom": {}}')
     code = f"""
         from npu_backend.cpp_extension import load
-        load("adapter", "{tmp_path}/AddCustom/adapter/add_custom.cpp", is_python_module=False, build_directory="{tmp_path}")
+        source = "{tmp_path}/AddCustom/adapter/add_custom.cpp"
+        load("adapter", source, is_python_module=False, build_directory="{tmp_path}")
         torch.ops.customize.add_custom(torch.ones(1).npu(), torch.ones(1).npu())
     """
     result = run_python(code, status=1, ASCEND_CUSTOM_OPP_PATH=tmp_path / "card")

@@ -7,8 +7,13 @@ import torch
 from diffusers import UNet2DConditionModel
 
 torch.manual_seed(0)
-blocks = {"down_block_types": ["CrossAttnDownBlock2D", "DownBlock2D"], "up_block_types": ["UpBlock2D", "CrossAttnUpBlock2D"]}
-on_cpu = UNet2DConditionModel(8, **blocks, block_out_channels=[32, 64], layers_per_block=1, cross_attention_dim=32, attention_head_dim=2)
+blocks = {
+    "down_block_types": ["CrossAttnDownBlock2D", "DownBlock2D"],
+    "up_block_types": ["UpBlock2D", "CrossAttnUpBlock2D"],
+}
+on_cpu = UNet2DConditionModel(
+    8, **blocks, block_out_channels=[32, 64], layers_per_block=1, cross_attention_dim=32, attention_head_dim=2
+)
 on_npu = copy.deepcopy(on_cpu).npu()
 for module in on_npu.modules():
     if hasattr(module, "set_use_npu_flash_attention"):
