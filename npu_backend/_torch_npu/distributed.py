@@ -8,7 +8,7 @@ __getattr__ = missing_names(__name__)
 
 
 def is_hccl_available() -> bool:
-    return torch.distributed.is_backend_available("hccl")
+    return "hccl" in torch.distributed.Backend.backend_list
 
 
 def _name_communicators() -> None:

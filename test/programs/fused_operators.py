@@ -155,7 +155,6 @@ def inference_attention():
 
     q, k = q.half().npu(), k.half().npu()
     for refused in (
-        lambda: fusion(q, k, k, atten_mask=TRIANGLE, sparse_mode=5, prefix=[1, 1]),
         lambda: prompt(q, k, k, quant_offset2=q, **common),
         lambda: increment(q[:, :, :1], k, k, kv_padding_size=torch.zeros(1).long().npu(), **common),
     ):

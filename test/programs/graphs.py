@@ -231,6 +231,31 @@ def test_a_replay_that_races():
     assert y.tolist() == [8] * 4
 
 
+def test_eager_work_between_two_captures_may_use_outputs_that_are_yet_to_be_written():
+    x, first, second = ones(), torch.npu.NPUGraph(), torch.npu.NPUGraph()
+    with torch.npu.graph(first):
+        doubled = x * 2
+    between = doubled + 1
+    with torch.npu.graph(second):
+        result = between * 2
+    first.replay()
+    torch.add(doubled, 1, out=between)
+    second.replay()
+    assert result.tolist() == [6] * 4
+
+
+@checked_only
+@ours_only
+def test_a_replay_that_uses_unwritten_values():
+    x, graph = torch.empty(4, device="npu"), torch.npu.NPUGraph()
+    with torch.npu.graph(graph):
+        doubled = x * 2
+        x.copy_(doubled)
+    with fails("uninitialized"):
+        graph.replay()
+        torch.npu.synchronize()
+
+
 def small_model():
     return nn.Sequential(nn.Linear(8, 16), nn.GELU(), nn.Dropout(0.2), nn.LayerNorm(16), nn.Linear(16, 3)).npu()
 

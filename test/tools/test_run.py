@@ -67,8 +67,8 @@ def test_float64_matmul_fails_as_on_a_card(client):
 
 
 def test_what_is_not_simulated_is_named():
-    result = run_code("torch_npu", "torch.ones(1).npu(); torch.npu.init_dump()", status=None)
-    assert result.returncode != 0 and "is not simulated; it is part of the vendor's profiler" in result.stderr
+    result = run_code("torch_npu", "torch.ones(1).npu(); torch.npu.init_dump()")  # it ignores the status
+    assert "aclmdlInitDump is not simulated; it is part of the vendor's profiler" in result.stderr
     code = "torch.npu.set_compile_mode(jit_compile=True); print((torch.ones(2).npu() * torch.ones(2).npu()).cpu())"
     result = run_code("torch_npu", code, status=None)
     assert result.returncode != 0 and result.stdout == "" and "legacy operator Mul is not simulated" in result.stderr

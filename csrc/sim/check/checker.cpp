@@ -35,10 +35,12 @@ class Checker final : public Observer {
     // A library may have put a handler of its own in front since the last copy.
     if (std::ranges::any_of(touches, is_pinned)) install_signal_handlers();
     return [&work, operation = admit(work, stream, touches)](Run run) {
-      follow_values(work.subject(), *operation);
+      follow_values(work, *operation);
       run();
     };
   }
+
+  void recording(const Work& work, Note&) override { note_captured_writes(work); }
 
   void allocated(Allocation& allocation) override {
     const auto note = std::make_shared<MemoryNote>();

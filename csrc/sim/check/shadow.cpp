@@ -49,7 +49,19 @@ void Shadow::mark_written(const Region& region, const Operation& writer) {
 
 void Shadow::mark_unwritten(const Region& region, uint64_t recycling) {
   const std::lock_guard held(mutex_);
+  captured_.erase(region.begin, region.end());
   if (latest_writer_ < recycling) states_.assign(region.begin, region.end(), State::kUnwritten);
+}
+
+void Shadow::mark_captured(const Region& region) {
+  const std::lock_guard held(mutex_);
+  captured_.assign(region.begin, region.end(), {});
+}
+
+void Shadow::count_captured_as_written(const Region& region) {
+  const std::lock_guard held(mutex_);
+  captured_.any(region.begin, region.end(),
+                [&](size_t begin, size_t end, auto) { return states_.erase(begin, end), false; });
 }
 
 at::Tensor Shadow::unwritten_elements(const Span& span, const at::Tensor& view) {

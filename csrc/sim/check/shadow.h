@@ -2,6 +2,8 @@
 // index decides which elements an operator uses.
 #pragma once
 
+#include <variant>
+
 #include "sim/check/region.h"
 #include "sim/check/report.h"
 #include "sim/runtime/interval_map.h"
@@ -19,6 +21,10 @@ class Shadow {
   // For a block that an allocator hands out again. Does nothing if work submitted after `recycling` has run already.
   void mark_unwritten(const Region& region, uint64_t recycling);
 
+  // See Note [Capturing in pieces].
+  void mark_captured(const Region& region);
+  void count_captured_as_written(const Region& region);
+
   // In the view's shape: 1 for an element that has an unwritten byte, and 0 for the others.
   at::Tensor unwritten_elements(const Span& span, const at::Tensor& view);
   void set_unwritten_elements(const Span& span, const at::Tensor& view, const at::Tensor& unwritten,
@@ -33,6 +39,7 @@ class Shadow {
   const size_t size_;
   std::mutex mutex_;
   IntervalMap<State> states_;
+  IntervalMap<std::monostate> captured_;
   std::unique_ptr<uint8_t[]> flags_;
   uint64_t latest_writer_ = 0;
 };

@@ -7,6 +7,10 @@
 // Note [An operator may ignore part of an input]
 // A trace reads only the diagonal, and a triangular solve one triangle. So before a report, the kernel is tried with
 // several values in the unwritten elements. If its results are the same each time, it does not use them.
+//
+// Note [Capturing in pieces]
+// A program that captures a model as several graphs runs the operators between them eagerly, on outputs that no replay
+// has written yet, and discards the results. So for eager work, what a graph will write counts as written.
 #include "sim/check/values.h"
 
 #include <ATen/TensorOperators.h>
@@ -42,6 +46,13 @@ void note_writes(const Work& work, const Operation& operation) {
   for (const Touch& touch : work.touches()) {
     Shadow* shadow = shadow_of(touch.span);
     if (shadow && writes(touch.access)) shadow->mark_written(Region(touch), operation);
+  }
+}
+
+void count_captured_as_written(const Work& work) {
+  for (const Touch& touch : work.touches()) {
+    Shadow* shadow = shadow_of(touch.span);
+    if (shadow && reads(touch.access)) shadow->count_captured_as_written(Region(touch));
   }
 }
 
@@ -107,7 +118,7 @@ void move_unwritten(const Call& call, size_t culprit, const Operation& operation
   }
 }
 
-// The outputs' bytes, with `value` in each unwritten element that is not an integer.
+// The computed outputs' bytes, with `value` in each unwritten element that is not an integer.
 std::vector<at::Tensor> results_with(const Call& call, double value) {
   std::vector<at::Tensor> tensors = call.tensors().vec(), results;
   for (size_t i = 0; i < tensors.size(); ++i) {
@@ -121,7 +132,9 @@ std::vector<at::Tensor> results_with(const Call& call, double value) {
   Call twin = call.with_tensors(std::move(tensors));
   twin.op().kernel(twin);
   for (size_t i = 0; i < twin.tensors().size(); ++i) {
-    if (call.operands()[i].span.size && writes(call.operands()[i].access))
+    const Operand& operand = call.operands()[i];
+    const bool is_copy = operand.access == Access::kWrite && is_moved(call.arguments()[operand.argument]);
+    if (operand.span.size && writes(operand.access) && !is_copy)
       results.push_back(twin.tensors()[i].reshape(-1).view(at::kByte));
   }
   return results;
@@ -174,7 +187,16 @@ void expect_written_inputs(const Work& work, const Operation& operation) {
 
 }  // namespace
 
-void follow_values(const Work& work, const Operation& operation) {
+void note_captured_writes(const Work& work) {
+  for (const Touch& touch : work.touches()) {
+    Shadow* shadow = shadow_of(touch.span);
+    if (shadow && touch.access == Access::kWrite) shadow->mark_captured(Region(touch));
+  }
+}
+
+void follow_values(const Work& submitted, const Operation& operation) {
+  const Work& work = submitted.subject();
+  if (!submitted.recording_note()) count_captured_as_written(work);
   if (const auto* call = dynamic_cast<const Call*>(&work)) return follow_operator(*call, operation);
   if (const auto* copy = dynamic_cast<const Copy*>(&work)) return follow_copy(*copy, operation);
   // Whether bytes are written does not travel between ranks: all that arrives counts as written.

@@ -155,7 +155,9 @@ aclError aclmdlRIDebugJsonPrint(aclmdlRI graph, const char* path, uint32_t) {
     SIM_CHECK_POINTER(path);
     std::vector<std::string> tasks;
     for (const auto& [lane, name] : find_live<Graphs>(graph, "graph")->listing()) {
-      tasks.push_back(c10::str("{\"name\": ", trace::quote(name), ", \"stream\": ", lane, "}"));
+      // Chrome's trace format, with a task's position for its time.
+      tasks.push_back(c10::str(R"({"name": )", trace::quote(name), R"(, "ph": "X", "pid": 0, "tid": )", lane,
+                               R"(, "ts": )", tasks.size(), R"(, "dur": 1})"));
     }
     SIM_CHECK((std::ofstream(path) << "[" << c10::Join(",\n ", tasks) << "]" << std::endl).good(),
               ACL_ERROR_INVALID_PARAM, "cannot write ", path, ": ", std::strerror(errno));

@@ -55,7 +55,7 @@ SIM_OP(aclnnSlogdet, (In self, Out sign, Out logarithm),
        store({sign, logarithm}, at::linalg_slogdet(wide(self))));
 SIM_OP(aclnnSvd, (In self, bool full, bool vectors, Out s, Out u, Out v), svd_results(self, full, vectors),
        svd(self, full, vectors, s, u, v));
-SIM_OP(aclnnTriangularSolve, (In self, In a, bool upper, bool transpose, bool unit, Out out, OptionalOut copy),
+SIM_OP(aclnnTriangularSolve, (In self, In a, bool upper, bool transpose, bool unit, Out out, Copied<OptionalOut> copy),
        at::meta::triangular_solve(self, a, upper, transpose, unit),
        store(out,
              at::linalg_solve_triangular(wide(transpose ? a.mT() : a), wide(self), upper != transpose, true, unit));
