@@ -58,7 +58,7 @@ def test_the_alias_matches_the_wheel():
 
 @pytest.mark.parametrize("client", ["npu_backend", pytest.param("torch_npu", marks=pytest.mark.slow)])
 def test_the_names_that_libraries_look_for(client, tmp_path):
-    run_client(client, PROGRAMS / "torch_npu_names_in_use.py", flags=(), cwd=tmp_path)
+    run_client(client, PROGRAMS / "torch_npu_names_in_use.py", flags=["--cann=8.3.RC1"], cwd=tmp_path)
 
 
 def test_the_page_of_operators_by_client_is_current():
