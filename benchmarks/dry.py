@@ -27,8 +27,9 @@ def _measure(size: str, ranks: int, is_fake: bool) -> None:
     elif ranks > 1:
         torch.distributed.init_process_group("hccl")
     device = "cpu" if is_fake else "npu"
+    mesh = torch.distributed.init_device_mesh(device, (ranks,)) if ranks > 1 else None
     with torch._subclasses.FakeTensorMode(allow_non_fake_inputs=True) if is_fake else torch.enable_grad():
-        model = example["build"](size, device)
+        model = example["build"](size, device, mesh)
         start = time.perf_counter()
         example["train"](model, device, tokens=2048, steps=2)
     print(json.dumps([time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024]))

@@ -16,15 +16,13 @@ SIZES = {
 }
 
 
-def build(size, device):
+def build(size, device, mesh=None):
     config = LlamaConfig(**SIZES[size], num_key_value_heads=8 if size == "70B" else 32, use_cache=False)
-    is_sharded = torch.distributed.is_initialized()
-    with torch.device("meta" if is_sharded else device):
+    with torch.device(device if mesh is None else "meta"):
         model = AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16)
-    if is_sharded:
+    if mesh is not None:
         from torch.distributed.fsdp import fully_shard
 
-        mesh = torch.distributed.init_device_mesh(device, (torch.distributed.get_world_size(),))
         for module in [*model.model.layers, model]:
             fully_shard(module, mesh=mesh)
         for module in model.modules():  # a real job would then load its checkpoint
@@ -47,8 +45,10 @@ if __name__ == "__main__":
     parser.add_argument("--tokens", type=int, default=2048)
     arguments = parser.parse_args()
     with contextlib.ExitStack() as cleanup:
+        mesh = None
         if "WORLD_SIZE" in os.environ:
             torch.npu.set_device(int(os.environ["LOCAL_RANK"]))
             torch.distributed.init_process_group("hccl")
             cleanup.callback(torch.distributed.destroy_process_group)
-        train(build(arguments.size, "npu"), "npu", arguments.tokens, steps=2)
+            mesh = torch.distributed.init_device_mesh("npu", (torch.distributed.get_world_size(),))
+        train(build(arguments.size, "npu", mesh), "npu", arguments.tokens, steps=2)

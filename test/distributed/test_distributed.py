@@ -7,7 +7,7 @@ import uuid
 
 import pytest
 import torch
-from helpers import ROOT, both_clients, run, run_client
+from helpers import ROOT, both_clients, ours_first, run, run_client
 
 from npu_tools import _locations
 
@@ -47,7 +47,7 @@ def two_ranks(tmp_path):
     return start
 
 
-@both_clients
+@ours_first
 @pytest.mark.parametrize("ranks", [2, pytest.param(4, marks=pytest.mark.slow)])
 def test_collectives(client, ranks):
     assert torchrun(client, ranks, PROGRAMS / "collectives.py", NPU_SIM_CHECK=int(ranks == 2)).count("passed") == ranks
@@ -58,6 +58,7 @@ def test_ddp(client):
     assert torchrun(client, 2, PROGRAMS / "data_parallel.py", NPU_SIM_CHECK=1).count("passed") == 2
 
 
+@pytest.mark.slow
 def test_sharding_and_checkpoints(tmp_path):
     assert torchrun("npu_backend", 2, PROGRAMS / "sharded.py", "save", tmp_path, NPU_SIM_CHECK=1).count("passed") == 2
     assert torchrun("npu_backend", 1, PROGRAMS / "sharded.py", "load", tmp_path).count("passed") == 1
@@ -68,7 +69,7 @@ def test_the_example_learns():
     assert float(re.search(r"accuracy: ([\d.]+)", torchrun("npu_backend", 2, ROOT / "examples/train_ddp.py"))[1]) > 90
 
 
-@both_clients
+@ours_first
 def test_a_result_that_is_used_before_wait_is_a_race(two_ranks, client):
     code = """
     work = dist.all_reduce(x, async_op=True)

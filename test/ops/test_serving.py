@@ -52,7 +52,7 @@ def test_weights_in_the_format_of_a_card():
     run_code("torch_npu", code)
 
 
-@both_clients
+@ours_first
 def test_adam_steps_and_format_casts(client):
     code = """
     import torch_npu

@@ -19,6 +19,7 @@ def test_bugs_are_found_and_correct_programs_pass(client):
     run_client(client, *PYTEST, *files, flags=("--check", "--strict"), cwd=ROOT / "test/sim/checked", OMP_NUM_THREADS=2)
 
 
+@pytest.mark.slow
 def test_models_and_amp_raise_no_alarm():
     skipped = "not torch_npu and not example and not sgd"  # the first two run in checked mode already
     run(*PYTEST, "--npu-check", "test_models.py", "test_amp.py", "-k", skipped, cwd=ROOT / "test/ops")

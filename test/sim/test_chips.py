@@ -7,7 +7,7 @@ import shutil
 import sys
 
 import pytest
-from helpers import ROOT, both_clients, run, run_client, run_code, run_python
+from helpers import ROOT, both_clients, ours_first, run, run_client, run_code, run_python
 
 pytestmark = pytest.mark.simulator
 
@@ -84,7 +84,7 @@ def errors_on_a_910b(client):
     return json.loads(run_client(client, "python", program, NPU_SIM_CHIP="910B", **RAISE_AT_ONCE).stdout)
 
 
-@both_clients
+@ours_first
 @pytest.mark.parametrize(
     ("case", "status", "reason"),
     [
@@ -258,7 +258,7 @@ def test_a_bad_value_names_its_variable_and_what_it_accepts(variable, value, acc
 # Toolkits.
 
 
-@both_clients
+@ours_first
 def test_an_older_toolkit_lacks_newer_operators(client):
     code = """
         import ctypes

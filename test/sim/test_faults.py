@@ -4,7 +4,7 @@ import gc
 
 import pytest
 import torch
-from helpers import both_clients, run_code, run_python, two_devices
+from helpers import ours_first, run_code, run_python, two_devices
 from programs import models
 
 from npu_tools import sim
@@ -79,7 +79,7 @@ def test_a_lost_device_spares_the_others():
     assert x.tolist() == [1, 1]
 
 
-@both_clients
+@ours_first
 def test_by_variable_and_exit_with_a_lost_device(client):
     code = """
     x = torch.ones(2, device="npu")

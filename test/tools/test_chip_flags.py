@@ -4,7 +4,7 @@ import json
 import re
 
 import pytest
-from helpers import both_clients, run, run_code
+from helpers import ours_first, run, run_code
 
 pytestmark = pytest.mark.simulator
 
@@ -24,7 +24,7 @@ def test_one_operator():
     assert re.search("'aclnnNeq'; the nearest are .*aclnnNeg", run("npu-backend", "chips", "aclnnNeq", status=1).stderr)
 
 
-@both_clients
+@ours_first
 @pytest.mark.parametrize(
     ("chip", "expected"),
     [

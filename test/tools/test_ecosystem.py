@@ -6,7 +6,7 @@ import textwrap
 
 import huggingface_hub
 import pytest
-from helpers import QUICK_COMPILE, ROOT, both_clients, run, run_client, run_code, run_python
+from helpers import QUICK_COMPILE, ROOT, both_clients, ours_first, run, run_client, run_code, run_python
 
 from npu_tools import _wheel_names
 
@@ -40,7 +40,7 @@ def test_the_alias_is_off_until_asked():
     """)
 
 
-@both_clients
+@ours_first
 @pytest.mark.parametrize("order", ["torch_npu, torch", "torch, torch_npu"])
 def test_import_order(client, order):
     assert run_client(client, "python", "-c", f"import {order}; print(torch.ones(1).npu().item())").stdout == "1.0\n"
@@ -65,7 +65,7 @@ def test_the_page_of_operators_by_client_is_current():
     assert run("python", ROOT / "tools/clients_page.py").stdout == (ROOT / "docs/torch-npu-operators.md").read_text()
 
 
-@both_clients
+@ours_first
 def test_assert_rtol_equal(client):
     code = """
         from torch_npu.testing.testcase import TestCase
@@ -78,7 +78,7 @@ def test_assert_rtol_equal(client):
     run_code(client, code)
 
 
-@both_clients
+@ours_first
 def test_float64_repeat_interleave_is_refused_or_right(client):
     code = """
         x = torch.ones(1, 2, dtype=torch.float64).npu()
@@ -92,7 +92,7 @@ def test_float64_repeat_interleave_is_refused_or_right(client):
     assert run_code(client, code).stdout == ("refused\n" if client == "torch_npu" else "right\n")
 
 
-@both_clients
+@ours_first
 def test_trainer_device_map_and_lora(client, tmp_path):
     run_client(
         client, PROGRAMS / "hugging_face.py", tmp_path, "trainer", "loading", "lora", flags=["--strict", "--devices", 2]

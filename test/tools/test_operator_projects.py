@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from helpers import both_clients, run, run_code, run_python
+from helpers import ours_first, run, run_code, run_python
 
 pytestmark = pytest.mark.simulator
 EVERYTHING = {
@@ -152,7 +152,7 @@ def overrides(tmp_path_factory):
     return packages
 
 
-@both_clients
+@ours_first
 def test_lookup_order(client, overrides, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
     for vendor in ("first", "second"):
@@ -173,7 +173,7 @@ def test_lookup_order(client, overrides, tmp_path, monkeypatch):
     assert run_code(client, ADD).stdout == "20.0 1.0\n"
 
 
-@both_clients
+@ours_first
 def test_a_custom_operator_is_checked(client, overrides, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
     op("deploy", overrides["first"])

@@ -8,7 +8,7 @@ import sysconfig
 from pathlib import Path
 
 import pytest
-from helpers import both_clients, run, run_client, run_code
+from helpers import both_clients, ours_first, run, run_client, run_code
 
 from npu_tools import _locations
 
@@ -46,7 +46,7 @@ def test_an_existing_sitecustomize_still_runs(tmp_path):
     assert run("npu-backend", "run", "python", "-c", "", PYTHONPATH=tmp_path).stdout.splitlines()[-1] == "mine"
 
 
-@both_clients
+@ours_first
 def test_strict(client):
     code = "print(torch.special.bessel_j0(torch.zeros(1).npu()).item())"
     assert run_code(client, code, flags=[], NPU_BACKEND_FALLBACK=None).stdout == "1.0\n"
@@ -74,7 +74,7 @@ def test_what_is_not_simulated_is_named():
     assert result.returncode != 0 and result.stdout == "" and "legacy operator Mul is not simulated" in result.stderr
 
 
-@both_clients
+@ours_first
 def test_torch_npu_installed_in_the_ordinary_way(client, tmp_path):
     """In this environment, plain `import torch` fails for want of a toolkit."""
     run(sys.executable, "-m", "venv", "--without-pip", tmp_path)
