@@ -170,8 +170,7 @@ const at::Tensor& Launch::stand_in(const at::Tensor& tensor, bool written) {
 
 aclTensor* Launch::tensor(const at::Tensor& argument, bool written) {
   if (!argument.defined()) return nullptr;
-  const bool usable =
-      argument.is_privateuseone() && argument.device().index() == device_ && !argument.is_conj() && !argument.is_neg();
+  const bool usable = argument.device() == c10::Device(kNPU, device_) && !argument.is_conj() && !argument.is_neg();
   const at::Tensor& tensor = usable ? argument : stand_in(argument, written || &argument == surely_written_);
   TORCH_CHECK(tensor.layout() == at::kStrided, op_.name, " needs dense tensors, but got layout ", tensor.layout());
   const aclDataType dtype = describe(*this, tensor.scalar_type());

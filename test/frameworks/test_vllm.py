@@ -23,16 +23,22 @@ pytestmark = [
 ]
 
 
+@pytest.fixture(autouse=True)
+def in_an_empty_directory(tmp_path, monkeypatch):
+    """vllm-ascend writes a configuration file where it is started."""
+    monkeypatch.chdir(tmp_path)
+
+
 @pytest.mark.parametrize(
     "options",
-    [{"enforce_eager": True}, {}, {"enforce_eager": True, "tensor_parallel_size": 2}],
+    # With asynchronous scheduling, the second device has the race that docs/vllm.md describes.
+    [{"enforce_eager": True}, {}, {"enforce_eager": True, "tensor_parallel_size": 2, "async_scheduling": False}],
     ids=["eager", "graphs", "two devices"],
 )
 def test_greedy_tokens_are_those_of_transformers(options):
     program = Path(__file__).with_name("programs") / "vllm_tokens.py"
-    run_client(
-        "vllm-ascend", program, json.dumps(options), flags=("--chip", "910B", "--check", "--memory=1G"), timeout=900
-    )
+    flags = "--chip", "910B", "--check", "--memory=1G"
+    run_client("vllm-ascend", program, json.dumps(options), flags=flags, timeout=900)
 
 
 def test_what_is_out_of_reach_fails_by_name():

@@ -28,6 +28,10 @@ def test_the_operators_that_communicate(client):
     run_client(client, *TWO_RANKS, program, flags=("--strict", "--check", "--chip", "910B"))
 
 
+def test_the_operators_that_the_alias_lacks():
+    run_cases("torch_npu", "wheel_operators.py", flags=("--strict", "--check", "--chip", "910B"))
+
+
 def test_weights_in_the_format_of_a_card():
     code = """
     import torch_npu

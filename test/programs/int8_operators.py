@@ -1,4 +1,4 @@
-"""Checks the vendor's int8 operators against plain formulas, under either client."""
+"""Checks the vendor's int8 and int4 operators against plain formulas, under either client."""
 
 import pytest
 import torch
@@ -90,8 +90,67 @@ def test_grouped_products_of_int8():
 
 
 def test_a_product_with_an_int4_weight():
-    x, weight, scale = half(ROWS, WIDTH), torch.randint(-8, 8, (WIDTH, COLUMNS), dtype=torch.int32), half(COLUMNS) / 8
-    pack = torch_npu.npu_convert_weight_to_int4pack
-    for packed in (pack(weight.npu()), pack(weight.T.contiguous().npu()).T):
+    x, weight, scale = half(ROWS, WIDTH), int4(WIDTH, COLUMNS), half(COLUMNS) / 8
+    for packed in (pack(weight), pack(weight.T.contiguous()).T):
         result = torch_npu.npu_weight_quant_batchmatmul(x.npu(), packed, scale.npu())
         close(result, x.float() @ (weight * scale.float()), 2e-2)
+
+
+def int4(*shape):
+    return torch.randint(-8, 8, shape, dtype=torch.int32)
+
+
+def pack(values):
+    return torch_npu.npu_convert_weight_to_int4pack(values.flatten(0, -2).npu()).view(*values.shape[:-1], -1)
+
+
+def unpack(words):
+    nibbles = torch.stack([words.cpu() >> shift & 15 for shift in range(0, 32, 4)], -1).flatten(-2)
+    return torch.where(nibbles > 7, nibbles - 16, nibbles)
+
+
+def test_conversions_to_and_from_int4():
+    x, scale = 4 * half(ROWS, WIDTH), torch.rand(WIDTH) + 0.5
+    words = torch_npu.npu_quantize(x.float().npu(), scale.npu(), None, torch.quint4x2, -1, False)
+    assert_close(unpack(words).float(), (x * scale).clamp(-8, 7), rtol=0, atol=0.51)
+    close(torch_npu.npu_anti_quant(words, scale.npu(), src_dtype=torch.quint4x2), unpack(words) * scale)
+    words, step = torch_npu.npu_dynamic_quant(x.npu(), dst_type=torch.quint4x2)
+    close(step * 7, x.abs().amax(-1))
+    assert_close(unpack(words).float(), x / step.cpu()[:, None], rtol=0, atol=0.51)
+    values = unpack(torch_npu.npu_dynamic_quant_asymmetric(x.npu(), dst_type=torch.quint4x2)[0])
+    assert values.amin(-1).tolist() == [-8] * ROWS and values.amax(-1).tolist() == [7] * ROWS
+
+
+def test_a_product_of_int4():
+    x, weight, scale, row_scale = int4(ROWS, WIDTH), int4(WIDTH, COLUMNS), torch.rand(COLUMNS) / 10, torch.rand(ROWS)
+    for packed in (pack(weight), pack(weight.T.contiguous()).T):
+        options = {"pertoken_scale": row_scale.npu(), "output_dtype": torch.float16}
+        result = torch_npu.npu_quant_matmul(pack(x), packed, scale.npu(), **options)
+        close(result, x @ weight * scale * row_scale[:, None])
+
+
+def test_a_product_of_int8_by_int4():
+    x, weight, scale, row_scale = int8(ROWS, 512), int4(512, COLUMNS), half(2, COLUMNS).float(), torch.rand(ROWS, 1)
+    restored = weight * scale.repeat_interleave(256, 0)
+    packed = torch_npu.npu_trans_quant_param(scale.flatten().npu()).view(2, COLUMNS)
+    options = {"offset": 8 * restored.sum(0).npu(), "pertoken_scale": row_scale.npu(), "group_sizes": [0, 0, 256]}
+    result = torch_npu.npu_quant_matmul(x.npu(), pack(weight), packed, output_dtype=torch.float16, **options)
+    close(result, x.float() @ restored * row_scale, 1e-2)
+
+
+@pytest.mark.parametrize("bits", ["8 by 8", "8 by 4", "4 by 4"])
+def test_grouped_products_with_swiglu(bits):
+    x, weights, experts = int4(ROWS, WIDTH), int4(3, WIDTH, COLUMNS), torch.tensor([0, 0, 2, 2, 2])
+    scale, row_scale, smooth = half(3, COLUMNS).float() / 64, torch.rand(ROWS), torch.rand(3, COLUMNS // 2)
+    restored = weights * scale[:, None]
+    gate, up = (torch.einsum("rw,rwc->rc", x.float(), restored[experts]) * row_scale[:, None]).chunk(2, -1)
+    expected = F.silu(gate) * up * (smooth[experts] if bits == "4 by 4" else 1)
+    rows, weight, options = {
+        "8 by 8": (x.char().npu(), weights.char().npu(), {}),
+        "8 by 4": (x.char().npu(), pack(weights), {"weight_assist_matrix": [8 * restored.sum(1).npu()]}),
+        "4 by 4": (pack(x), pack(weights), {"smooth_scale": smooth.npu()}),
+    }[bits]
+    arguments = rows, [weight], [scale.npu()], row_scale.npu(), torch.tensor([2, 2, 5]).npu()
+    y, step = torch_npu.npu_grouped_matmul_swiglu_quant_v2(*arguments, **options)
+    close(step * 127, expected.abs().amax(-1))
+    rounds_to(y, expected / step.cpu()[:, None])

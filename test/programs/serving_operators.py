@@ -108,11 +108,14 @@ def rotary():
 
     angles, q, k = torch.randn(20, 4), half(5, HEADS, WIDTH), half(5, SHARED, WIDTH)
     cache = torch.cat([angles.cos(), angles.sin()], -1).half().npu()
-    for positions, mode in itertools.product(
-        (torch.randint(20, [5]), torch.randint(20, [3, 5])), ("half", "interleave")
-    ):
-        chosen = angles[positions.expand(3, 5)[[0, 0, 1, 2]].T, torch.arange(4)]
-        options = {"rotary_mode": mode} | ({"mrope_section": [2, 1, 1]} if positions.dim() == 2 else {})
+    forms = [
+        (torch.randint(20, [5]), [0, 0, 0, 0], {}),
+        (torch.randint(20, [3, 5]), [0, 0, 1, 2], {"mrope_section": [2, 1, 1]}),
+        (torch.randint(20, [3, 5]), [0, 1, 2, 0], {"mrope_section": [2, 1, 1], "cache_mode": "interleave"}),
+    ]
+    for (positions, axes, form), mode in itertools.product(forms, ("half", "interleave")):
+        chosen = angles[positions.expand(3, 5)[axes].T, torch.arange(4)]
+        options = {"rotary_mode": mode} | form
         results = torch_npu.npu_mrope(positions.npu(), q.flatten(1).npu(), k.flatten(1).npu(), cache, WIDTH, **options)
         real, imaginary = (slice(0, 4), slice(4, 8)) if mode == "half" else (slice(0, 8, 2), slice(1, 8, 2))
         for result, x in zip(results, (q.float(), k.float()), strict=True):

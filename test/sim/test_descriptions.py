@@ -111,6 +111,10 @@ def test_calls_that_only_torch_npu_makes():
     padded = convolve(x.npu(), weight.npu(), None, [1, 1], [1] * 4, [1, 1], False, [0, 0], 1)
     torch.testing.assert_close(padded.cpu(), torch.conv2d(x, weight, padding=1), rtol=1e-4, atol=1e-4)
 
+    point = torch.tensor([[1.0, 0]]).half().npu().requires_grad_()
+    torch.cdist(point, torch.tensor([[-1e-4, 0.5]]).half().npu(), float("inf")).sum().backward()
+    assert point.grad.tolist() == [[1, 0]]
+
     rows = torch.tensor([[1.0, 2, 0, 3], [0, 5, 0, 0]])
     torch.testing.assert_close(rows.npu().renorm(0, 0, 1.5).cpu(), rows * torch.tensor([[0.5], [1]]))
     assert torch.nn.functional.hardsigmoid(torch.tensor([-4, 0, 4], dtype=torch.int32).npu()).tolist() == [0, 0, 1]

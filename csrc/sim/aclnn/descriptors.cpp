@@ -170,11 +170,11 @@ aclTensor* aclCreateTensor(const int64_t* sizes, uint64_t rank, aclDataType dtyp
   return create<aclTensor>(__func__, [&](TensorDescriptor& slot) {
     SIM_CHECK(rank <= kMaxRank && storage_rank <= kMaxRank, ACLNN_ERR_PARAM_INVALID, "a rank is over ", kMaxRank);
     SIM_CHECK((sizes || rank == 0) && (storage_sizes || storage_rank == 0), ACLNN_ERR_PARAM_INVALID, "sizes are null");
-    slot.sizes.clear();
-    slot.strides.clear();
+    slot.sizes.resize_for_overwrite(rank);
+    slot.strides.resize_for_overwrite(rank);
     for (uint64_t d = 0; d < rank; ++d) {
-      slot.sizes.push_back(sizes[d]);
-      if (strides) slot.strides.push_back(strides[d]);
+      slot.sizes[d] = sizes[d];
+      if (strides) slot.strides[d] = strides[d];
     }
     if (!strides) slot.strides = c10::contiguous_strides(slot.sizes);
     slot.storage_numel = 1;

@@ -12,15 +12,22 @@ namespace npusim {
 class PlainAten {
  public:
   PlainAten() {
+    keys_.set_included(c10::DispatchKeySet(c10::DispatchKey::BackendSelect));
+    keys_.set_excluded(kExcluded);
     if (at::hasCallbacks()) [[unlikely]]
       unprofiled_.emplace();
   }
+
+  PlainAten(const PlainAten&) = delete;
+  ~PlainAten() { keys_ = saved_; }
 
  private:
   static constexpr c10::DispatchKeySet kExcluded =
       c10::autograd_dispatch_keyset_with_ADInplaceOrView | c10::autocast_dispatch_keyset | c10::python_ks;
 
-  c10::impl::ForceDispatchKeyGuard keys_{c10::DispatchKeySet(c10::DispatchKey::BackendSelect), kExcluded};
+  // ForceDispatchKeyGuard would look up the thread's keys three times.
+  c10::impl::PODLocalDispatchKeySet& keys_ = c10::impl::raw_local_dispatch_key_set;
+  const c10::impl::PODLocalDispatchKeySet saved_ = keys_;
   std::optional<at::DisableRecordFunctionGuard> unprofiled_;
 };
 

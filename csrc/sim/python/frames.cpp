@@ -107,14 +107,16 @@ bool is_library(std::string_view file) {
   return package_directory().ends_with("/npu_backend/") && file.starts_with(package_directory());
 }
 
+// The user's innermost line, or else the innermost of all. What calls spawn_main is a line that multiprocessing wrote.
 std::string python_line() {
   Position chosen;
   for (Frame* frame = this_threads_frame(); frame; frame = caller(frame)) {
     const Position here = position(frame);
     if (!here.code) continue;
-    const bool is_users = !is_library(utf8(here.code->co_filename));
+    const std::string file = utf8(here.code->co_filename);
+    const bool is_users = !is_library(file);
     if (is_users || !chosen.code) chosen = here;
-    if (is_users) break;
+    if (is_users || (file.ends_with("/multiprocessing/spawn.py") && utf8(here.code->co_name) == "spawn_main")) break;
   }
   if (!chosen.code) return "";
   const int line = SIM_PYTHON(PyCode_Addr2Line)(chosen.code, chosen.offset);

@@ -8,7 +8,7 @@
 namespace npusim {
 
 template <class Body>
-int entry(const char* call, Body&& body) noexcept {
+C10_ALWAYS_INLINE int entry(const char* call, Body&& body) noexcept {
   int status = ACL_SUCCESS;
   try {
     body();

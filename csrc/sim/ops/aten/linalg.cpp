@@ -43,6 +43,13 @@ Result cdist_gradient(Call& call, In grad, In x1, In x2, In output) {
   return shaped(with_size(sizes, -1, x1.size(-1)), x1);
 }
 
+// ATen seeks the differences that equal the distance, and finds none once that is rounded to half precision.
+// op-plugin's test of cdist's gradient shows that a card takes those that reach it.
+at::Tensor farthest_gradient(In grad, In x1, In x2, In distances) {
+  const at::Tensor differences = x1.unsqueeze(-2) - x2.unsqueeze(-3);
+  return (grad.unsqueeze(-1) * differences.sign() * differences.abs().ge(distances.unsqueeze(-1))).sum(-2);
+}
+
 }  // namespace
 
 SIM_OP(aclnnInverse, (In self, Out out), square_matrices(self), store(out, std::get<0>(at::linalg_inv_ex(wide(self)))));
@@ -66,8 +73,9 @@ SIM_OP(aclnnCdist, (In x1, In x2, float p, int64_t mode, Out out), fractional(di
 // Here an infinite order is written as -1.
 SIM_OP(aclnnCdistBackward, (In grad, In x1, In x2, In output, float p, Out grad_input),
        cdist_gradient(call, grad, x1, x2, output),
-       store(grad_input, at::_cdist_backward(wide(grad).contiguous(), wide(x1), wide(x2), p == -1 ? INFINITY : p,
-                                             wide(output).contiguous())));
+       store(grad_input, p == -1 || std::isinf(p) ? farthest_gradient(wide(grad), wide(x1), wide(x2), output)
+                                                  : at::_cdist_backward(wide(grad).contiguous(), wide(x1), wide(x2), p,
+                                                                        wide(output).contiguous())));
 SIM_OP(aclnnPdist, (In self, float p, Out out),
        (expect_rank(call, self, 2, 2), fractional({self.size(0) * (self.size(0) - 1) / 2})),
        store(out, at::pdist(wide(self), p)));

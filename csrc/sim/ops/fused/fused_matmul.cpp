@@ -4,11 +4,10 @@
 namespace npusim {
 namespace {
 
-Shape product_sizes(Call& call, In x, In weight) {
-  expect_rank(call, x, 2, 6);
-  expect_rank(call, weight, 2, 6);
-  TORCH_CHECK(x.size(-1) == weight.size(-2), "shapes ", x.sizes(), " and ", weight.sizes(), " cannot be multiplied");
-  return concat(at::infer_size_dimvector(leading(x, 2), leading(weight, 2)), {x.size(-2), weight.size(-1)});
+Shape product_sizes(Ints x, Ints weight) {
+  TORCH_CHECK(x.back() == weight.end()[-2], "shapes ", x, " and ", weight, " cannot be multiplied");
+  return concat(at::infer_size_dimvector(x.slice(0, x.size() - 2), weight.slice(0, weight.size() - 2)),
+                {x.end()[-2], weight.back()});
 }
 
 // Clients pass an empty tensor for some arguments that they do not use.
@@ -18,50 +17,66 @@ void expect_unused(Call& call, std::initializer_list<at::Tensor> arguments) {
   }
 }
 
-Result quant_matmul_result(Call& call, In x1, In x2, const Dequantization& then, bool transposed, int64_t group_sizes) {
-  expect_int8(call, x1);
-  expect_int8(call, x2);
-  call.accept_private_format(x2);
-  TORCH_CHECK(!transposed, "a transpose by flag is not simulated");
-  TORCH_CHECK(group_sizes == 0, "group_sizes is not simulated");
-  const Shape sizes = product_sizes(call, x1, x2);
-  TORCH_CHECK(then.scale.dim() < 2 || then.scale.size(-2) == 1, "a scale for each block is not simulated");
-  expect_scale(call, then.scale);
-  expect_broadcasts(call, then.scale, {1, x2.size(-1)});
-  expect_broadcasts(call, then.offset, {1, x2.size(-1)});
-  expect_shape(call, then.row_scale, {x1.size(-2)});
-  expect_broadcasts(call, then.bias, with_size(sizes, std::ssize(sizes) - 2, 1));
-  return shaped(sizes, holders_of(at::kFloat) | bit(at::kChar) | bit(at::kInt));
-}
+// Both operands are int8, or both are int4; or x is int8 and the weight int4, which is a split product.
+struct Quantized {
+  at::Tensor x, weight;
+  Dequantization then;
+  at::Tensor assist;
 
-// A product whose weight alone is int8, or int4. An int32 holds eight int4, of a row or else of a column.
+  bool is_split() const { return is_int4(weight) && !is_int4(x); }
+  int64_t depth() const { return is_int4(x) ? 8 * x.size(-1) : x.size(-1); }
+
+  // The lowest 16 bits of `group_sizes` are the rows of the weight that share a scale.
+  Result result(Call& call, bool transposed, int64_t group_sizes) const {
+    call.accept_private_format(weight);
+    for (In operand : {x, weight}) expect_rank(call, operand, 2, is_split() ? 2 : 6);
+    TORCH_CHECK(!transposed, "a transpose by flag is not simulated");
+    TORCH_CHECK(is_int4(weight) || !is_int4(x), "an int4 x1 needs an int4 x2");
+    const Shape sizes =
+        product_sizes(unpacked_sizes(call, x), unpacked_sizes(call, weight, packed_dim(weight, depth())));
+    const int64_t m = sizes.end()[-2], n = sizes.back();
+    expect_scale(call, then.scale);
+    if (is_split()) {
+      const int64_t run = group_sizes & UINT16_MAX ? group_sizes & UINT16_MAX : depth();
+      TORCH_CHECK(run > 0 && depth() % run == 0, "the group size must divide ", depth());
+      TORCH_CHECK(assist.defined() && then.row_scale.defined(), "int8 by int4 needs an offset and a pertoken_scale");
+      expect_unused(call, {then.bias, then.offset});
+      expect_shape(call, then.scale, {depth() / run, n});
+      expect_shape(call, assist, {n});
+      expect_numel(call, then.row_scale, m);
+      return fractional(sizes);
+    }
+    expect_unused(call, {assist});
+    TORCH_CHECK(group_sizes == 0, "group_sizes is simulated only for int8 by int4");
+    TORCH_CHECK(then.scale.dim() < 2 || then.scale.size(-2) == 1, "a scale for each block is not simulated");
+    expect_broadcasts(call, then.scale, {1, n});
+    expect_broadcasts(call, then.offset, {1, n});
+    expect_shape(call, then.row_scale, {m});
+    expect_broadcasts(call, then.bias, with_size(sizes, std::ssize(sizes) - 2, 1));
+    return shaped(sizes, holders_of(at::kFloat) | bit(at::kChar) | bit(at::kInt));
+  }
+
+  void run(In out) const {
+    const at::Tensor matrix = unpacked(weight, packed_dim(weight, depth()));
+    store_saturating(out, is_split() ? split_product(x, matrix, then.scale, assist) * then.row_scale.reshape({-1, 1})
+                                     : int8_product(unpacked(x), matrix, then, out.scalar_type()));
+  }
+};
+
+// A product whose weight alone is int8, or int4.
 struct WeightOnly {
   at::Tensor x, weight, scale, offset, out_scale, out_offset, bias;
   int64_t group_size;  // the rows of the weight that share a scale, or 0 for all
 
-  bool is_packed() const { return weight.scalar_type() == at::kInt; }
-  int64_t packed_dim() const { return weight.size(-2) == x.size(-1) ? -1 : -2; }
-
-  at::Tensor unpacked() const {
-    if (!is_packed()) return weight;
-    const at::Tensor shifts = at::arange(28, -1, -4, at::kInt),
-                     words = weight.transpose(packed_dim(), -1).unsqueeze(-1);
-    return words.bitwise_left_shift(shifts).bitwise_right_shift(28).flatten(-2).transpose(packed_dim(), -1);
-  }
-
   Result result(Call& call) const {
     call.accept_private_format(weight);
-    expect_rank(call, weight, 2, 6);
-    if (!is_packed()) expect_int8(call, weight);
-    const at::Tensor whole =
-        !is_packed() ? weight
-                     : at::empty(with_size(weight.sizes(), packed_dim(), 8 * weight.size(packed_dim())), at::kMeta);
+    for (In operand : {x, weight}) expect_rank(call, operand, 2, 6);
     TORCH_CHECK(x.is_floating_point(), "x must be floating point");
     TORCH_CHECK(scale.is_floating_point(), "a packed antiquant_scale is not simulated");
     TORCH_CHECK(group_size >= 0, "antiquant_group_size is negative");
     TORCH_CHECK(out_scale.defined() || !out_offset.defined(), "quant_offset needs quant_scale");
-    const Shape sizes = product_sizes(call, x, whole);
-    const int64_t k = whole.size(-2), n = whole.size(-1);
+    const Shape sizes = product_sizes(x.sizes(), unpacked_sizes(call, weight, packed_dim(weight, x.size(-1))));
+    const int64_t k = x.size(-1), n = sizes.back();
     if (group_size > 0) {
       expect_shape(call, scale, {(k + group_size - 1) / group_size, n});
     } else {
@@ -78,8 +93,8 @@ struct WeightOnly {
       if (group_size == 0 || !parameter.defined()) return parameter;
       return parameter.index_select(0, at::arange(x.size(-1), at::kLong).floor_divide(group_size));
     };
-    at::Tensor y =
-        at::matmul(x.to(at::kFloat), antiquantized(unpacked(), per_row(scale), per_row(offset)).to(at::kFloat));
+    const at::Tensor matrix = unpacked(weight, packed_dim(weight, x.size(-1)));
+    at::Tensor y = at::matmul(x.to(at::kFloat), antiquantized(matrix, per_row(scale), per_row(offset)).to(at::kFloat));
     if (bias.defined()) y += bias;
     store_saturating(out, out_scale.defined() ? rescaled(y, out_scale, out_offset) : y);
   }
@@ -106,10 +121,10 @@ Result transposed_result(Call& call, In x1, In x2, Ints perm_x1, Ints perm_x2, I
       name,                                                                                                            \
       (In x1, In x2, OptionalIn pertoken_scale, In scale, OptionalIn y_scale, OptionalIn x1_offset, OptionalIn offset, \
        OptionalIn y_offset, OptionalIn bias, bool transpose_x1, bool transpose_x2, int64_t group_sizes, Out out),      \
-      (expect_unused(call, {y_scale, x1_offset, y_offset}),                                                            \
-       quant_matmul_result(call, x1, x2, {bias, scale, pertoken_scale, offset}, transpose_x1 || transpose_x2,          \
-                           group_sizes)),                                                                              \
-      store_saturating(out, int8_product(x1, x2, {bias, scale, pertoken_scale, offset}, out.scalar_type())))
+      (expect_unused(call, {y_scale, x1_offset}),                                                                      \
+       Quantized{x1, x2, {bias, scale, pertoken_scale, offset}, y_offset}.result(call, transpose_x1 || transpose_x2,   \
+                                                                                 group_sizes)),                        \
+      Quantized{x1, x2, {bias, scale, pertoken_scale, offset}, y_offset}.run(out))
 
 SIM_QUANT_MATMUL(aclnnQuantMatmulV5);
 SIM_QUANT_MATMUL(aclnnQuantMatmulWeightNz);

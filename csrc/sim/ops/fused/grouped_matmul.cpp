@@ -211,33 +211,53 @@ at::Tensor ends_as_tensor(Ints ends) {
   return ends.empty() ? at::Tensor() : at::tensor(ends);
 }
 
-Results swiglu_results(Call& call, In x, Ins weight, Ins scale, In row_scale, In list, int64_t list_type, In out,
-                       std::initializer_list<std::pair<const char*, bool>> unsimulated) {
-  for (In each : weight) call.accept_private_format(each);
-  for (const auto& [name, is_given] : unsimulated) TORCH_CHECK(!is_given, name, " is not simulated");
-  TORCH_CHECK(weight.size() == 1 && scale.size() == 1, "weight and weight_scale must each be one tensor");
-  for (In each : {x, weight[0], out}) expect_int8(call, each);
-  expect_rank(call, x, 2, 2);
-  expect_rank(call, weight[0], 3, 3);
-  const int64_t count = weight[0].size(0), n = weight[0].size(2);
-  TORCH_CHECK(n > 0 && n % 2 == 0, "the weight must have an even number of columns");
-  expect_shape(call, weight[0], {count, x.size(1), n});
-  expect_shape(call, scale[0], {count, n});
-  expect_scale(call, scale[0]);
-  expect_shape(call, row_scale, {x.size(0)});
-  expect_group_list(call, list, list_type, count);
-  return several(shaped({x.size(0), n / 2}, bit(at::kChar)), shaped({x.size(0)}, bit(at::kFloat)));
-}
+// A quantized product for each expert, then SwiGLU, and then int8 again.
+struct GroupedSwiglu {
+  at::Tensor x;
+  Ins weights, scales, assists;
+  at::Tensor row_scale, smooth, list;
+  int64_t list_type;
 
-void grouped_swiglu(In x, In weight, In scale, In row_scale, In list, int64_t list_type, In out, In out_scale) {
-  for (const Group& group : groups_in(list, list_type, x.size(0))) {
-    if (group.size == 0) continue;
-    const auto rows = [&](In whole) { return whole.narrow(0, group.begin, group.size); };
-    const Dequantization then{.scale = scale[group.index], .row_scale = rows(row_scale)};
-    const auto half = int8_product(rows(x), weight[group.index], then, at::kFloat).chunk(2, -1);
-    store({rows(out), rows(out_scale)}, int8_per_row(at::silu(half[0]) * half[1]));
+  bool is_split() const { return is_int4(weights[0]) && !is_int4(x); }
+
+  Results results(Call& call, In out, std::initializer_list<std::pair<const char*, bool>> unsimulated) const {
+    for (In each : weights) call.accept_private_format(each);
+    for (const auto& [name, is_given] : unsimulated) TORCH_CHECK(!is_given, name, " is not simulated");
+    TORCH_CHECK(weights.size() == 1 && scales.size() == 1, "weight and weight_scale must each be one tensor");
+    In weight = weights[0], scale = scales[0];
+    TORCH_CHECK(weight.dim() != 5, "a weight in tiles, with 5 dimensions, is not simulated");
+    TORCH_CHECK(is_int4(weight) || !is_int4(x), "an int4 x needs an int4 weight");
+    TORCH_CHECK(assists.size() == is_split(), "weight_assist_matrix is one tensor for int8 by int4, and else absent");
+    TORCH_CHECK(is_int4(x) || !smooth.defined(), "smooth_scale is simulated only for an int4 x");
+    expect_int8(call, out);
+    expect_rank(call, x, 2, 2);
+    expect_rank(call, weight, 3, 3);
+    const int64_t count = weight.size(0), k = unpacked_sizes(call, x)[1], n = unpacked_sizes(call, weight)[2];
+    TORCH_CHECK(n > 0 && n % 2 == 0, "the weight must have an even number of columns");
+    expect_shape(call, weight, {count, k, weight.size(2)});
+    const bool has_runs = is_split() && scale.dim() == 3 && scale.size(1) > 0 && k % scale.size(1) == 0;
+    expect_shape(call, scale, has_runs ? Shape{count, scale.size(1), n} : Shape{count, n});
+    expect_scale(call, scale);
+    for (In assist : assists) expect_shape(call, assist, {count, n});
+    if (smooth.defined()) expect_shape(call, smooth, smooth.dim() == 1 ? Shape{count} : Shape{count, n / 2});
+    expect_shape(call, row_scale, {x.size(0)});
+    expect_group_list(call, list, list_type, count);
+    return several(shaped({x.size(0), n / 2}, bit(at::kChar)), shaped({x.size(0)}, bit(at::kFloat)));
   }
-}
+
+  void run(In out, In out_scale) const {
+    for (const Group& group : groups_in(list, list_type, x.size(0))) {
+      if (group.size == 0) continue;
+      const auto rows = [&](In whole) { return whole.narrow(0, group.begin, group.size); };
+      const at::Tensor matrix = unpacked(weights[0][group.index]), scale = scales[0][group.index];
+      const at::Tensor y = is_split() ? split_product(rows(x), matrix, at::atleast_2d(scale), assists[0][group.index])
+                                      : int8_product(unpacked(rows(x)), matrix, {.scale = scale}, at::kFloat);
+      const auto half = (y * rows(row_scale).unsqueeze(-1)).chunk(2, -1);
+      const at::Tensor gated = at::silu(half[0]) * half[1];
+      store({rows(out), rows(out_scale)}, int8_per_row(smooth.defined() ? gated * smooth[group.index] : gated));
+    }
+  }
+};
 
 }  // namespace
 
@@ -301,14 +321,13 @@ SIM_GROUPED_MATMUL(aclnnGroupedMatmulWeightNz, Ints tuning, int64_t quant_group_
          (In x, Ins weight, Ins weight_scale, Ins assist, OptionalIn bias, In x_scale, OptionalIn smooth,    \
           In group_list, int64_t dequant_mode, int64_t dequant_dtype, int64_t quant_mode, int64_t list_type, \
           Ints tuning, Out out, Out out_scale),                                                              \
-         swiglu_results(call, x, weight, weight_scale, x_scale, group_list, list_type, out,                  \
-                        {{"weight_assist_matrix", !assist.empty()},                                          \
-                         {"bias", bias.defined()},                                                           \
-                         {"smooth_scale", smooth.defined()},                                                 \
-                         {"a dequant_mode other than 0", dequant_mode != 0},                                 \
-                         {"a dequant_dtype other than float32", dequant_dtype != ACL_FLOAT},                 \
-                         {"a quant_mode other than 0", quant_mode != 0}}),                                   \
-         grouped_swiglu(x, weight[0], weight_scale[0], x_scale, group_list, list_type, out, out_scale))
+         (GroupedSwiglu{x, weight, weight_scale, assist, x_scale, smooth, group_list, list_type}.results(    \
+             call, out,                                                                                      \
+             {{"bias", bias.defined()},                                                                      \
+              {"a dequant_mode other than 0 or 1", dequant_mode != 0 && dequant_mode != 1},                  \
+              {"a dequant_dtype other than float32", dequant_dtype != ACL_FLOAT},                            \
+              {"a quant_mode other than 0", quant_mode != 0}})),                                             \
+         GroupedSwiglu{x, weight, weight_scale, assist, x_scale, smooth, group_list, list_type}.run(out, out_scale))
 
 SIM_GROUPED_SWIGLU(aclnnGroupedMatmulSwigluQuantV2);
 SIM_GROUPED_SWIGLU(aclnnGroupedMatmulSwigluQuantWeightNzV2);

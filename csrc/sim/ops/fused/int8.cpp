@@ -16,6 +16,42 @@ void expect_int8(Call& call, In tensor) {
               " where int8 is needed");
 }
 
+Shape unpacked_sizes(Call& call, In tensor, int64_t dim) {
+  if (is_int4(tensor)) return with_size(tensor.sizes(), dim, 8 * tensor.size(dim));
+  expect_int8(call, tensor);
+  return Shape(tensor.sizes());
+}
+
+at::Tensor unpacked(In tensor, int64_t dim) {
+  if (!is_int4(tensor)) return tensor;
+  const at::Tensor shifts = at::arange(28, -1, -4, at::kInt), words = tensor.transpose(dim, -1).unsqueeze(-1);
+  return words.bitwise_left_shift(shifts).bitwise_right_shift_(28).flatten(-2).transpose(dim, -1);
+}
+
+Result quantized_like(Call& call, In x, In out) {
+  if (!is_int4(out)) return expect_int8(call, out), shaped(x.sizes(), bit(at::kChar));
+  TORCH_CHECK(x.size(-1) % 8 == 0, "int4 needs a last dimension that is a multiple of 8, not ", x.size(-1));
+  return shaped(with_size(x.sizes(), -1, x.size(-1) / 8), bit(at::kInt));
+}
+
+void store_quantized(In out, In values) {
+  if (!is_int4(out)) return store(out, saturated(values));
+  const at::Tensor nibbles = saturated(values).clamp_(-8, 7).bitwise_and_(15).to(at::kInt);
+  const at::Tensor shifts = at::arange(0, 32, 4, at::kInt);
+  store(out, nibbles.unflatten(-1, {out.size(-1), 8}).bitwise_left_shift(shifts).sum(-1));
+}
+
+at::Tensor split_product(In x, In weight, In scales, In assist) {
+  const int64_t run = x.size(-1) / scales.size(0);
+  const at::Tensor lowered = x.to(at::kDouble) - 8;
+  at::Tensor y = assist;
+  for (int64_t i = 0; i < scales.size(0); ++i) {
+    y = y + int8_product(lowered.narrow(-1, i * run, run), weight.narrow(0, i * run, run), {.scale = scales[i]},
+                         at::kFloat);
+  }
+  return y;
+}
+
 void expect_scale(Call& call, In scale) {
   TORCH_CHECK(!scale.defined() || scale.is_floating_point() || scale.element_size() == sizeof(int64_t),
               call.describe(scale), " must be floating point, or packed in int64");

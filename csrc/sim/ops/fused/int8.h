@@ -1,4 +1,4 @@
-// The int8 arithmetic that the vendor's quantized operators share.
+// The int8 and int4 arithmetic that the vendor's quantized operators share.
 #pragma once
 
 #include "sim/ops/kernel.h"
@@ -7,6 +7,30 @@ namespace npusim {
 
 // Refuses int32, in which clients pack int4, as not simulated, and any other dtype as wrong.
 void expect_int8(Call& call, In tensor);
+
+// Note [Packed int4]
+// Where an operator takes int8 or int4, an int32 tensor is int4: eight along one dimension, the first in the lowest
+// bits.
+inline bool is_int4(In tensor) {
+  return tensor.scalar_type() == at::kInt;
+}
+
+// The shape and the values of an int8 or int4 tensor. The first refuses any other dtype.
+Shape unpacked_sizes(Call& call, In tensor, int64_t dim = -1);
+at::Tensor unpacked(In tensor, int64_t dim = -1);
+
+// A weight is packed along its rows, or if it was transposed afterwards, along its columns.
+inline int64_t packed_dim(In weight, int64_t depth) {
+  return weight.size(-2) == depth ? -1 : -2;
+}
+
+// The int8 or int4 output that holds the elements of x, and how values are rounded into it.
+Result quantized_like(Call& call, In x, In out);
+void store_quantized(In out, In values);
+
+// An int8 x by the values of an int4 weight, with a row of scales for each run of the weight's rows. A card splits x
+// into two int4, which takes 8 from it, and the caller's `assist` is meant to make up for that.
+at::Tensor split_product(In x, In weight, In scales, In assist);
 
 // The nearest values that an integer dtype has, ties to even. NaN, as from a row of zeros and its scale, gives 0.
 at::Tensor saturated(In values, Dtype dtype = at::kChar);

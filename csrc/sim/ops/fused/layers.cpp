@@ -31,6 +31,42 @@ void rms_norm_backward(In dy, In x, In rstd, In gamma, Out dx, Out dgamma) {
   store(dgamma, at::sum_to(normalized * dy, gamma.sizes()));
 }
 
+// Its statistics keep a dimension of 1 for each of gamma's.
+void layer_norm(In x, In gamma, In beta, double eps, In y, In mean, In rstd) {
+  const auto [normed, center, scale] = at::native_layer_norm(x, gamma.sizes(), wide(gamma), wide(beta), eps);
+  store({y, mean, rstd}, std::tuple(normed, center.view(mean.sizes()), scale.view(rstd.sizes())));
+}
+
+// Of either statistic of a layer norm of a sum.
+Result statistic_of_sum(Call& call, In x1, In x2, In gamma, In beta) {
+  expect_shape(call, x2, x1.sizes());
+  expect_shape(call, beta, gamma.sizes());
+  return fractional(rms_statistics(x1, gamma));
+}
+
+void deep_norm_backward(In dy, In x, In gx, In gamma, In mean, In rstd, double alpha, In dx, In dgx, In dbeta,
+                        In dgamma) {
+  const at::Tensor weight = wide(gamma);
+  const auto [dsum, dweight, dbias] =
+      at::native_layer_norm_backward(wide(dy), wide(x) * alpha + gx, gamma.sizes(), mean.contiguous(),
+                                     rstd.contiguous(), weight, weight, {true, true, true});
+  store({dx, dgx, dbeta, dgamma}, std::tuple(dsum * alpha, dsum, dbias, dweight));
+}
+
+Results group_norm_results(Call& call, In x, In gamma, In beta, int64_t groups) {
+  TORCH_CHECK(x.dim() >= 2 && groups > 0 && x.size(1) % groups == 0, "the channels of a tensor of shape ", x.sizes(),
+              " do not make ", groups, " groups");
+  for (In parameter : {gamma, beta}) expect_shape(call, parameter, {x.size(1)});
+  return several(x, fractional({x.size(0), groups}), fractional({x.size(0), groups}));
+}
+
+void group_norm_silu(In x, In gamma, In beta, int64_t groups, double eps, In y, In mean, In rstd) {
+  const auto [normed, center, scale] =
+      at::native_group_norm(wide(x).contiguous(), wide(gamma), wide(beta), x.size(0), x.size(1),
+                            c10::multiply_integers(x.sizes().slice(2)), groups, eps);
+  store({y, mean, rstd}, std::tuple(at::silu(normed), center, scale));
+}
+
 void swiglu_backward(In dy, In x, int64_t dim, Out dx) {
   const auto half = wide(x).chunk(2, dim);
   store(dx, at::cat({at::silu_backward(wide(dy) * half[1], half[0]), wide(dy) * at::silu(half[0])}, dim));
@@ -81,6 +117,33 @@ SIM_OP(aclnnRmsNormGrad, (In grad, In self, In rstd, In gamma, Out grad_input, O
 SIM_OP(aclnnAddRmsNorm, (In x1, In x2, In gamma, double eps, Out out, Out rstd, Out sum),
        (expect_shape(call, x2, x1.sizes()), several(x1, fractional(rms_statistics(x1, gamma)), x1)),
        rms_norm(at::add_out(sum, x1, x2), gamma, eps, out, rstd));
+SIM_OP(aclnnInplaceAddRmsNorm, (InOut x1, InOut x2, In gamma, double eps, Out rstd),
+       (expect_shape(call, x2, x1.sizes()), several(x1, x2, fractional(rms_statistics(x1, gamma)))),
+       rms_norm(x2.add_(x1), gamma, eps, x1, rstd));
+SIM_OP(aclnnGemmaRmsNorm, (In self, In gamma, double eps, Out out, Out rstd),
+       several(self, fractional(rms_statistics(self, gamma))), rms_norm(self, wide(gamma) + 1, eps, out, rstd));
+
+SIM_OP(aclnnAddLayerNorm,
+       (In x1, In x2, In gamma, In beta, OptionalIn bias, double eps, bool wants_sum, Out out, Out mean, Out rstd,
+        Out sum),
+       (expect_rank(call, gamma, 1, 1), expect_broadcasts(call, bias, x1.sizes()),
+        several(x1, statistic_of_sum(call, x1, x2, gamma, beta), statistic_of_sum(call, x1, x2, gamma, beta),
+                if_wanted(wants_sum, x1))),
+       const at::Tensor x = bias.defined() ? wide(x1) + x2 + bias : wide(x1) + x2;
+       layer_norm(x, gamma, beta, eps, out, mean, rstd); if (wants_sum) store(sum, x));
+SIM_OP(aclnnDeepNorm, (In self, In gx, In beta, In gamma, double alpha, double eps, Out mean, Out rstd, Out out),
+       several(statistic_of_sum(call, self, gx, gamma, beta), statistic_of_sum(call, self, gx, gamma, beta), self),
+       layer_norm(wide(self) * alpha + gx, gamma, beta, eps, out, mean, rstd));
+SIM_OP(aclnnDeepNormGrad,
+       (In grad, In self, In gx, In gamma, In mean, In rstd, double alpha, Out grad_input, Out grad_gx, Out grad_beta,
+        Out grad_gamma),
+       (expect_shape(call, mean, statistic_of_sum(call, self, gx, gamma, gamma).sizes),
+        expect_shape(call, rstd, mean.sizes()), several(gradient(call, self, grad, self.sizes()), gx, gamma, gamma)),
+       deep_norm_backward(grad, self, gx, gamma, mean, rstd, alpha, grad_input, grad_gx, grad_beta, grad_gamma));
+SIM_OP(aclnnGroupNormSilu,
+       (In self, OptionalIn gamma, OptionalIn beta, int64_t groups, double eps, Out out, Out mean, Out rstd),
+       group_norm_results(call, self, gamma, beta, groups),
+       group_norm_silu(self, gamma, beta, groups, eps, out, mean, rstd));
 
 SIM_OP(aclnnSwiGlu, (In self, int64_t dim, Out out), fractional(halved(self, dim)),
        const auto half = wide(self).chunk(2, dim);
@@ -95,6 +158,9 @@ SIM_OP(aclnnGeGluV3Backward,
         gradient(call, self, grad, geglu_results(self, dim, approximate)[0].sizes)),
        geglu_backward(grad, self, activated, dim, approximate, left, grad_input));
 
+SIM_OP(aclnnGeluMul, (In self, Text approximate, Out out), fractional(halved(self, -1)),
+       const auto half = wide(self).chunk(2, -1);
+       store(out, at::gelu(half[0], approximate) * half[1]));
 SIM_OP(aclnnFastGelu, (In self, Out out), pointwise_float(call), store(out, fast_gelu(wide(self))));
 SIM_OP(aclnnFastGeluBackward, (In grad, In self, Out grad_input), pointwise_float(call),
        store(grad_input, at::silu_backward(wide(grad), wide(self) * kFastGeluSlope)));

@@ -310,6 +310,11 @@ void expect_null(std::initializer_list<at::Tensor> tensors, std::initializer_lis
 SIM_OP(aclnnMoeGatingTopKSoftmax, (In x, OptionalIn finished, int64_t k, Out out, IndexOut experts, Out rows),
        softmax_gate_results(call, x, finished, k), softmax_gate(x, finished, k, out, experts, rows));
 
+// Where each expert's run ends, in a sorted list of experts.
+SIM_OP(aclnnMoeComputeExpertTokens, (In sorted, int64_t experts, Out out),
+       (expect_rank(call, sorted, 1, 1), shaped({experts}, sorted)),
+       store(out, at::searchsorted(sorted.contiguous(), at::arange(experts, sorted.options()), false, /*right=*/true)));
+
 // The scores are written whether or not they are asked for, as torch_npu's gradient reads them either way.
 SIM_OP(
     aclnnMoeGatingTopK,

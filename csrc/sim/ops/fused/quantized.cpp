@@ -1,4 +1,4 @@
-// The vendor's operators that convert to and from int8, alone or after a norm.
+// The vendor's operators that convert to and from int8 and int4, alone or after a norm.
 #include "sim/ops/fused/int8.h"
 
 namespace npusim {
@@ -26,26 +26,26 @@ Result affine_result(Call& call, In x, In scale, In offset, int64_t axis, Dtype 
   return shaped(x.sizes(), bit(dtype));
 }
 
-void affine(In x, In scale, In offset, int64_t axis, bool divides, In out) {
+at::Tensor affine(In x, In scale, In offset, int64_t axis, bool divides) {
   const auto placed = [&](In parameter) { return parameter.reshape(sizes_on_axis(parameter, x, axis)).to(at::kFloat); };
   const at::Tensor scaled = divides ? wide(x) / placed(scale) : wide(x) * placed(scale);
-  store(out, saturated(offset.defined() ? scaled + placed(offset) : scaled, out.scalar_type()));
+  return offset.defined() ? scaled + placed(offset) : scaled;
 }
 
 Result ascend_quant_result(Call& call, In x, In scale, In offset, bool sqrt_mode, Text rounding, int64_t axis, In out) {
   TORCH_CHECK(!sqrt_mode, "sqrt_mode is not simulated");
   TORCH_CHECK(rounding == "round", "the rounding mode '", rounding, "' is not simulated");
-  expect_int8(call, out);
-  return affine_result(call, x, scale, offset, axis, at::kChar);
+  affine_result(call, x, scale, offset, axis, at::kChar);
+  return quantized_like(call, x, out);
 }
 
 Result antiquant_result(Call& call, In x, In scale, In offset, bool sqrt_mode) {
   TORCH_CHECK(!sqrt_mode, "sqrt_mode is not simulated");
-  expect_int8(call, x);
+  const Shape sizes = unpacked_sizes(call, x);
   expect_rank(call, scale, 1, 1);
-  expect_broadcasts(call, scale, x.sizes());
+  expect_broadcasts(call, scale, sizes);
   expect_shape(call, offset, scale.sizes());
-  return fractional(x.sizes());
+  return fractional(sizes);
 }
 
 Result packed_result(Call& call, In scale, In offset, int64_t round_mode) {
@@ -72,7 +72,7 @@ Results dynamic_results(Call& call, In x, In smooth, In group_ends, bool symmetr
   expect_shape(call, smooth, group_ends.defined() ? Shape{group_ends.numel(), x.size(-1)} : Shape{x.size(-1)});
   const Shape dims = sharing_a_scale(mode);
   const Result scale = shaped(dims.empty() ? Shape{1} : reduced_nonempty(x, dims, false), bit(at::kFloat));
-  return several(int8_like(call, x, out), scale, if_wanted(!symmetric, scale));
+  return several(quantized_like(call, x, out), scale, if_wanted(!symmetric, scale));
 }
 
 at::Tensor smoothed(In x, In smooth, In group_ends) {
@@ -88,11 +88,12 @@ at::Tensor smoothed(In x, In smooth, In group_ends) {
 void dynamic(In x, bool symmetric, Text mode, In out, In scale, In offset) {
   const Shape dims = sharing_a_scale(mode);
   const at::Tensor high = x.amax(dims, true), low = x.amin(dims, true);
-  const at::Tensor step = symmetric ? at::maximum(high.abs(), low.abs()) / INT8_MAX : (high - low) / UINT8_MAX;
+  const int top = is_int4(out) ? 7 : INT8_MAX;
+  const at::Tensor step = symmetric ? at::maximum(high.abs(), low.abs()) / top : (high - low) / (2 * top + 1);
   store(scale, step.view(scale.sizes()));
-  if (symmetric) return store(out, saturated(x / step));
-  const at::Tensor zero = INT8_MAX - high / step;
-  store(out, saturated(x / step + zero));
+  if (symmetric) return store_quantized(out, x / step);
+  const at::Tensor zero = top - high / step;
+  store_quantized(out, x / step + zero);
   if (offset.defined()) store(offset, zero.view(scale.sizes()));
 }
 
@@ -134,7 +135,7 @@ Results and_unquantized(Results results, In normalized) {
 
 void store_affine(In y, std::initializer_list<Affine> outputs, bool divides) {
   for (const auto& [scale, zero, out] : outputs) {
-    if (scale.defined()) affine(y, scale, zero, -1, divides, out);
+    if (scale.defined()) store_quantized(out, affine(y, scale, zero, -1, divides));
   }
 }
 
@@ -159,13 +160,15 @@ Results dynamic_norm_results(Call& call, In x1, In x2, In gamma, In smooth1, In 
 }  // namespace
 
 SIM_OP(aclnnQuantize, (In self, In scale, OptionalIn zero, Dtype dtype, int64_t axis, Out out),
-       affine_result(call, self, scale, zero, axis, dtype), affine(self, scale, zero, axis, /*divides=*/true, out));
+       affine_result(call, self, scale, zero, axis, dtype),
+       store(out, saturated(affine(self, scale, zero, axis, /*divides=*/true), dtype)));
 SIM_OP(aclnnAscendQuantV3,
        (In self, In scale, OptionalIn zero, bool sqrt_mode, Text rounding, Dtype dtype, int64_t axis, Out out),
        ascend_quant_result(call, self, scale, zero, sqrt_mode, rounding, axis, out),
-       affine(self, scale, zero, axis, /*divides=*/false, out));
+       store_quantized(out, affine(self, scale, zero, axis, /*divides=*/false)));
 SIM_OP(aclnnAscendAntiQuant, (In self, In scale, OptionalIn offset, Dtype dtype, bool sqrt_mode, Out out),
-       antiquant_result(call, self, scale, offset, sqrt_mode), store(out, antiquantized(self, scale, offset)));
+       antiquant_result(call, self, scale, offset, sqrt_mode),
+       store(out, antiquantized(unpacked(self), scale, offset)));
 
 SIM_OP(aclnnTransQuantParamV2, (In scale, OptionalIn offset, Out out), packed_result(call, scale, offset, 0),
        store(out, packed(scale, offset, /*rounds=*/false)));

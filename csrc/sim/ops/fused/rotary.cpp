@@ -11,6 +11,11 @@ at::Tensor quarter_turn(In x, int64_t mode) {
   return at::stack({-parts[1], parts[0]}, pair).flatten(-2);
 }
 
+int64_t mode_named(Text name) {
+  TORCH_CHECK(name == "half" || name == "interleave", "the rotary mode '", name, "' is not simulated");
+  return name == "interleave";
+}
+
 Result rotary_result(Call& call, In x, In cos, In sin, int64_t mode, In matrix = {}) {
   TORCH_CHECK(!matrix.defined(), "a rotation matrix is not simulated");
   TORCH_CHECK(mode == 0 || mode == 1, "rotary mode ", mode, " is not simulated");
@@ -47,10 +52,21 @@ Results cached_results(Call& call, In positions, In query, In key, In cache, Int
   return several(query, key);
 }
 
-// Each row of the cache has the cosines of a position, and then its sines.
-void rotate_from_cache(In positions, In x, In cache, Ints sections, int64_t head_size, bool by_halves, Out out) {
+void expect_cache_mode(In positions, int64_t mode) {
+  TORCH_CHECK(mode == 0 || mode == 1, "cache_mode must be 0 (sections) or 1 (interleaved)");
+  TORCH_CHECK(mode == 0 || positions.dim() != 2 || positions.size(0) == 3, "an interleaved cache needs 3 axes");
+}
+
+// Each row of the cache has the cosines of a position, and then its sines. In an interleaved one the three axes take
+// turns, for as many turns as the second section is long.
+void rotate_from_cache(In positions, In x, In cache, Ints sections, int64_t head_size, bool by_halves, Out out,
+                       bool is_interleaved = false) {
   at::Tensor angles = wide(at::embedding(cache, positions)).unflatten(-1, {2, -1});
-  if (positions.dim() == 2) {
+  if (positions.dim() == 2 && is_interleaved) {
+    const auto turns = [&](int64_t of, int64_t axis) { return angles[of].slice(-1, axis, 3 * sections[1], 3); };
+    for (const int64_t axis : {1, 2}) turns(0, axis).copy_(turns(axis, axis));
+    angles = angles[0];
+  } else if (positions.dim() == 2) {
     auto parts = angles.split_with_sizes(sections, -1);
     for (size_t axis = 0; axis < parts.size(); ++axis) parts[axis] = parts[axis][axis];
     angles = at::cat(parts, -1);
@@ -89,5 +105,22 @@ SIM_OP(aclnnRopeWithSinCosCache,
        cached_results(call, positions, query, key, cache, sections, head_size),
        rotate_from_cache(positions, query, cache, sections, head_size, by_halves, query_out);
        rotate_from_cache(positions, key, cache, sections, head_size, by_halves, key_out));
+SIM_OP(aclnnRopeWithSinCosCacheV2,
+       (Index positions, In query, In key, In cache, Ints sections, int64_t head_size, bool by_halves,
+        int64_t cache_mode, Out query_out, Out key_out),
+       (expect_cache_mode(positions, cache_mode),
+        cached_results(call, positions, query, key, cache, sections, head_size)),
+       rotate_from_cache(positions, query, cache, sections, head_size, by_halves, query_out, cache_mode);
+       rotate_from_cache(positions, key, cache, sections, head_size, by_halves, key_out, cache_mode));
+
+// The layout says only how the angles broadcast, which their shapes say too.
+SIM_OP(aclnnApplyRotaryPosEmb, (InOut query, InOut key, In cos, In sin, int64_t layout),
+       several(rotary_result(call, query, cos, sin, 0), rotary_result(call, key, cos, sin, 0)),
+       rotary(query, cos, sin, 0, query);
+       rotary(key, cos, sin, 0, key));
+SIM_OP(aclnnApplyRotaryPosEmbV2, (InOut query, InOut key, In cos, In sin, int64_t layout, Text mode),
+       several(rotary_result(call, query, cos, sin, mode_named(mode)), rotary_result(call, key, cos, sin, 0)),
+       rotary(query, cos, sin, mode_named(mode), query);
+       rotary(key, cos, sin, mode_named(mode), key));
 
 }  // namespace npusim
