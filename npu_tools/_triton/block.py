@@ -179,6 +179,11 @@ class Semantic(TritonSemantic):
             raise ValueError(f"wrong type argument to unary invert ({value.dtype})")
         return block(~value.data, value.dtype)
 
+    def make_tensor_descriptor(self, base: Block, shape: Any, strides: Any, *args: Any, **kwargs: Any) -> Any:
+        """The last stride must be the constant 1, which is what the compiler makes of an argument that is 1."""
+        *others, last = strides
+        return super().make_tensor_descriptor(base, shape, [*others, int(plain(last))], *args, **kwargs)
+
     def _str_to_dot_input_precision(self, input_precision: str) -> Any:
         """Products are exact, whatever precision is allowed."""
         return super()._str_to_dot_input_precision("ieee" if input_precision == "hf32" else input_precision)

@@ -1,4 +1,4 @@
-"""Checks the fused operators that only Huawei's torch_npu has against plain formulas."""
+"""Checks the operators that only Huawei's torch_npu calls against plain formulas."""
 
 import pytest
 import torch
@@ -64,3 +64,49 @@ def test_rotary_embeddings_in_place(mode):
 def test_the_ends_of_the_experts():
     experts = torch.tensor([0, 0, 2, 2, 2], dtype=torch.int32).npu()
     assert torch_npu.npu_moe_compute_expert_tokens(experts, 4).tolist() == [2, 2, 5, 5]
+
+
+@pytest.mark.parametrize("keeps_logits", [True, False])
+def test_a_loss_over_a_vocabulary_in_two_parts(keeps_logits):
+    x, weight, target = torch.randn(11, WIDTH).half(), torch.randn(256, WIDTH).half() / 4, torch.randint(256, [11])
+    inputs = [each.float().requires_grad_() for each in (x, weight)]
+    expected = F.cross_entropy(F.linear(*inputs), target, reduction="none")
+    dx, dweight = torch.autograd.grad(expected.sum(), inputs)
+
+    x, parts = x.npu(), weight.npu().chunk(2)
+    ranks = [
+        torch_npu.npu_fused_linear_online_max_sum(x, part, target.npu(), first, first + 127, keeps_logits)
+        for part, first in zip(parts, (0, 128), strict=True)
+    ]
+    top = torch.maximum(ranks[0][0], ranks[1][0])
+    total = sum(rank[1] * (rank[0] - top).exp() for rank in ranks)
+    predicted = torch.where(target.npu() < 128, *(rank[2] + rank[0] - top for rank in ranks))
+    grads = []
+    for part, (*_, mask, own_target, logits) in zip(parts, ranks, strict=True):
+        finish = torch_npu.npu_fused_cross_entropy_loss_with_max_sum
+        loss, softmax = finish(top, total, predicted, vocab_parallel_logits=logits)
+        close(loss, expected)
+        backward = torch_npu.npu_fused_linear_cross_entropy_loss_with_max_sum_backward
+        grads.append(backward(torch.ones_like(loss), x, part, mask, own_target, 0.0, top, total, softmax))
+    assert_close((grads[0][0] + grads[1][0]).cpu(), dx.half(), rtol=1e-2, atol=1e-2)
+    assert_close(torch.cat([grads[0][1], grads[1][1]]).cpu(), dweight.half(), rtol=1e-2, atol=1e-2)
+
+
+@pytest.mark.parametrize("kind", [torch.nn.LSTM, torch.nn.GRU])
+@pytest.mark.parametrize("options", [{}, {"num_layers": 2, "bidirectional": True}])
+def test_recurrent_layers(kind, options):
+    layer, x, results = kind(5, WIDTH, **options), torch.randn(4, 3, 5), []
+    for device in ("cpu", "npu"):
+        inputs = [x.to(device).requires_grad_(), *layer.to(device).parameters()]
+        y, states = layer(inputs[0])
+        loss = y.sin().sum() + sum(state.square().sum() for state in states)
+        results.append([y, *torch.autograd.grad(loss, inputs)])
+        x = x.detach()
+    for expected, actual in zip(*results, strict=True):
+        close(actual, expected)
+
+
+def test_add_relu():
+    a, b = torch.randn(2, 3, WIDTH)
+    for alpha in (1, 0.5):
+        close(torch._add_relu(a.npu(), b.npu(), alpha=alpha), a.add(b, alpha=alpha).relu())

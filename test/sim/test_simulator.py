@@ -229,7 +229,7 @@ def test_phase_one_refuses_what_descriptors_show():
     ]:
         with fails(161002, cause):
             acl.plan("aclnnAdd", x, bad, one, x)
-    with fails(161002, "output cannot be int64"):
+    with fails(161002, "desired output type, int64"):
         acl.plan("aclnnAdd", x, x, one, acl.tensor(np.zeros(8, np.int64))[0])
 
 

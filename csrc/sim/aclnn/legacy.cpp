@@ -59,8 +59,13 @@ at::Tensor LegacyCall::constant(size_t input) const {
 }
 
 double LegacyCall::attribute(const std::string& name, std::optional<double> otherwise) const {
-  TORCH_CHECK(otherwise || attributes_.contains(name), "the attribute ", name, " is missing");
-  return attributes_.contains(name) ? attributes_.at(name) : *otherwise;
+  TORCH_CHECK(otherwise || attributes_.numbers.contains(name), "the attribute ", name, " is missing");
+  return attributes_.numbers.contains(name) ? attributes_.numbers.at(name) : *otherwise;
+}
+
+const std::string& LegacyCall::text(const std::string& name) const {
+  TORCH_CHECK(attributes_.texts.contains(name), "the attribute ", name, " is missing");
+  return attributes_.texts.at(name);
 }
 
 const aclTensor* LegacyCall::describe(const at::Tensor& view) {
@@ -122,15 +127,19 @@ SIM_EXPORT aclError aclGetTensorDescDimV2(const TensorDesc* desc, size_t dim, in
 }
 
 SIM_EXPORT aclError aclopSetAttrBool(Attributes* attributes, const char* name, uint8_t value) {
-  return entry(__func__, [&] { (*attributes)[name] = value; });
+  return entry(__func__, [&] { attributes->numbers[name] = value; });
 }
 
 SIM_EXPORT aclError aclopSetAttrInt(Attributes* attributes, const char* name, int64_t value) {
-  return entry(__func__, [&] { (*attributes)[name] = static_cast<double>(value); });
+  return entry(__func__, [&] { attributes->numbers[name] = static_cast<double>(value); });
 }
 
 SIM_EXPORT aclError aclopSetAttrFloat(Attributes* attributes, const char* name, float value) {
-  return entry(__func__, [&] { (*attributes)[name] = value; });
+  return entry(__func__, [&] { attributes->numbers[name] = value; });
+}
+
+SIM_EXPORT aclError aclopSetAttrString(Attributes* attributes, const char* name, const char* value) {
+  return entry(__func__, [&] { attributes->texts[name] = value; });
 }
 
 // clang-format off
@@ -158,4 +167,3 @@ SIM_UNUSED_SETTER(aclopSetAttrListBool)
 SIM_UNUSED_SETTER(aclopSetAttrListFloat)
 SIM_UNUSED_SETTER(aclopSetAttrListInt)
 SIM_UNUSED_SETTER(aclopSetAttrListListInt)
-SIM_UNUSED_SETTER(aclopSetAttrString)

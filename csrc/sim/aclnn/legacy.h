@@ -9,8 +9,11 @@
 
 namespace npusim {
 
-// Only numbers and flags are kept, since no simulated operator has other attributes.
-using Attributes = std::map<std::string, double>;
+// Lists are not kept, since no simulated operator has one.
+struct Attributes {
+  std::map<std::string, double> numbers;
+  std::map<std::string, std::string> texts;
+};
 
 class LegacyCall {
  public:
@@ -31,6 +34,7 @@ class LegacyCall {
   at::Tensor constant(size_t input) const;
 
   double attribute(const std::string& name, std::optional<double> otherwise = {}) const;
+  const std::string& text(const std::string& name) const;
 
   // Runs both phases. A view of a tensor, or a scalar, becomes a descriptor.
   template <class... Parameters, class... Arguments>

@@ -27,7 +27,7 @@ void Result::check(const at::Tensor& out) const {
     TORCH_CHECK(out.is_contiguous() && out.numel() >= c10::multiply_integers(sizes), "it has shape ", out.sizes(),
                 ", but the result has shape up to ", c10::IntArrayRef(sizes), ", and needs contiguous memory");
   }
-  TORCH_CHECK(dtypes & bit(out.scalar_type()), "with these inputs the output cannot be ",
+  TORCH_CHECK(dtypes & bit(out.scalar_type()), "the result can't be cast to the desired output type, ",
               dtype_name(out.scalar_type()));
 }
 

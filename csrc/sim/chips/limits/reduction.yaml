@@ -19,11 +19,6 @@ limits:
   accepts: a tensor with at least one dimension
   source: [api]
 
-- operators: [aclnnStd, aclnnVarCorrection]
-  require: correction < 2 ** 31
-  accepts: a correction that fits int32
-  source: [api]
-
 - operators: [aclnnCumprod]
   of: result
   dtypes: [floats, float64, integers]

@@ -1,21 +1,5 @@
-// The legacy operators. Most are an aclnn operator on views of their tensors.
-#include "sim/aclnn/legacy.h"
-
-#include "sim/ops/kernel.h"
-
-// Its body has the LegacyCall as `c`.
-#define SIM_LEGACY(type, inputs, ...) \
-  const bool type##_is_defined = LegacyCall::define(#type, inputs, [](LegacyCall& c) { __VA_ARGS__; })
-
-// A description that no aclnn name stands for.
-#define SIM_UNLISTED_OP(name, parameters, results, ...)      \
-  Results name##_results(Call& call, SIM_LIST_ parameters) { \
-    return results;                                          \
-  }                                                          \
-  void name##_kernel(Call& call, SIM_LIST_ parameters) {     \
-    __VA_ARGS__;                                             \
-  }                                                          \
-  const Operator k##name = detail::describe(#name, name##_results, name##_kernel, #parameters, false)
+// The legacy operators that are an aclnn operator on views of their tensors, or little more.
+#include "sim/ops/legacy/define.h"
 
 namespace npusim {
 namespace {
@@ -72,38 +56,6 @@ void multiply(LegacyCall& c) {
                                                   c.out.at(0), 0);
 }
 
-Results adam_results(Call& call, In parameter, In grad, In max_v = {}) {
-  for (In other : {grad, max_v}) expect_shape(call, other, parameter.sizes());
-  return several(parameter, parameter, parameter);
-}
-
-// Updates the two moments, and gives them in float32.
-std::pair<at::Tensor, at::Tensor> advance(In m, In v, In grad, double beta1, double beta2) {
-  const std::pair moments(wide(m).lerp(grad, 1 - beta1), wide(v).lerp(grad.square(), 1 - beta2));
-  store({m, v}, std::tuple(moments.first, moments.second));
-  return moments;
-}
-
-// Its powers of the betas are those of this step.
-SIM_UNLISTED_OP(ApplyAdamD,
-                (InOut parameter, InOut m, InOut v, double power1, double power2, double lr, double beta1, double beta2,
-                 double eps, In grad, bool nesterov),
-                adam_results(call, parameter, grad),
-                const auto [mean, square] = advance(m, v, wide(grad), beta1, beta2);
-                const at::Tensor direction = nesterov ? mean.lerp(wide(grad), 1 - beta1) : mean;
-                store(parameter, wide(parameter) -
-                                     direction / (square.sqrt() + eps) * (lr * std::sqrt(1 - power2) / (1 - power1))));
-
-// Its powers are those of the step before. It reads the running maximum, if there is one, and does not update it.
-SIM_UNLISTED_OP(
-    ApplyAdamW,
-    (InOut parameter, InOut m, InOut v, double power1, double power2, double lr, double decay, double beta1,
-     double beta2, double eps, In grad, OptionalIn max_v, bool maximize),
-    adam_results(call, parameter, grad, max_v),
-    const auto [mean, square] = advance(m, v, maximize ? -wide(grad) : wide(grad), beta1, beta2);
-    const at::Tensor spread = ((max_v.defined() ? at::maximum(square, max_v) : square) / (1 - power2 * beta2)).sqrt();
-    store(parameter, wide(parameter) * (1 - lr * decay) - mean / (spread + eps) * (lr / (1 - power1 * beta1))));
-
 SIM_UNLISTED_OP(SortV2, (In self, int64_t dim, bool descending, Out out), along(self, dim),
                 store(out, std::get<0>(at::sort(self, dim, descending))));
 
@@ -132,30 +84,17 @@ void extreme_with_index(LegacyCall& c, const char* name) {
                                              c.attribute("keep_dims", 0), c.out.at(1), c.out.at(0));
 }
 
-void expect_in_place(const LegacyCall& c) {
-  for (size_t i = 0; i < 3; ++i)
-    TORCH_CHECK(c.out.at(i).const_data_ptr() == c.in[i].const_data_ptr(),
-                "outputs that are not the first three inputs are not simulated");
+// The client leaves a number in host memory.
+void add_scaled_input(LegacyCall& c, Value alpha) {
+  In other = c.in[1];
+  other.numel() != 1 || is_device_address(other.const_data_ptr())
+      ? c.launch<In, In, Value, Out>(aclnn("aclnnAdd"), c.in[0], other, alpha, c.out.at(0))
+      : c.launch<In, Value, Value, Out>(aclnn("aclnnAdds"), c.in[0], other.item(), alpha, c.out.at(0));
 }
 
-void adam(LegacyCall& c) {
-  expect_in_place(c);
-  const auto n = [&](size_t i) { return c.constant(i).item<double>(); };
-  c.launch<InOut, InOut, InOut, double, double, double, double, double, double, In, bool>(
-      kApplyAdamD, c.in[0], c.in[1], c.in[2], n(3), n(4), n(5), n(6), n(7), n(8), c.in[9],
-      c.attribute("use_nesterov", 0));
-}
-
-void adamw(LegacyCall& c) {
-  expect_in_place(c);
-  const bool amsgrad = c.attribute("amsgrad", 0);
-  TORCH_CHECK(!amsgrad || c.in[11].defined(), "amsgrad needs the running maximum");
-  const auto n = [&](size_t i) { return c.constant(i).item<double>(); };
-  c.launch<InOut, InOut, InOut, double, double, double, double, double, double, double, In, OptionalIn, bool>(
-      kApplyAdamW, c.in[0], c.in[1], c.in[2], n(3), n(4), n(5), n(6), n(7), n(8), n(9), c.in[10],
-      amsgrad ? c.in[11] : at::Tensor(), c.attribute("maximize", 0));
-}
-
+SIM_LEGACY(Add, 2, add_scaled_input(c, 1));
+SIM_LEGACY(AxpyV2, 3, add_scaled_input(c, c.constant(2).item()));
+SIM_LEGACY(Relu, 1, (c.launch<In, Out>(aclnn("aclnnRelu"), c.in[0], c.out.at(0))));
 SIM_LEGACY(Identity, 1, copy_into(c, c.in[0]));
 SIM_LEGACY(Cast, 1, copy_into(c, c.in[0]));
 SIM_LEGACY(Slice, 3, copy_into(c, slice_of(c.in[0], c.constant(1), c.constant(2))));
@@ -174,11 +113,10 @@ SIM_LEGACY(SoftmaxCrossEntropyWithLogits, 2,
            (c.launch<In, In, Out, Out>(kSoftmaxCrossEntropy, c.in[0], c.in[1], c.out.at(0), c.out.at(1))));
 SIM_LEGACY(Fill, 2, fill_with(c, c.in[1]));
 SIM_LEGACY(MatMul, 2, multiply(c));
+SIM_LEGACY(MatMulV2, 2, multiply(c));
 SIM_LEGACY(SortV2, 1,
            (c.launch<In, int64_t, bool, Out>(kSortV2, c.in[0], c.attribute("axis", -1), c.attribute("descending", 0),
                                              c.out.at(0))));
-SIM_LEGACY(ApplyAdamD, 10, adam(c));
-SIM_LEGACY(ApplyAdamW, 12, adamw(c));
 
 // All four inputs come broadcast to [..., rows of x1, rows of x2, features].
 SIM_LEGACY(CdistGrad, 4,
