@@ -26,7 +26,7 @@ npu_library(npu_backend SHARED)
 target_sources(npu_backend PRIVATE ${generated})
 npu_unit(npu_backend launch HOT SANITIZED FILES csrc/runtime/*.cpp csrc/ops/*.cpp csrc/ops/core/empty.cpp)
 npu_unit(npu_backend core FILES csrc/ascend/*.cpp csrc/ops/core/[!ae]*.cpp csrc/ops/layouts/*.cpp csrc/profiler/*.cpp
-         OPTIONS -isystem ${torch_headers}/kineto)
+         OPTIONS -isystem ${kineto_headers})
 npu_unit(npu_backend autocast FILES csrc/ops/core/autocast.cpp)
 npu_unit(npu_backend distributed FILES csrc/distributed/*.cpp)
 npu_unit(npu_backend fused FILES csrc/ops/vendor/*.cpp)

@@ -29,8 +29,13 @@ add_compile_definitions(NDEBUG)
 include_directories(${NPU_ROOT}/csrc ${CMAKE_BINARY_DIR})
 # find_package(Torch) would demand a CUDA toolkit whenever torch is a CUDA build.
 # Its headers are reached through a link, so that ccache sees the same commands in every checkout and environment.
+# conda's torch keeps most of them with the environment's other headers.
+find_path(TORCH_INCLUDE_DIR ATen/ATen.h PATHS ${TORCH_DIR}/include ${TORCH_DIR}/../../../../include
+          NO_DEFAULT_PATH NO_CACHE REQUIRED)
 set(torch_headers ${CMAKE_BINARY_DIR}/torch_headers)
-file(CREATE_LINK ${TORCH_DIR}/include ${torch_headers} SYMBOLIC)
+set(kineto_headers ${CMAKE_BINARY_DIR}/kineto_headers)
+file(CREATE_LINK ${TORCH_INCLUDE_DIR} ${torch_headers} SYMBOLIC)
+file(CREATE_LINK ${TORCH_DIR}/include/kineto ${kineto_headers} SYMBOLIC)
 include_directories(SYSTEM ${torch_headers} ${torch_headers}/torch/csrc/api/include)
 set(python_headers ${CMAKE_BINARY_DIR}/python_headers)
 file(CREATE_LINK ${PYTHON_INCLUDE_DIR} ${python_headers} SYMBOLIC)

@@ -91,7 +91,7 @@ HcclReduceOp hccl_op(const Op& op, const at::Tensor& tensor) {
 
 at::Tensor premultiplied(const at::Tensor& tensor, const Op& op) {
   if (op.op_ != Op::PREMUL_SUM) return tensor;
-  const auto& factor = dynamic_cast<const c10d::PreMulSumSupplement&>(*op.supplement_);
+  const auto& factor = dynamic_cast<const c10d::NCCLPreMulSumSupplement&>(*op.supplement_);
   return factor.tensor_factor.defined() ? tensor * factor.tensor_factor.reshape({}) : tensor * factor.double_factor;
 }
 

@@ -10,6 +10,7 @@
 #include "ops/core/devices.h"
 #include "ops/core/empty.h"
 #include "ops/shortcut.h"
+#include "torch_version.h"
 
 namespace npu {
 
@@ -37,18 +38,18 @@ class Structured : public Meta {
 
   // aclnn writes through any strides, so an output that ATen wants in one exact layout needs no stand-in.
   void set_output_strided(int64_t i, c10::IntArrayRef sizes, c10::IntArrayRef strides,
-                          at::TensorOptions options) final {
-    set_output_raw_strided(i, sizes, strides, options);
+                          at::TensorOptions options NPU_NAMES_PARAMETER) final {
+    set_output_raw_strided(i, sizes, strides, options NPU_NO_NAMES);
   }
 
   void set_output_raw_strided(int64_t i, c10::IntArrayRef sizes, c10::IntArrayRef strides,
-                              at::TensorOptions options) final {
+                              at::TensorOptions options NPU_NAMES_PARAMETER) final {
     if (given_[i]) {
       prepare_output(form_, *given_[i], sizes, strides, options);
     } else {
       created_[i] = new_tensor(sizes, strides, options);
     }
-    if constexpr (kIsIterator) at::TensorIteratorBase::set_output_raw_strided(i, sizes, strides, options);
+    if constexpr (kIsIterator) at::TensorIteratorBase::set_output_raw_strided(i, sizes, strides, options NPU_NO_NAMES);
   }
 
   at::Tensor take(size_t i) { return std::move(created_[i]); }

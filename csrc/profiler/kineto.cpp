@@ -1,4 +1,7 @@
 // The plug-in through which torch.profiler gets the device's activities.
+#include "torch_version.h"
+
+#if NPU_TORCH_HAS_PROFILER_PLUGINS
 #define USE_KINETO
 #define FMT_HEADER_ONLY
 
@@ -120,3 +123,4 @@ REGISTER_PRIVATEUSE1_PROFILER(Profiler);
 
 }  // namespace
 }  // namespace npu::profiler
+#endif

@@ -23,7 +23,8 @@ class Frames {
 
   void fill() const {
     std::vector<torch::CapturedTraceback*> stacks;
-    for (const auto& [target, context] : wanted_) stacks.push_back(torch::getCapturedTracebackFromContext(context));
+    for (const auto& [target, context] : wanted_)
+      stacks.push_back(static_cast<torch::CapturedTraceback*>(context.get()));
     const torch::SymbolizedTracebacks symbols = torch::symbolize(stacks);
     std::vector<py::dict> frames;
     for (const auto& frame : symbols.all_frames) {
@@ -43,21 +44,23 @@ py::list describe_segments(Frames& frames) {
   py::list segments;
   for (const auto& segment : memory_segments()) {
     py::list blocks;
-    size_t address = segment.address;
+    size_t address = segment.address, allocated = 0, active = 0, requested = 0;
     for (const auto& block : segment.blocks) {
       const char* state = block.allocated ? "active_allocated" : block.active ? "active_pending_free" : "inactive";
       blocks.append(frames.with(py::dict("address"_a = address, "size"_a = block.size,
-                                         "requested_size"_a = block.requested_size, "state"_a = state),
-                                block.context_when_allocated));
+                                         "requested_size"_a = block.requested, "state"_a = state),
+                                block.context));
       address += block.size;
+      allocated += block.allocated ? block.size : 0;
+      active += block.active ? block.size : 0;
+      requested += block.requested;
     }
-    segments.append(frames.with(
-        py::dict("device"_a = +segment.device, "address"_a = segment.address, "total_size"_a = segment.total_size,
-                 "allocated_size"_a = segment.allocated_size, "active_size"_a = segment.active_size,
-                 "requested_size"_a = segment.requested_size, "stream"_a = reinterpret_cast<size_t>(segment.stream),
-                 "segment_type"_a = segment.is_large ? "large" : "small",
-                 "segment_pool_id"_a = segment.owner_private_pool_id, "is_expandable"_a = false, "blocks"_a = blocks),
-        nullptr));
+    segments.append(
+        frames.with(py::dict("device"_a = +segment.device, "address"_a = segment.address, "total_size"_a = segment.size,
+                             "allocated_size"_a = allocated, "active_size"_a = active, "requested_size"_a = requested,
+                             "stream"_a = segment.stream, "segment_type"_a = segment.small ? "small" : "large",
+                             "segment_pool_id"_a = segment.owner, "is_expandable"_a = false, "blocks"_a = blocks),
+                    nullptr));
   }
   return segments;
 }

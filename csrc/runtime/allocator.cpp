@@ -124,8 +124,8 @@ void end_routing(c10::DeviceIndex device, const void* owner) {
   cache_of(resolve(device)).with_pools([&](Pools& pools) { pools.end(owner); });
 }
 
-std::vector<BlockCache::Segment> memory_segments() {
-  std::vector<BlockCache::Segment> all;
+std::vector<Segment> memory_segments() {
+  std::vector<Segment> all;
   if (!is_running()) return all;
   for (c10::DeviceIndex device = 0; device < device_count(); ++device) {
     std::ranges::move(cache_of(device).segments(), std::back_inserter(all));
@@ -135,7 +135,7 @@ std::vector<BlockCache::Segment> memory_segments() {
 
 c10::DeviceIndex device_of_address(const void* address) {
   for (const auto& segment : memory_segments()) {
-    if (reinterpret_cast<size_t>(address) - segment.address < segment.total_size) return segment.device;
+    if (reinterpret_cast<size_t>(address) - segment.address < segment.size) return segment.device;
   }
   TORCH_CHECK(false, address, " is not the address of npu memory that PyTorch allocated");
 }

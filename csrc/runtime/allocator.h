@@ -4,6 +4,7 @@
 #include <c10/core/CachingDeviceAllocator.h>
 
 #include "runtime/pools.h"
+#include "runtime/segment.h"
 
 #pragma GCC visibility push(default)
 namespace npu {
@@ -28,7 +29,7 @@ int pool_users(c10::DeviceIndex device, c10::MempoolId_t pool);
 void begin_routing(c10::DeviceIndex device, Route route);
 void end_routing(c10::DeviceIndex device, const void* owner);
 
-std::vector<c10::CachingDeviceAllocator::SegmentInfo> memory_segments();
+std::vector<Segment> memory_segments();
 
 // The device whose cache holds this address. Throws if none does.
 c10::DeviceIndex device_of_address(const void* address);

@@ -386,29 +386,17 @@ void BlockCache::reset_peak_stats() {
   for_each_stat(stats_, &Stat::reset_peak);
 }
 
-std::vector<BlockCache::Segment> BlockCache::segments() {
+std::vector<Segment> BlockCache::segments() {
   std::lock_guard lock(mutex_);
   unpark();
   std::vector<Segment> result;
   for (const auto& [address, first] : segments_) {
-    Segment& segment = result.emplace_back();
-    segment.device = device_;
-    segment.address = reinterpret_cast<size_t>(address);
-    segment.stream = reinterpret_cast<void*>(first->stream);
-    segment.is_large = !first->small;
-    segment.owner_private_pool_id = first->owner;
+    Segment segment{device_, reinterpret_cast<size_t>(address), first->stream, first->small, first->owner};
     for (const Block* block = first; block; block = block->next) {
-      auto& info = segment.blocks.emplace_back();
-      info.size = block->size;
-      info.requested_size = block->requested;
-      info.allocated = block->allocated;
-      info.active = !block->is_free();
-      info.context_when_allocated = block->context;
-      segment.total_size += info.size;
-      segment.requested_size += info.requested_size;
-      segment.allocated_size += info.allocated ? info.size : 0;
-      segment.active_size += info.active ? info.size : 0;
+      segment.blocks.push_back({block->size, block->requested, block->allocated, !block->is_free(), block->context});
+      segment.size += block->size;
     }
+    result.push_back(std::move(segment));
   }
   return result;
 }

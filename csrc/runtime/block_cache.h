@@ -32,13 +32,13 @@
 #include "runtime/event.h"
 #include "runtime/memory_history.h"
 #include "runtime/pools.h"
+#include "runtime/segment.h"
 
 namespace npu {
 
 class BlockCache {
  public:
   using Stats = c10::CachingDeviceAllocator::DeviceStats;
-  using Segment = c10::CachingDeviceAllocator::SegmentInfo;
 
   explicit BlockCache(c10::DeviceIndex device) : device_(device) {}
 

@@ -49,7 +49,9 @@ struct GuardImpl final : c10::impl::DeviceGuardImplInterface {
   c10::Stream getNewStream(c10::Device device, int) const override { return stream_from_pool(device.index()); }
   c10::Stream getStreamFromGlobalPool(c10::Device device, bool) const override { return getNewStream(device, 0); }
   c10::Stream exchangeStream(c10::Stream stream) const override { return exchange_stream(stream); }
+#if NPU_TORCH_HAS_NATIVE_STREAMS
   void* getStreamNativeHandle(c10::Stream stream) const override { return native_handle(stream); }
+#endif
   bool queryStream(const c10::Stream& stream) const override { return query(stream); }
 #if NPU_TORCH_HAS_GRAPH_INTERFACE
   bool isStreamCapturing(const c10::Stream& stream) const override { return capture_of(stream) != nullptr; }

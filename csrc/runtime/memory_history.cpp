@@ -1,5 +1,7 @@
 #include "runtime/memory_history.h"
 
+#include <c10/util/ApproximateClock.h>
+
 #include <deque>
 #include <mutex>
 

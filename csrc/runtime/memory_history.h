@@ -9,13 +9,15 @@
 namespace npu::memory_history {
 
 using Context = std::shared_ptr<c10::GatheredContext>;
-using Detail = c10::CachingDeviceAllocator::RecordContext;
+
+// Whose stacks are kept: nobody's, those of live blocks, those of all allocations, or those of frees too.
+enum class Detail { NEVER, STATE, ALLOC, ALL };
 
 struct Options {
   bool keeps_entries = false;
   size_t max_entries = 0;  // for each device
   Detail detail = Detail::NEVER;
-  c10::CachingDeviceAllocator::CreateContextFn gather = nullptr;
+  Context (*gather)() = nullptr;
 };
 
 struct Entry {

@@ -28,6 +28,8 @@ def test_only_start_up_knows_the_observers():
 def test_the_backend_and_the_simulator_share_only_the_interface():
     for module, used in INCLUDES.items():
         if module.startswith("sim/"):
-            assert all(name.startswith(("sim/", "ascend/", "include/", "generated/")) for name in used), module
+            assert all(
+                name.startswith(("sim/", "ascend/", "include/", "generated/", "torch_version")) for name in used
+            ), module
         else:
             assert not any(name.startswith("sim/") for name in used), module

@@ -12,6 +12,7 @@
 #include <mutex>
 
 #include "sim/runtime/global.h"
+#include "torch_version.h"
 
 #if PY_VERSION_HEX >= 0x030B0000
 #define Py_BUILD_CORE
@@ -138,7 +139,7 @@ std::string autograd_node() {
   if (!node) return "";
   const torch::autograd::Node& object = *node;
   if (!std::strstr(typeid(object).name(), "PyNode")) return node->name();
-  PyObject* python = node->pyobj_slot()->load_pyobj();
+  PyObject* python = npu::python_object_of(*node);
   return python ? Py_TYPE(python)->tp_name : "the backward of an autograd.Function";
 }
 

@@ -117,8 +117,8 @@ SIM_UNLISTED_OP(
       to_h = at::addmm(total * z, of_h[t], w.t());
     } store({dx_weight, dh_weight, dx_bias, dh_bias, dx, dh0},
             std::tuple(wide(x).flatten(0, 1).t().mm(of_x.flatten(0, 1)),
-                       before.flatten(0, 1).t().mm(of_h.flatten(0, 1)), of_x.sum({0, 1}), of_h.sum({0, 1}),
-                       of_x.matmul(wide(x_weight).t()), to_h)));
+                       before.flatten(0, 1).t().mm(of_h.flatten(0, 1)), of_x.flatten(0, 1).sum(0),
+                       of_h.flatten(0, 1).sum(0), of_x.matmul(wide(x_weight).t()), to_h)));
 
 // The client gives a state with or without a first dimension of 1.
 at::Tensor state(In tensor) {
