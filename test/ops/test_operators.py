@@ -50,6 +50,7 @@ def test_an_index_out_of_range_is_an_error_and_no_stray_write(bad):
     assert memory.tolist() == [0] * 12
 
 
+@pytest.mark.slow  # and takes over 4 GB of host memory
 def test_more_than_two_billion_elements():
     count = 2**31 + 5
     x = torch.ones(count, dtype=torch.int8, device="npu")
