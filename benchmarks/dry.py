@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import resource
 import runpy
 import subprocess
 import sys
@@ -11,7 +10,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.timing import Result
+from benchmarks.timing import Result, peak_memory
 
 _ROOT = Path(__file__).parent.parent
 _ROUNDS = 3
@@ -32,7 +31,7 @@ def _measure(size: str, ranks: int, is_fake: bool) -> None:
         model = example["build"](size, device, mesh)
         start = time.perf_counter()
         example["train"](model, device, tokens=2048, steps=2)
-    print(json.dumps([time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024]))
+    print(json.dumps([time.perf_counter() - start, peak_memory()]))
 
 
 def _in_a_process(size: str, ranks: int, is_fake: bool) -> list[float]:

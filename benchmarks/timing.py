@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import dataclasses
 import os
+import re
 import statistics
 import subprocess
 import sys
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 Work = Callable[[], object]
 ROUNDS = 15
@@ -35,6 +37,11 @@ def seconds(work: Work, calls: int) -> float:
     for _ in range(calls):
         work()
     return time.perf_counter() - start
+
+
+def peak_memory() -> int:
+    """This process's largest resident set, in bytes. getrusage() would count that of the process that started it."""
+    return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) * 1024
 
 
 def ratios(subject: Work, reference: Work, calls: int = 1, rounds: int = ROUNDS) -> list[float]:

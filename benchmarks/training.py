@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import re
 import runpy
 import sys
 from collections.abc import Callable, Iterator
@@ -13,7 +12,7 @@ from typing import Any
 import torch
 import transformers
 
-from benchmarks.timing import ROUNDS, Result, Server, Work, ratios, seconds
+from benchmarks.timing import ROUNDS, Result, Server, Work, peak_memory, ratios, seconds
 
 Loss = Callable[[torch.nn.Module, torch.Tensor], torch.Tensor]
 
@@ -84,4 +83,4 @@ if __name__ == "__main__":
     for request in sys.stdin:
         steps = steps or [step(*workload, request.strip()) for workload in workloads().values()]
         elapsed = sum(seconds(once, 1) for once in steps)
-        print(elapsed, re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0], flush=True)
+        print(elapsed, peak_memory(), flush=True)
