@@ -91,7 +91,7 @@ DIFFERENCES = {
         ("the statistics of an empty input have another shape", "float32", "native_layer_norm"),
         (
             "its pooling indices are int32, or an opaque mask",
-            "float32",
+            "float32 float16 bfloat16",
             "nn.functional.adaptive_max_pool3d nn.functional.max_pool1d nn.functional.max_pool2d "
             "nn.functional.max_pool3d",
         ),
