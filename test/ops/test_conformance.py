@@ -17,6 +17,11 @@ NOT_THROUGH_TORCH_NPU = {
     "aclnnFakeQuantPerChannelAffineCachemask": "op-plugin registers its kernel only for torch 2.1 and 2.2",
     "aclnnFakeQuantPerTensorAffineCachemask": "op-plugin registers its kernel only for torch 2.1 and 2.2",
 }
+# torch_npu calls an operator's newest version, and our backend its oldest. These cases make torch_npu call that one.
+CASES_FOR_OLDER_TOOLKITS = {
+    "8.1.RC1": "grouped_products_of_int8 or a_product_of_int8_by_int4",
+    "8.2.RC1": "a_norm_with_static_scales or a_whole_layer or rotary_positions",
+}
 
 
 def sweep_all_entries(client, checks):
@@ -35,6 +40,8 @@ def operators_of_the_programs(client, trace):
         run_client(client, ROOT / "test/programs" / program, NPU_SIM_TRACE=trace, TORCH_NPU_USE_COMPATIBLE_IMPL=1)
     cases = "expert_operators.py", "int8_operators.py", "attention_forms.py", "graphs.py"
     run_cases(client, *cases, NPU_SIM_TRACE=trace)
+    for toolkit, chosen in CASES_FOR_OLDER_TOOLKITS.items():
+        run_cases(client, *cases, "-k", chosen, NPU_SIM_TRACE=trace, NPU_SIM_CANN=toolkit)
     run_client(client, *TWO_RANKS, ROOT / "test/programs/communicating_operators.py", NPU_SIM_TRACE=trace)
     traced = {call["call"] for call in map(json.loads, trace.read_text().splitlines()) if "args" in call}
     return {name for name in traced if "GetWorkspaceSize" not in name}

@@ -122,6 +122,32 @@ def test_the_latent_cache(mode):
         close(pages.reshape(2, 16, -1), F.pad(tokens[:, 0], (0, 0, 0, 13)), 1e-2)
 
 
+def test_the_latent_cache_with_values_of_their_own():
+    k, v, gamma, angles = (
+        torch.randn(1, 1, 3, 192),
+        torch.randn(1, 1, 3, 128),
+        torch.randn(192),
+        torch.randn(1, 1, 3, 32),
+    )
+    normed = F.rms_norm(k, [192], gamma, 1e-5)
+    turned = torch.view_as_complex(normed[..., :64].unflatten(-1, (-1, 2))) * torch.polar(torch.ones(()), angles)
+    caches = [torch.zeros(1, 1, 3, width, dtype=torch.half).npu() for width in (192, 128)]
+    inputs = [x.half().npu() for x in (k, gamma, angles.cos().repeat(1, 1, 1, 2), angles.sin().repeat(1, 1, 1, 2))]
+    torch_npu.npu_kv_rmsnorm_rope_cache(*inputs, torch.arange(3)[None].npu(), *caches, v=v.half().npu())
+    close(caches[0], torch.cat([turned.real, turned.imag, normed[..., 64:]], -1), 1e-2)
+    close(caches[1], v, 1e-2)
+
+
+def test_rotary_positions():
+    x, angles, positions = torch.randn(5, HEADS, WIDTH), torch.randn(9, WIDTH // 2), torch.tensor([4, 0, 8, 8, 1])
+    turned = torch.complex(*x.chunk(2, -1)) * torch.polar(torch.ones(()), angles[positions, None])
+    expected, rows = torch.cat([turned.real, turned.imag], -1), x.flatten(1).npu()
+    tables = [f(angles)[positions, None].repeat(1, 1, 1, 2).npu() for f in (torch.cos, torch.sin)]
+    close(torch_npu.npu_rotary_mul(x[None].npu(), *tables)[0], expected)
+    cache = torch.cat([angles.cos(), angles.sin()], -1).npu()
+    close(torch_npu.npu_mrope(positions.npu(), rows, rows, cache, WIDTH)[0], expected.flatten(1))
+
+
 def test_an_update_changes_the_lengths_of_captured_attention():
     q, k, v = (torch.randn(1, count, HEADS, WIDTH).half() for count in (1, 9, 9))
     inputs, out = [x.npu() for x in (q, k, v)], [q.npu(), torch.empty(0, device="npu")]

@@ -50,6 +50,17 @@ def test_gating_within_the_best_groups():
         close(weights[token], 2.5 * scores[best] / scores[best].sum())
 
 
+@pytest.mark.parametrize("by_sigmoid", [False, True])
+def test_the_gradient_of_gating(by_sigmoid):
+    logits, grad = torch.randn(TOKENS, EXPERTS, requires_grad=True), torch.randn(TOKENS, K)
+    scores = logits.sigmoid() if by_sigmoid else logits.softmax(-1)
+    best, experts = scores.topk(K)
+    weights = 2.5 * (best / best.sum(-1, keepdim=True) if by_sigmoid else best)
+    inputs = (x.detach().npu() for x in (scores, grad, experts.int()))
+    result = torch_npu.npu_moe_gating_top_k_backward(*inputs, norm_type=int(by_sigmoid), routed_scaling_factor=2.5)
+    close(result, *torch.autograd.grad(weights, logits, grad))
+
+
 def test_tokens_sorted_by_expert_and_put_back():
     experts, factors = choices(), torch.arange(1.0, TOKENS * K + 1)[:, None]
     (x, probs), on_npu = leaves(torch.randn(TOKENS, WIDTH), torch.rand(TOKENS, K))

@@ -1,5 +1,7 @@
 """Checks the vendor's int8 and int4 operators against plain formulas, under either client."""
 
+import itertools
+
 import pytest
 import torch
 import torch_npu
@@ -46,13 +48,29 @@ def test_dynamic_scales():
     rounds_to(y, x / scale[:, None] + offset[:, None])
 
 
-def test_a_norm_and_its_quantization():
-    a, b, gamma, scale = half(ROWS, WIDTH), half(ROWS, WIDTH), half(WIDTH), torch.rand(WIDTH) / 10 + 0.05
-    normed, inputs = F.rms_norm(a.float() + b, [WIDTH], gamma.float(), 1e-6), [x.npu() for x in (a, b, gamma)]
+def test_one_dynamic_scale_for_a_tensor():
+    x = half(ROWS, WIDTH)
+    y, scale = torch_npu.npu_dynamic_quant(x.npu(), quant_mode="pertensor")
+    close(scale * 127, x.abs().max().view(1))
+    rounds_to(y, x.float() / scale.cpu())
+
+
+def a_norm_of_a_sum():
+    a, b, gamma = half(ROWS, WIDTH), half(ROWS, WIDTH), half(WIDTH)
+    return [x.npu() for x in (a, b, gamma)], a + b, F.rms_norm(a.float() + b, [WIDTH], gamma.float(), 1e-6)
+
+
+def test_a_norm_with_static_scales():
+    (inputs, expected, normed), scale = a_norm_of_a_sum(), torch.rand(WIDTH) / 10 + 0.05
     y, _, total = torch_npu.npu_add_rms_norm_quant(*inputs, scale.npu(), None)
     rounds_to(y, normed / scale)
-    close(total, a + b)
+    close(total, expected)
+
+
+def test_a_norm_with_dynamic_scales():
+    inputs, expected, normed = a_norm_of_a_sum()
     y, _, total, scale, _ = torch_npu.npu_add_rms_norm_dynamic_quant(*inputs, output_mask=[True, False])
+    close(total, expected)
     close(scale * 127, normed.abs().amax(-1))
     rounds_to(y, normed / scale.cpu()[:, None])
 
@@ -91,8 +109,8 @@ def test_grouped_products_of_int8():
 
 def test_a_product_with_an_int4_weight():
     x, weight, scale = half(ROWS, WIDTH), int4(WIDTH, COLUMNS), half(COLUMNS) / 8
-    for packed in (pack(weight), pack(weight.T.contiguous()).T):
-        result = torch_npu.npu_weight_quant_batchmatmul(x.npu(), packed, scale.npu())
+    for packed, precision in itertools.product((pack(weight), pack(weight.T.contiguous()).T), (0, 1)):
+        result = torch_npu.npu_weight_quant_batchmatmul(x.npu(), packed, scale.npu(), inner_precise=precision)
         close(result, x.float() @ (weight * scale.float()), 2e-2)
 
 
