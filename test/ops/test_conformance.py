@@ -19,7 +19,7 @@ NOT_THROUGH_TORCH_NPU = {
 }
 # torch_npu calls an operator's newest version, and our backend its oldest. These cases make torch_npu call that one.
 CASES_FOR_OLDER_TOOLKITS = {
-    "8.1.RC1": "grouped_products_of_int8 or a_product_of_int8_by_int4",
+    "8.1.RC1": "grouped_products_of_int8 or packed_scales",
     "8.2.RC1": "a_norm_with_static_scales or a_whole_layer or rotary_positions",
 }
 
@@ -49,7 +49,7 @@ def operators_of_the_programs(client, trace):
 
 def operators_in_the_source():
     sources = "".join(path.read_text() for path in (ROOT / "csrc/ops").rglob("*.*") if path.name != "launch.h")
-    return set(re.findall(r"(?:NPU_LAUNCH\(\s*|\b(?=aclnn\w+\())(acl\w+)", sources))
+    return set(re.findall(r"(?:NPU_LAUNCH\(\s*|\b(?=aclnn\w+\())(acl\w+)", sources)) - {"aclnnStatus"}
 
 
 @pytest.mark.slow

@@ -87,6 +87,12 @@ def test_a_product_of_int8(dtype):
     rounds_to(torch_npu.npu_quant_matmul(*operands[:2], packed, bias=bias.npu()), expected)
 
 
+def test_packed_scales_keep_ten_bits_of_the_mantissa():
+    scale = torch.rand(COLUMNS)
+    low_words = torch_npu.npu_trans_quant_param(scale.npu()).cpu().int()
+    assert torch.equal(low_words, scale.view(torch.int32) >> 13 << 13)
+
+
 @pytest.mark.parametrize("group", [0, 32])
 def test_a_product_with_an_int8_weight(group):
     groups = WIDTH // group if group else 1
