@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import json
+import os
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from benchmarks.timing import Result, Work, seconds
@@ -49,7 +52,9 @@ def run() -> Iterator[Result]:
         "-m",
         "benchmarks.serving",
     ]
-    printed = subprocess.run(command, check=True, capture_output=True, text=True).stdout
+    variables = os.environ | {"PYTHONPATH": str(Path(__file__).parent.parent)}
+    with tempfile.TemporaryDirectory() as directory:  # vllm-ascend writes a configuration file where it is started.
+        printed = subprocess.check_output(command, cwd=directory, env=variables, stderr=subprocess.PIPE, text=True)
     ratios = next(line for line in printed.splitlines() if line.startswith("ratios "))
     yield Result("vllm-ascend, per token", "transformers on CPU", 3.0, json.loads(ratios.removeprefix("ratios ")))
 
