@@ -1,5 +1,6 @@
 #include "sim/aclnn/legacy.h"
 
+#include <ATen/ScalarOps.h>
 #include <ATen/ops/from_blob.h>
 
 #include "sim/aclnn/formats.h"
