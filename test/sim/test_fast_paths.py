@@ -33,6 +33,13 @@ def test_and_so_it_does_with_numbers_and_casts(function):
         assert torch.equal(*(y.nan_to_num(7).view(torch.int16) for y in (function(x.npu()).cpu(), function(x))))
 
 
+def test_float32_copies_in_reused_host_memory():
+    """The sizes go up and down, and their copies add up to more than is kept."""
+    for rows in (300, 4, 9000, 20000, 17000, 300, 9000):
+        a, b = torch.randint(-3, 4, (1024, rows)).half().t(), torch.randint(-3, 4, (2048, 8)).half()[::2]
+        assert_matches(a.npu() @ b.npu(), (a.float() @ b.float()).half(), rtol=0, atol=0)
+
+
 def test_the_shortcut_changes_no_result_and_hides_no_error():
     x = torch.randn(6)
     for _ in range(2):  # the first call of each teaches the shortcut

@@ -1,5 +1,6 @@
 #include "sim/ops/kernel.h"
 
+#include "sim/ops/scratch.h"
 #include "sim/ops/small_loop.h"
 
 namespace npusim {
@@ -36,12 +37,12 @@ const at::Tensor& starting_from(const at::Tensor& self, const at::Tensor& out) {
 }
 
 at::Tensor wide(const at::Tensor& tensor) {
-  return is_half(tensor) ? tensor.to(at::kFloat) : tensor;
+  return is_half(tensor) ? scratch_like(tensor, at::kFloat).copy_(tensor) : tensor;
 }
 
 void rounding_once(Out out, c10::function_ref<void(Out)> compute) {
   if (!is_half(out)) return compute(out);
-  at::Tensor result = at::empty_like(out, at::kFloat);
+  at::Tensor result = scratch_like(out, at::kFloat);
   compute(result);
   out.copy_(result);
 }
