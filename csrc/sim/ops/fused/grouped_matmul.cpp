@@ -51,10 +51,11 @@ at::Tensor activated(In y, int64_t activation) {
 
 // The operands come as a tensor for each group, or as one: x by rows, and the others with the group as a dimension.
 struct Grouped {
-  Ins x, weight, bias, scale, antiquant_scale, antiquant_offset, row_scale;
+  Ins x, weight, bias, scale, antiquant_scale, antiquant_offset, out;
+  int64_t split_item;
   at::Tensor list;
-  int64_t split_item, group_type, list_type, activation;
-  Ins out;
+  int64_t group_type = kByRows, list_type = kEnds, activation = kIdentity;
+  Ins row_scale = {};
 
   bool is_stacked() const { return weight.size() == 1 && weight[0].dim() == 3; }
   int64_t count() const { return is_stacked() ? weight[0].size(0) : std::ssize(weight); }
@@ -261,56 +262,28 @@ struct GroupedSwiglu {
 
 }  // namespace
 
+#define GROUPED(...) (Grouped{x, weight, bias, scale, antiquant_scale, antiquant_offset, out, split_item, __VA_ARGS__})
+
 SIM_OP(aclnnGroupedMatmul,
        (Ins x, Ins weight, Ins bias, Ins scale, Ins offset, Ins antiquant_scale, Ins antiquant_offset, Ints ends,
         int64_t split_item, Outs out),
-       (Grouped{x,
-                weight,
-                bias,
-                scale,
-                antiquant_scale,
-                antiquant_offset,
-                {},
-                ends_as_tensor(ends),
-                split_item,
-                kByRows,
-                kEnds,
-                kIdentity,
-                out}
-            .results(call, {{"offset", offset}})),
-       Grouped{x,
-               weight,
-               bias,
-               scale,
-               antiquant_scale,
-               antiquant_offset,
-               {},
-               ends_as_tensor(ends),
-               split_item,
-               kByRows,
-               kEnds,
-               kIdentity,
-               out}
-           .run());
+       GROUPED(ends_as_tensor(ends)).results(call, {{"offset", offset}}), GROUPED(ends_as_tensor(ends)).run());
 
 // V5 adds only a hint for a card's tiling.
-#define SIM_GROUPED_MATMUL(name, ...)                                                                                 \
-  SIM_OP(name,                                                                                                        \
-         (Ins x, Ins weight, Ins bias, Ins scale, Ins offset, Ins antiquant_scale, Ins antiquant_offset,              \
-          Ins per_token_scale, OptionalIn group_list, Ins activation_input, Ins activation_scale,                     \
-          Ins activation_offset, int64_t split_item, int64_t group_type, int64_t list_type, int64_t activation,       \
-          __VA_ARGS__, Outs activation_out, Outs scale_out),                                                          \
-         (Grouped{x, weight, bias, scale, antiquant_scale, antiquant_offset, per_token_scale, group_list, split_item, \
-                  group_type, list_type, activation, out}                                                             \
-              .results(call, {{"offset", offset},                                                                     \
-                              {"activation_input", activation_input},                                                 \
-                              {"activation_quant_scale", activation_scale},                                           \
-                              {"activation_quant_offset", activation_offset},                                         \
-                              {"the activation as an output", activation_out},                                        \
-                              {"the scale as an output", scale_out}})),                                               \
-         Grouped{x, weight, bias, scale, antiquant_scale, antiquant_offset, per_token_scale, group_list, split_item,  \
-                 group_type, list_type, activation, out}                                                              \
-             .run())
+#define SIM_GROUPED_MATMUL(name, ...)                                                                           \
+  SIM_OP(name,                                                                                                  \
+         (Ins x, Ins weight, Ins bias, Ins scale, Ins offset, Ins antiquant_scale, Ins antiquant_offset,        \
+          Ins per_token_scale, OptionalIn group_list, Ins activation_input, Ins activation_scale,               \
+          Ins activation_offset, int64_t split_item, int64_t group_type, int64_t list_type, int64_t activation, \
+          __VA_ARGS__, Outs activation_out, Outs scale_out),                                                    \
+         GROUPED(group_list, group_type, list_type, activation, per_token_scale)                                \
+             .results(call, {{"offset", offset},                                                                \
+                             {"activation_input", activation_input},                                            \
+                             {"activation_quant_scale", activation_scale},                                      \
+                             {"activation_quant_offset", activation_offset},                                    \
+                             {"the activation as an output", activation_out},                                   \
+                             {"the scale as an output", scale_out}}),                                           \
+         GROUPED(group_list, group_type, list_type, activation, per_token_scale).run())
 
 SIM_GROUPED_MATMUL(aclnnGroupedMatmulV4, Outs out);
 SIM_GROUPED_MATMUL(aclnnGroupedMatmulV5, Ints tuning, Outs out);
