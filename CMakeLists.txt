@@ -7,7 +7,7 @@ include(cmake/common.cmake)
 
 # The backend.
 file(GLOB tables CONFIGURE_DEPENDS csrc/ops/kernels/*.yaml)
-file(GLOB generator CONFIGURE_DEPENDS tools/opgen/*.py)
+file(GLOB generator CONFIGURE_DEPENDS tools/opgen/*.py npu_backend/_torch_version.py)
 foreach(table ${tables})
   cmake_path(GET table STEM family)
   list(APPEND generated ${PROJECT_BINARY_DIR}/generated/${family}.cpp ${PROJECT_BINARY_DIR}/generated/${family}.h)

@@ -29,12 +29,16 @@
 
 namespace npu {
 
-// The Python object of an autograd node, or null.
-auto* python_object_of(auto& node) {
+// The Python object of a PyNode, or null. That class's header needs pybind11, so its one member is named here instead.
+template <class Node>
+auto* python_object_of(Node& node) {
   if constexpr (requires { node.pyobj_slot(); }) {
     return node.pyobj_slot()->load_pyobj();
   } else {
-    return node.pyobj();
+    struct PyNode : Node {
+      decltype(node.pyobj()) obj;
+    };
+    return static_cast<PyNode&>(node).obj;
   }
 }
 

@@ -12,7 +12,7 @@ from npu_tools._dry import saving as _dry_saving
 
 _preflight.check()
 
-from npu_backend import _C, _compile, _exit, _sharing, npu  # noqa: E402
+from npu_backend import _C, _compile, _exit, _sharing, _torch_version, npu  # noqa: E402
 
 __version__ = "0.1.0"
 __all__ = ["alias_torch_npu", "fallback_counts", "reset_fallback_counts", "runtime"]
@@ -52,6 +52,7 @@ torch._register_device_module("npu", npu)
 torch.utils.generate_methods_for_privateuse1_backend(for_storage=True, for_packed_sequence=True)
 npu._register_submodules()
 _compile.add_to(npu)
+_torch_version.add_missing_shape_functions()
 torch.distributed.Backend.register_backend("hccl", _C.create_hccl_backend, devices=["npu"])
 _sharing.register()
 _after_import.after_import("triton", _serve_triton)

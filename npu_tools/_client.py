@@ -12,12 +12,11 @@ import sys
 import tempfile
 from pathlib import Path
 
-from npu_tools import _locations
+from npu_tools import _locations, sim
 from npu_tools._errors import UserError
 
 # The release of torch_npu for each minor version of torch.
 _RELEASES = {"2.10": "2.10.0", "2.13": "2.13.0", "2.14": "2.14.0"}
-_INIT_FILE_VARIABLE = "TORCH_ACL_INIT_CONFIG_PATH"
 
 
 def check_torch() -> str:
@@ -48,13 +47,11 @@ def path_entries() -> list[str]:
 
 
 def find_init_file() -> None:
-    """Points torch_npu at its own file for aclInit, which it seeks beside torch. From CANN 8.3 on it needs the file."""
+    """torch_npu seeks its file for aclInit beside torch, and passes none if that fails. From CANN 8.3 it is needed."""
     torch_npu = sys.modules["torch_npu"]
-    directory = Path(torch_npu.__path__[0])
-    inherited = os.environ.get(_INIT_FILE_VARIABLE)
-    if not inherited or Path(inherited).parent == directory:
-        has_default_device = torch_npu.npu.utils._is_gte_cann_version("8.3.RC1")
-        os.environ[_INIT_FILE_VARIABLE] = str(directory / ("acl_default.json" if has_default_device else "acl.json"))
+    has_default_device = torch_npu.npu.utils._is_gte_cann_version("8.3.RC1")
+    file = Path(torch_npu.__path__[0], "acl_default.json" if has_default_device else "acl.json")
+    sim._library().npusimSetInitFile(os.fsencode(file))
 
 
 def install() -> None:

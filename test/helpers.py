@@ -19,6 +19,10 @@ TWO_RANKS = "torchrun", "--standalone", "--local-addr=127.0.0.1", "--nproc-per-n
 two_devices = pytest.mark.skipif(torch.npu.device_count() < 2, reason="needs two devices")
 
 
+def only_torch_2_13(reason):
+    return pytest.mark.skipif(not torch.__version__.startswith("2.13."), reason=reason)
+
+
 def run(*command, status=0, cwd=None, timeout=300, **variables):
     """Runs a command with these variables set (None unsets one). Checks the exit status unless `status` is None."""
     bin_first = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])

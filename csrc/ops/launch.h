@@ -9,6 +9,7 @@
 // This header is installed for extensions, with those that it includes, hence the relative paths. An extension compiles
 // in the templates below and the signatures that they call, but no layout of ours: Operator and Launch are opaque. To
 // change or remove a signature, raise the number in the library's name, so that older extensions fail to load.
+// torch 2.10 compiles extensions as C++17, so these headers use nothing later.
 #pragma once
 
 #include <ATen/core/List.h>
@@ -107,12 +108,15 @@ inline aclBoolArray* describe(Launch& launch, const c10::List<bool>& values) {
 }
 
 template <class T>
-concept Plain = std::is_arithmetic_v<T> || std::is_pointer_v<T> || std::is_null_pointer_v<T> ||
-                (std::is_enum_v<T> && !std::is_same_v<T, c10::ScalarType>);
+constexpr bool kIsPlain = std::is_arithmetic_v<T> || std::is_pointer_v<T> || std::is_null_pointer_v<T> ||
+                          (std::is_enum_v<T> && !std::is_same_v<T, c10::ScalarType>);
 
+template <class T, class = void>
+constexpr bool kIsSequence = false;
 template <class T>
-concept Sequence = requires(const T& items) { c10::ArrayRef<typename T::value_type>(items.data(), items.size()); } &&
-                   !std::is_same_v<typename T::value_type, char>;
+constexpr bool kIsSequence<T, std::void_t<decltype(c10::ArrayRef<typename T::value_type>(
+                                  std::declval<const T&>().data(), std::declval<const T&>().size()))>> =
+    !std::is_same_v<typename T::value_type, char>;
 
 template <class T>
 constexpr bool kIsOutput = std::is_same_v<T, Resizable>;
@@ -121,7 +125,7 @@ constexpr bool kIsOutput<Out<T>> = true;
 
 template <class T>
 bool note(Launch& launch, const T& argument) {
-  if constexpr (std::is_same_v<T, at::Tensor> || (Sequence<T> && std::is_convertible_v<T, at::TensorList>)) {
+  if constexpr (std::is_same_v<T, at::Tensor> || (kIsSequence<T> && std::is_convertible_v<T, at::TensorList>)) {
     return note_tensors(launch, argument);
   } else if constexpr (std::is_same_v<T, std::optional<at::Tensor>>) {
     return argument && note(launch, *argument);
@@ -136,13 +140,13 @@ bool note(Launch& launch, const T& argument) {
 
 template <class T>
 auto convert(Launch& launch, const T& argument) {
-  if constexpr (Plain<std::decay_t<T>>) {
+  if constexpr (kIsPlain<std::decay_t<T>>) {
     return argument;
   } else if constexpr (std::is_same_v<T, c10::SymInt>) {
     return argument.expect_int();
   } else if constexpr (std::is_same_v<T, std::string>) {
     return argument.c_str();
-  } else if constexpr (Sequence<T>) {
+  } else if constexpr (kIsSequence<T>) {
     return describe(launch, c10::ArrayRef<typename T::value_type>(argument.data(), argument.size()));
   } else {
     return describe(launch, argument);

@@ -15,9 +15,13 @@ using namespace npusim;
 
 namespace {
 
+struct InitFile {
+  std::string path;
+};
+
 // The one setting of aclInit's JSON file that matters here: {"defaultDevice": {"default_device": "0"}}.
 std::optional<int> default_device(const char* config_file) {
-  std::ifstream stream(config_file ? config_file : "");
+  std::ifstream stream(config_file ? config_file : global<InitFile>().path.c_str());
   for (std::string word; std::getline(stream, word, '"');) {
     int device = 0;
     if (word == "default_device" && std::getline(stream, word, '"') >> device) return device;
@@ -40,6 +44,11 @@ aclError aclInit(const char* config_file) {
       for (const faults::Fault& fault : wanted) faults::add(fault);
     });
   });
+}
+
+// The file for an aclInit that names none.
+SIM_EXPORT void npusimSetInitFile(const char* path) {
+  global<InitFile>().path = path;
 }
 
 aclError aclFinalize() {

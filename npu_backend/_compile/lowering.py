@@ -1,4 +1,4 @@
-"""Keeps every op on an npu tensor as a call of ATen, through Inductor's table of user lowerings."""
+"""Keeps every op on an npu tensor as a call of ATen, in place of Inductor's own lowering."""
 
 from __future__ import annotations
 
@@ -9,6 +9,8 @@ import torch
 from torch._inductor import inductor_prims, ir, lowering
 from torch._inductor.virtualized import V
 from torch.utils import _pytree as pytree
+
+from npu_backend import _torch_version
 
 aten = torch.ops.aten
 Lowering = Callable[..., Any]
@@ -42,22 +44,19 @@ def _with_contiguous_operands(op: torch._ops.OpOverload) -> Lowering:
     return lower
 
 
-def _is_on_npu(node: torch.fx.Node) -> bool:
+def _is_on_npu() -> bool:
+    node = V.graph.current_node
     values = pytree.tree_leaves([n.meta.get("val") for n in (node, *node.all_input_nodes)])
     return any(isinstance(value, torch.Tensor) and value.device.type == "npu" for value in values)
 
 
 def _register(op: torch._ops.OpOverload, on_npu: Lowering) -> None:
-    elsewhere = lowering.user_lowerings.get(op, lambda *args, **kwargs: None)  # None means Inductor's own
-
     def lower(*args: Any, **kwargs: Any) -> Any:
-        if not _is_on_npu(V.graph.current_node):
-            return elsewhere(*args, **kwargs)
         result = on_npu(*args, **kwargs)
         # The in-place foreach ops return nothing, but the graph takes their first list for their result.
         return args[0] if result is None else result
 
-    lowering.user_lowerings[op] = lower
+    _torch_version.override_lowering(op, lower, _is_on_npu)
 
 
 def register() -> None:

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
-from torch._prims_common import is_non_overlapping_and_dense_or_false
 from torch.utils import _pytree as pytree
 
 from npu_backend._wheel_limits.limit import Limit, dtype_name
@@ -29,7 +28,7 @@ def _contiguous(tensor: torch.Tensor) -> str | None:
 
 
 def _dense(tensor: torch.Tensor) -> str | None:
-    if is_non_overlapping_and_dense_or_false(tensor):
+    if torch.ops.aten.is_non_overlapping_and_dense(tensor):
         return None
     return f"{_layout(tensor)}; it must be non-overlapping and dense"
 

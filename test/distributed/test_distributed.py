@@ -4,6 +4,7 @@ import re
 import shutil
 import textwrap
 import uuid
+from pathlib import Path
 
 import pytest
 import torch
@@ -242,7 +243,7 @@ def test_set_up_without_python_fails_clearly(tmp_path):
           if (aclInit(nullptr) || aclrtSetDevice(0) || HcclGetRootInfo(&info)) return 2;
           return HcclCommInitRootInfo(1, &info, 0, &comm) == HCCL_E_UNAVAIL ? std::puts(aclGetRecentErrMsg()) < 0 : 3;
         }""")
-    libraries = f"{_locations.simulator() / 'lib64'}:{torch.__path__[0]}/lib"
+    libraries = f"{_locations.simulator() / 'lib64'}:{Path(torch.__path__[0], 'lib/libc10.so').resolve().parent}"
     link = [_locations.simulator() / "lib64/libascendcl.so", f"-Wl,-rpath-link,{libraries}"]
     run("c++", "-I", ROOT / "csrc", tmp_path / "main.cpp", *link, "-o", tmp_path / "main")
     assert "needs Python" in run(tmp_path / "main", LD_LIBRARY_PATH=libraries).stdout

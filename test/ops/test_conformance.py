@@ -5,11 +5,10 @@ import random
 import re
 
 import pytest
-import torch
 from conformance import record
 from conformance.record import Record
 from conformance.sweep import on_a_card, sweep
-from helpers import ROOT, TWO_RANKS, run_cases, run_client
+from helpers import ROOT, TWO_RANKS, only_torch_2_13, run_cases, run_client
 
 # Operators that our backend calls and that torch_npu cannot be made to call, each with the reason.
 NOT_THROUGH_TORCH_NPU = {
@@ -74,7 +73,7 @@ def test_a_slice_of_the_other_checks():
     assert Record.load("npu_backend").problems(sweep("npu_backend", jobs)) == []
 
 
-@pytest.mark.skipif(not torch.__version__.startswith("2.13."), reason="the records are of torch 2.13's database")
+@only_torch_2_13("the records are of torch 2.13's database")
 def test_the_records_are_whole():
     from conformance.checks import CHECKS, ENTRIES
 

@@ -4,9 +4,10 @@ import sys
 
 import pytest
 import torch
-from helpers import ROOT, assert_matches, run
+from helpers import ROOT, assert_matches, only_torch_2_13, run
 
 
+@only_torch_2_13("the page lists the ops of torch 2.13")
 def test_the_docs_list_the_operators():
     page = ROOT / "docs/operators.md"
     listing = run(sys.executable, "-m", "opgen.listing", ROOT / "csrc/ops", cwd=ROOT / "tools").stdout

@@ -1,5 +1,6 @@
 import json
 import pickle
+from pathlib import Path
 
 import pytest
 import torch
@@ -9,8 +10,17 @@ from torch.profiler import ProfilerActivity, profile
 import npu_backend  # noqa: F401
 
 BOTH = [ProfilerActivity.CPU, ProfilerActivity.PrivateUse1]
+HEADERS = Path(torch.__path__[0], "include")
+shows_kernels = pytest.mark.skipif(
+    not (
+        (HEADERS / "kineto/libkineto.h").exists()
+        and (HEADERS / "torch/csrc/profiler/standalone/privateuse1_profiler.h").exists()
+    ),
+    reason="this torch has no headers for a profiler's plug-in",
+)
 
 
+@shows_kernels
 def test_kernels_copies_and_collectives(tmp_path):
     torch.distributed.init_process_group("hccl", store=torch.distributed.HashStore(), rank=0, world_size=1)
     side = torch.npu.Stream()
@@ -43,6 +53,7 @@ def test_kernels_copies_and_collectives(tmp_path):
     assert {event["ph"] for event in events if event.get("cat") == "ac2g"} == {"s", "f"}
 
 
+@shows_kernels
 def test_long_and_repeated_traces():
     x, counts = torch.ones(4, device="npu"), []
     schedule = torch.profiler.schedule(wait=1, warmup=1, active=1, repeat=2)
@@ -58,9 +69,14 @@ def test_long_and_repeated_traces():
     assert counts == [1500, 1500, 0]
 
 
-def test_the_autograd_profiler():
+@pytest.mark.parametrize(
+    "start",
+    [lambda: torch.autograd.profiler.profile(use_device="npu"), lambda: profile(activities=BOTH)],
+    ids=["autograd", "torch"],
+)
+def test_either_profiler_times_ops_on_the_device(start):
     x = torch.ones(256, 256, device="npu")
-    with torch.autograd.profiler.profile(use_device="npu") as profiled:
+    with start() as profiled:
         x @ x
     assert {row.key: row for row in profiled.key_averages()}["aten::mm"].device_time_total > 0
 

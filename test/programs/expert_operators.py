@@ -50,6 +50,7 @@ def test_gating_within_the_best_groups():
         close(weights[token], 2.5 * scores[best] / scores[best].sum())
 
 
+@pytest.mark.skipif(not hasattr(torch_npu, "npu_moe_gating_top_k_backward"), reason="torch_npu 2.10 lacks it")
 @pytest.mark.parametrize("by_sigmoid", [False, True])
 def test_the_gradient_of_gating(by_sigmoid):
     logits, grad = torch.randn(TOKENS, EXPERTS, requires_grad=True), torch.randn(TOKENS, K)

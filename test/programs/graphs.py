@@ -81,7 +81,7 @@ def test_forked_streams_and_pinned_copies():
 
 
 def test_what_a_card_refuses():
-    x, side = ones(), torch.npu.Stream()
+    x = ones()
 
     def waits():
         for wait in (lambda: x[0].item(), x.cpu, torch.npu.current_stream().synchronize):
@@ -92,16 +92,6 @@ def test_what_a_card_refuses():
     graph, y = captured(waits)  # the capture is still valid
     graph.replay()
     assert y.tolist() == [2] * 4
-
-    def forks():
-        side.wait_stream(torch.npu.current_stream())
-        with torch.npu.stream(side):
-            x.mul_(2)
-
-    with torch.npu.stream(torch.npu.Stream()), fails("107025"):
-        captured(forks)
-    with torch.npu.stream(side):
-        assert x.tolist() == [1] * 4
     with fails("non-default stream"):
         torch.npu.NPUGraph().capture_begin()
 
@@ -372,3 +362,18 @@ def test_graphs_use_up_streams():
     assert len(graphs) > 1800
     graphs.clear()
     captured(lambda: x + 1)
+
+
+# This is the last test, because torch_npu 2.10 can capture no more once a capture has failed to end.
+def test_a_forked_stream_has_to_rejoin():
+    x, side = ones(), torch.npu.Stream()
+
+    def forks():
+        side.wait_stream(torch.npu.current_stream())
+        with torch.npu.stream(side):
+            x.mul_(2)
+
+    with torch.npu.stream(torch.npu.Stream()), fails("107025"):
+        captured(forks)
+    with torch.npu.stream(side):
+        assert x.tolist() == [1] * 4

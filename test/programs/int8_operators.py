@@ -164,6 +164,8 @@ def test_a_product_of_int8_by_int4():
 
 @pytest.mark.parametrize("bits", ["8 by 8", "8 by 4", "4 by 4"])
 def test_grouped_products_with_swiglu(bits):
+    if bits != "8 by 8" and torch_npu.__version__.startswith("2.10."):
+        pytest.skip("torch_npu 2.10 sizes the output as if int4 weights were not packed")
     x, weights, experts = int4(ROWS, WIDTH), int4(3, WIDTH, COLUMNS), torch.tensor([0, 0, 2, 2, 2])
     scale, row_scale, smooth = half(3, COLUMNS).float() / 64, torch.rand(ROWS), torch.rand(3, COLUMNS // 2)
     restored = weights * scale[:, None]

@@ -66,6 +66,7 @@ def test_the_ends_of_the_experts():
     assert torch_npu.npu_moe_compute_expert_tokens(experts, 4).tolist() == [2, 2, 5, 5]
 
 
+@pytest.mark.skipif(not hasattr(torch_npu, "npu_fused_linear_online_max_sum"), reason="torch_npu 2.10 lacks it")
 @pytest.mark.parametrize("keeps_logits", [True, False])
 def test_a_loss_over_a_vocabulary_in_two_parts(keeps_logits):
     x, weight, target = torch.randn(11, WIDTH).half(), torch.randn(256, WIDTH).half() / 4, torch.randint(256, [11])

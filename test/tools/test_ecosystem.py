@@ -6,7 +6,17 @@ import textwrap
 
 import huggingface_hub
 import pytest
-from helpers import QUICK_COMPILE, ROOT, both_clients, ours_first, run, run_client, run_code, run_python
+from helpers import (
+    QUICK_COMPILE,
+    ROOT,
+    both_clients,
+    only_torch_2_13,
+    ours_first,
+    run,
+    run_client,
+    run_code,
+    run_python,
+)
 
 from npu_tools import _wheel_names
 
@@ -46,6 +56,7 @@ def test_import_order(client, order):
     assert run_client(client, "python", "-c", f"import {order}; print(torch.ones(1).npu().item())").stdout == "1.0\n"
 
 
+@only_torch_2_13("the alias follows torch_npu 2.13")
 def test_the_alias_matches_the_wheel():
     ours, theirs = (
         json.loads(run_client(client, PROGRAMS / "torch_npu_surface.py").stdout.splitlines()[-1])

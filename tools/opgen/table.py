@@ -7,6 +7,7 @@ import dataclasses
 import enum
 import functools
 import re
+import runpy
 from pathlib import Path
 
 import torchgen
@@ -14,8 +15,8 @@ import yaml
 from torchgen.gen import ParsedYaml, parse_native_yaml
 from torchgen.model import DispatchKey, FunctionSchema, NativeFunction, SchemaKind
 
-# Ops that torch 2.13 has and 2.14 does not.
-_REMOVED = {"cholesky"}
+# By its path, since the package cannot be imported until it is built.
+_REMOVED = runpy.run_path(str(Path(__file__).parents[2] / "npu_backend/_torch_version.py"))["REMOVED_OPS"]
 
 
 class TableError(Exception):

@@ -141,7 +141,7 @@ void check_limit(const Call& call, const Bound& bound) {
     }
     if (tensor.defined() && tensor.dim() > limit.rank) return broken(" has ", tensor.dim(), " dimensions");
     if (has_dtype(call, i, limit.refused) && is_judged(call, i, bound)) {
-      return broken(" is ", c10::getDtypeNames(tensor.scalar_type()).first);
+      return broken(" is ", dtype_name(tensor.scalar_type()));
     }
   }
 }

@@ -2,10 +2,12 @@
 
 #include <numeric>
 
+#include "sim/aclnn/descriptors.h"
+
 namespace npusim::chips {
 
-std::string_view Value::dtype() const {
-  return tensor ? c10::getDtypeNames(tensor->scalar_type()).first : std::string_view();
+std::string Value::dtype() const {
+  return tensor ? dtype_name(tensor->scalar_type()) : "";
 }
 
 std::string_view Value::format() const {

@@ -21,7 +21,7 @@ struct Value {
   c10::IntArrayRef ints = {};  // of a tensor, its sizes
   std::string_view text = {};
 
-  std::string_view dtype() const;
+  std::string dtype() const;
   std::string_view format() const;
   double element_size() const;
   double dim() const { return len(); }
