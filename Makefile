@@ -31,8 +31,9 @@ build: .venv/.build-tools
 demo: .venv/.installed
 	$(BIN)/python examples/demo.py
 
+# torch_npu refuses some builds of torch. With one that the user has chosen, its tests are then skipped.
 .venv/.client: | .venv/.installed
-	$(BIN)/npu-backend install-client
+	$(BIN)/npu-backend install-client || [ '$(origin TORCH)' = 'command line' ]
 	touch $@
 
 .venv/.frameworks: test/frameworks/requirements.txt .venv/.dev-tools | .venv/.client

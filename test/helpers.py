@@ -10,6 +10,7 @@ import pytest
 import torch
 
 import npu_backend  # noqa: F401  (registers the device)
+from npu_tools import _client
 
 ROOT = Path(__file__).parent.parent
 PRELUDE = "import pytest, torch, npu_backend\n"
@@ -58,7 +59,16 @@ both_clients = pytest.mark.parametrize("client", ["npu_backend", "torch_npu"])
 ours_first = pytest.mark.parametrize("client", ["npu_backend", pytest.param("torch_npu", marks=pytest.mark.slow)])
 
 
+def skip_if_it_cannot_run(client):
+    try:
+        if client == "torch_npu":
+            _client.path_entries()
+    except _client.UnsuitableTorch as error:
+        pytest.skip(str(error).partition(". Run:")[0])
+
+
 def run_client(client, *command, flags=("--strict",), **options):
+    skip_if_it_cannot_run(client)
     return run("npu-backend", "run", "--client", client, *flags, *command, **options)
 
 

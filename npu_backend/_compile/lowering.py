@@ -44,19 +44,21 @@ def _with_contiguous_operands(op: torch._ops.OpOverload) -> Lowering:
     return lower
 
 
+def _copied_back(functional: torch._ops.OpOverload) -> Lowering:
+    """For an in-place foreach op, which not every version of Inductor can call."""
+
+    def lower(tensors: list[ir.IRNode], *args: Any, **kwargs: Any) -> list[ir.IRNode]:
+        for tensor, result in zip(tensors, _call(functional)(tensors, *args, **kwargs), strict=True):
+            _call(aten.copy_.default)(tensor, result)
+        return tensors
+
+    return lower
+
+
 def _is_on_npu() -> bool:
     node = V.graph.current_node
     values = pytree.tree_leaves([n.meta.get("val") for n in (node, *node.all_input_nodes)])
     return any(isinstance(value, torch.Tensor) and value.device.type == "npu" for value in values)
-
-
-def _register(op: torch._ops.OpOverload, on_npu: Lowering) -> None:
-    def lower(*args: Any, **kwargs: Any) -> Any:
-        result = on_npu(*args, **kwargs)
-        # The in-place foreach ops return nothing, but the graph takes their first list for their result.
-        return args[0] if result is None else result
-
-    _torch_version.override_lowering(op, lower, _is_on_npu)
 
 
 def register() -> None:
@@ -67,6 +69,8 @@ def register() -> None:
     }
     for convolution in (aten.convolution.default, aten.convolution_backward.default):
         special[convolution] = _with_contiguous_operands(convolution)
+    for functional, in_place in lowering.inplaceable_foreach_ops.items():
+        special[in_place] = _copied_back(functional)
     for op in [op for op in lowering.lowerings if isinstance(op, torch._ops.OpOverload)]:
         if op.namespace in ("aten", "prims") and op.overloadpacket not in _LEFT_ALONE:
-            _register(op, special.get(op) or _call(op))
+            _torch_version.override_lowering(op, special.get(op) or _call(op), _is_on_npu)

@@ -244,7 +244,7 @@ def test_set_up_without_python_fails_clearly(tmp_path):
           return HcclCommInitRootInfo(1, &info, 0, &comm) == HCCL_E_UNAVAIL ? std::puts(aclGetRecentErrMsg()) < 0 : 3;
         }""")
     libraries = f"{_locations.simulator() / 'lib64'}:{Path(torch.__path__[0], 'lib/libc10.so').resolve().parent}"
-    link = [_locations.simulator() / "lib64/libascendcl.so", f"-Wl,-rpath-link,{libraries}"]
+    link = [_locations.simulator() / "lib64/libascendcl.so", "-Wl,--allow-shlib-undefined"]
     run("c++", "-I", ROOT / "csrc", tmp_path / "main.cpp", *link, "-o", tmp_path / "main")
     assert "needs Python" in run(tmp_path / "main", LD_LIBRARY_PATH=libraries).stdout
 

@@ -15,6 +15,7 @@ from torch import nn
 from npu_tools import sim
 
 OURS = "npu_backend" in sys.modules
+WHEEL_2_10 = not OURS and torch.__version__.startswith("2.10.")
 CHECKED = os.environ.get("NPU_SIM_CHECK") == "1"
 ours_only = pytest.mark.skipif(not OURS, reason="torch_npu does not have this")
 checked_only = pytest.mark.skipif(not CHECKED, reason="needs checked mode")
@@ -38,6 +39,8 @@ def captured(work, **options):
     graph = torch.npu.NPUGraph()
     with torch.npu.graph(graph, **options):
         result = work()
+    if WHEEL_2_10:  # it writes the seed on the capturing stream, and again at a replay, and does not order the two
+        torch.npu.synchronize()
     return graph, result
 
 
@@ -350,6 +353,7 @@ def test_pytorchs_own_interface():
     assert x.tolist() == [3] * 4
 
 
+@pytest.mark.skipif(WHEEL_2_10, reason="it can capture no more once a capture has failed to begin")
 def test_graphs_use_up_streams():
     x, graphs = ones(), []
     with torch.npu.stream(torch.npu.Stream()), fails("207008"):

@@ -1,5 +1,6 @@
 """`npu-backend run`, and torch_npu on the simulator."""
 
+import importlib.metadata
 import os
 import signal
 import subprocess
@@ -8,7 +9,7 @@ import sysconfig
 from pathlib import Path
 
 import pytest
-from helpers import both_clients, ours_first, run, run_client, run_code
+from helpers import both_clients, ours_first, run, run_client, run_code, skip_if_it_cannot_run
 
 from npu_tools import _locations
 
@@ -77,6 +78,7 @@ def test_what_is_not_simulated_is_named():
 @ours_first
 def test_torch_npu_installed_in_the_ordinary_way(client, tmp_path):
     """In this environment, plain `import torch` fails for want of a toolkit."""
+    skip_if_it_cannot_run("torch_npu")
     run(sys.executable, "-m", "venv", "--without-pip", tmp_path)
     packages = Path(sysconfig.get_path("purelib", vars={"base": tmp_path}))
     (packages / "outer.pth").write_text(f"import site; site.addsitedir({sysconfig.get_path('purelib')!r})")
@@ -86,6 +88,17 @@ def test_torch_npu_installed_in_the_ordinary_way(client, tmp_path):
     assert "torch_npu" in run(python, "-c", "import torch", status=1).stderr
     command = [python, "-m", "npu_tools", "run", "--client", client, "--devices", 3, python, "-c", IN_A_CHILD]
     assert run(*command).stdout == EXPECTED[client]
+
+
+@pytest.mark.parametrize("command", [["install-client"], ["run", "--client", "torch_npu", "true"]])
+def test_a_torch_with_another_pybind11_is_refused(command, tmp_path):
+    skip_if_it_cannot_run("torch_npu")
+    (tmp_path / "torch/lib").mkdir(parents=True)
+    (tmp_path / "torch/__init__.py").touch()
+    (tmp_path / "torch/version.py").write_text(f"__version__ = {importlib.metadata.version('torch')!r}")
+    (tmp_path / "torch/lib/libtorch_python.so").write_text("__pybind11_internals_v4_gcc_libstdcpp__")
+    error = run("npu-backend", *command, status=1, PYTHONPATH=tmp_path).stderr
+    assert "and this torch with 4. It needs PyTorch's own build" in error and "+cpu --index-url" in error
 
 
 @pytest.mark.parametrize("command", [["install-client"], ["run", "--client", "torch_npu", "true"]])

@@ -5,7 +5,7 @@ import re
 import textwrap
 
 import pytest
-from helpers import ROOT, both_clients, run, run_client
+from helpers import ROOT, both_clients, run, run_client, skip_if_it_cannot_run
 
 from npu_tools import _not_simulated
 
@@ -143,6 +143,7 @@ def test_negate(npu_device):
     ],
 )
 def test_in_pytest(command, failures, tmp_path):
+    skip_if_it_cannot_run("torch_npu" if "torch_npu" in command else "npu_backend")
     (tmp_path / "test_it.py").write_text(SUITE)
     result = run(*command.split(), "--npu-report", "report.json", cwd=tmp_path, status=failures)
     assert f"{2 - failures} passed" in result.stdout and "npu-backend:" not in result.stderr
