@@ -69,9 +69,15 @@ def test_long_and_repeated_traces():
     assert counts == [1500, 1500, 0]
 
 
+NO_TIMES = pytest.mark.xfail(torch.__version__ < "2.11", reason="its torch.profiler takes a plug-in for granted")
+
+
 @pytest.mark.parametrize(
     "start",
-    [lambda: torch.autograd.profiler.profile(use_device="npu"), lambda: profile(activities=BOTH)],
+    [
+        lambda: torch.autograd.profiler.profile(use_device="npu"),
+        pytest.param(lambda: profile(activities=BOTH), marks=NO_TIMES),
+    ],
     ids=["autograd", "torch"],
 )
 def test_either_profiler_times_ops_on_the_device(start):
