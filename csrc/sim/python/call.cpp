@@ -3,10 +3,14 @@
 #include <c10/util/ScopeExit.h>
 #include <dlfcn.h>
 
+#include <atomic>
+
 #include "sim/runtime/error.h"
 
 namespace npusim {
 namespace {
+
+std::atomic<bool> g_streams_run_python{false};
 
 template <class Signature>
 Signature* python_function(const char* name) {
@@ -31,6 +35,20 @@ std::string call_python(const char* module_name, const char* function, const std
   if (!result) python_function<void()>("PyErr_Print")();
   TORCH_CHECK(result, name, " failed; its traceback is above");
   return python_function<const char*(void*)>("PyUnicode_AsUTF8")(result.get());
+}
+
+void expect_python_on_streams() {
+  g_streams_run_python = true;
+}
+
+GilLent::GilLent() {
+  if (g_streams_run_python && python_function<int()>("Py_IsInitialized")() &&
+      python_function<int()>("PyGILState_Check")())
+    thread_state_ = python_function<void*()>("PyEval_SaveThread")();
+}
+
+GilLent::~GilLent() {
+  if (thread_state_) python_function<void(void*)>("PyEval_RestoreThread")(thread_state_);
 }
 
 }  // namespace npusim

@@ -1,5 +1,6 @@
 #include "sim/runtime/record.h"
 
+#include "sim/python/call.h"
 #include "sim/python/frames.h"
 
 namespace npusim {
@@ -83,6 +84,8 @@ bool Record::complete() {
 }
 
 Record::Arrival Record::wait() {
+  std::optional<GilLent> gil;
+  if (!complete()) gil.emplace();
   std::unique_lock lock(mutex_);
   arrived_.wait(lock, [&] { return arrival_.has_value(); });
   return *arrival_;

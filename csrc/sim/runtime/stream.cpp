@@ -3,6 +3,7 @@
 #include <array>
 #include <thread>
 
+#include "sim/python/call.h"
 #include "sim/runtime/device.h"
 #include "sim/runtime/handles.h"
 
@@ -136,6 +137,7 @@ void Stream::admit(Work::Ptr work) {
 // and an operator is what waits.
 void Stream::wait_for_room(const Work& work) {
   const size_t limit = work.touches().empty() ? 4 * kQueueLimit : kQueueLimit;
+  const GilLent gil;
   std::unique_lock lock(mutex_);
   while (!changed_.wait_for(lock, kInterruptPeriod, [&] { return pending_ < limit; })) {
     lock.unlock();
@@ -186,6 +188,8 @@ bool Stream::drain(int milliseconds) {
   expect_no_capture();
   if (is_held_ && !await_release(milliseconds)) return false;
   const Mark awaited = mark();
+  std::optional<GilLent> gil;
+  if (pending_) gil.emplace();
   std::unique_lock lock(mutex_);
   const auto done = [this, last = finished_ + pending_] { return finished_ >= last; };
   if (milliseconds < 0) {

@@ -15,6 +15,7 @@
 
 #include "sim/aclnn/plain_aten.h"
 #include "sim/chips/refusals.h"
+#include "sim/python/call.h"
 #include "sim/runtime/device.h"
 #include "sim/runtime/stream.h"
 
@@ -160,6 +161,7 @@ int running_device() {
 
 // With null, it waits for the kernels that are running, and fails later ones.
 SIM_EXPORT void npusimSetKernelRunner(Runner runner) {
+  expect_python_on_streams();
   auto& interpreter = global<Interpreter>();
   const std::unique_lock lock(interpreter.running);
   interpreter.runner = runner;
