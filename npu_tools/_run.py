@@ -42,7 +42,7 @@ def variables(
     if devices is not None:
         result["NPU_SIM_DEVICES"] = str(devices)
     if chip is not None:
-        result |= {"NPU_SIM_CHIP": chip, "_NPU_BACKEND_REFUSALS": "error"}
+        result |= {"NPU_SIM_CHIP": chip, "NPU_BACKEND_REFUSALS": "error"}
     if cann is not None:
         result["NPU_SIM_CANN"] = cann
     if strict:

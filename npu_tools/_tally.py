@@ -64,7 +64,7 @@ class Tally:
 
     def enforce_the_wheels_limits(self) -> None:
         """With a chip named by a flag, our backend also refuses what Huawei's torch_npu refuses."""
-        if self._client == "npu_backend" and os.environ.get("_NPU_BACKEND_REFUSALS") == "error":
+        if self._client == "npu_backend" and os.environ.get("NPU_BACKEND_REFUSALS") == "error":
             from npu_backend import _wheel_limits
 
             _wheel_limits.enforce(self._note_refusal)

@@ -42,7 +42,7 @@ bool is_refusal(aclnnStatus status) {
 
 // Set by `npu-backend run --chip`, whose user wants to see what a card refuses, and not have it worked around.
 bool refusals_are_errors() {
-  return c10::utils::get_env("_NPU_BACKEND_REFUSALS") == "error";
+  return c10::utils::get_env("NPU_BACKEND_REFUSALS") == "error";
 }
 
 aclFormat format_of(int64_t rank) {

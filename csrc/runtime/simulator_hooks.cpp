@@ -18,6 +18,8 @@ SimulatorHooks find_hooks() {
   find(hooks.device_name, "npusimGetDeviceName");
   find(hooks.set_next_communicator_timeout, "npusimSetNextCommTimeout");
   find(hooks.describe_next_collective, "npusimDescribeNextCollective");
+  find(hooks.note_finding, "npusimNoteFinding");
+  find(hooks.note_gap, "npusimNoteGap");
   // A launch waits inside the simulator while its stream's queue is full.
   void (*set_check)(bool (*interrupted)()) = nullptr;
   find(set_check, "npusimSetInterruptCheck");

@@ -1,7 +1,9 @@
 // The optional calls that only the simulator has. On a card each is null, and nothing depends on it.
 #pragma once
 
-#include "ascend/acl.h"
+#include <c10/util/StringUtil.h>
+
+#include "ascend/npusim.h"
 
 namespace npu {
 
@@ -9,6 +11,9 @@ struct SimulatorHooks {
   const char* (*device_name)();
   void (*set_next_communicator_timeout)(int64_t milliseconds);
   void (*describe_next_collective)(const char* text);
+
+  decltype(&npusimNoteFinding) note_finding;
+  decltype(&npusimNoteGap) note_gap;
 
   // These are null unless the simulator wants to know of the allocator's blocks.
   void (*block_allocated)(const void* block, size_t size);
@@ -22,5 +27,13 @@ struct SimulatorHooks {
 
 // Starts the runtime.
 const SimulatorHooks& simulator_hooks();
+
+// For an error that says what this backend lacks and torch_npu has. Tells the simulator, and gives the words back.
+template <class... Words>
+std::string note_gap(const Words&... words) {
+  std::string text = c10::str(words...);
+  if (const auto hook = simulator_hooks().note_gap) hook(text.c_str());
+  return text;
+}
 
 }  // namespace npu

@@ -21,18 +21,19 @@ install(FILES ${chips}/chips.json DESTINATION _sim)
 
 # One library holds it all, and the toolkit's other names lead to that one.
 npu_library(ascendcl SHARED)
-npu_unit(ascendcl sim_launch HOT SANITIZED FILES aclnn/*.cpp chips/*.cpp graph/*.cpp runtime/*.cpp)
+npu_unit(ascendcl sim_launch HOT SANITIZED FILES aclnn/*.cpp base/*.cpp chips/*.cpp graph/*.cpp runtime/*.cpp)
 # Reports read Python's frames. That takes the headers for their layouts, and links nothing.
-npu_unit(ascendcl sim_observers SANITIZED FILES *.cpp check/*.cpp faults/*.cpp python/*.cpp ../ascend/vendors.cpp
+npu_unit(ascendcl sim_observers SANITIZED
+         FILES *.cpp observers/check/*.cpp observers/faults/*.cpp observers/nan/*.cpp host/*.cpp ../ascend/vendors.cpp
          OPTIONS -isystem ${python_headers})
-npu_unit(ascendcl sim_hccl FILES hccl/*.cpp dry/*.cpp)
+npu_unit(ascendcl sim_hccl FILES hccl/*.cpp observers/dry/*.cpp)
 npu_unit(ascendcl sim_chips GENERATED generated/chips/chips.cpp)
 npu_unit(ascendcl sim_shared HOT FILES ops/*.cpp)
 foreach(letters a-e f-m n-z)
   npu_unit(ascendcl sim_aten_${letters} FILES ops/aten/[${letters}]*.cpp)
 endforeach()
 npu_unit(ascendcl sim_fused FILES ops/fused/*.cpp atb/*.cpp)
-npu_unit(ascendcl sim_legacy FILES ops/legacy/*.cpp)
+npu_unit(ascendcl sim_legacy FILES ops/legacy/*.cpp custom/*.cpp)
 npu_unit(ascendcl sim_triton SANITIZED FILES triton/*.cpp)
 set_target_properties(ascendcl PROPERTIES INSTALL_RPATH "$ORIGIN/../../../torch/lib")
 install(TARGETS ascendcl DESTINATION _sim/lib64)

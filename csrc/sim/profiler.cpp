@@ -3,7 +3,7 @@
 #include <cstdio>
 #include <mutex>
 
-#include "sim/runtime/entry.h"
+#include "sim/base/entry.h"
 
 namespace {
 

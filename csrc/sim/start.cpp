@@ -1,13 +1,13 @@
 // Start-up and shutdown. This is the one file that knows all the simulator's parts.
 #include <fstream>
 
-#include "sim/check/checker.h"
-#include "sim/check/graphs.h"
-#include "sim/check/nan.h"
-#include "sim/check/signals.h"
 #include "sim/chips/selection.h"
-#include "sim/dry/dry.h"
-#include "sim/faults/faults.h"
+#include "sim/observers/check/checker.h"
+#include "sim/observers/check/graphs.h"
+#include "sim/observers/check/signals.h"
+#include "sim/observers/dry/dry.h"
+#include "sim/observers/faults/faults.h"
+#include "sim/observers/nan/nan.h"
 #include "sim/runtime/device.h"
 #include "sim/runtime/stream.h"
 

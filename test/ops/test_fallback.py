@@ -106,7 +106,7 @@ def test_a_forbidden_fallback_changes_nothing():
 
 @pytest.mark.simulator
 def test_refusals_can_be_made_errors(fallback, monkeypatch):
-    monkeypatch.setenv("_NPU_BACKEND_REFUSALS", "error")
+    monkeypatch.setenv("NPU_BACKEND_REFUSALS", "error")
     x = torch.ones(2, 2, dtype=torch.float64).npu()
     with pytest.raises(RuntimeError, match="aten::mm: aclnnMmGetWorkspaceSize failed with status 161002"):
         x @ x

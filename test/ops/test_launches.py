@@ -214,7 +214,7 @@ def test_what_an_older_toolkit_lacks_is_composed():
         for actual, expected in results:
             torch.testing.assert_close(actual.cpu(), expected)
     """
-    run_python(code, cwd=Path(__file__).parent, NPU_SIM_CANN="8.2.RC1", _NPU_BACKEND_REFUSALS="error")
+    run_python(code, cwd=Path(__file__).parent, NPU_SIM_CANN="8.2.RC1", NPU_BACKEND_REFUSALS="error")
 
 
 def test_what_torch_npu_runs_on_a_910b_is_not_refused():
@@ -232,7 +232,7 @@ def test_what_torch_npu_runs_on_a_910b_is_not_refused():
         for actual, expected in results:
             torch.testing.assert_close(actual.cpu(), expected, rtol=1e-4, atol=1e-4)
     """
-    run_python(code, cwd=Path(__file__).parent, NPU_SIM_CHIP="910B", _NPU_BACKEND_REFUSALS="error")
+    run_python(code, cwd=Path(__file__).parent, NPU_SIM_CHIP="910B", NPU_BACKEND_REFUSALS="error")
 
 
 @pytest.mark.parametrize("repeats", [(2, 3), (2, 1, 3), (0, 2), (1, 1)])

@@ -24,7 +24,7 @@ def test_copies_and_fills_of_many_dimensions_stay_on_the_device():
 
     torch.testing.assert_close([y.cpu() for y in work("npu")], work("cpu"), rtol=0, atol=0)
 
-    os.environ["_NPU_BACKEND_REFUSALS"] = "error"
+    os.environ["NPU_BACKEND_REFUSALS"] = "error"
     with pytest.raises(RuntimeError, match="161002.*8"):
         x.npu().permute(order).contiguous()
     """
@@ -74,7 +74,7 @@ def test_fused_operators_on_an_older_toolkit(tmp_path):
         torch.save(results, "results.pt")
     """
     run_python(code, cwd=tmp_path, NPU_SIM_CANN=None)
-    run_python(code, cwd=tmp_path, NPU_SIM_CANN="8.2.RC1", _NPU_BACKEND_REFUSALS="error")
+    run_python(code, cwd=tmp_path, NPU_SIM_CANN="8.2.RC1", NPU_BACKEND_REFUSALS="error")
 
 
 def test_which_statuses_of_the_first_phase_are_refusals(tmp_path):
@@ -89,7 +89,7 @@ def test_which_statuses_of_the_first_phase_are_refusals(tmp_path):
     x = torch.ones(2)
     for status, refusals, falls_back in [(161002, "", True), (561103, "", True), (561002, "", True),
                                          (161001, "", False), (561000, "", False), (561103, "error", False)]:
-        os.environ.update(STATUS=str(status), _NPU_BACKEND_REFUSALS=refusals)
+        os.environ.update(STATUS=str(status), NPU_BACKEND_REFUSALS=refusals)
         npu_backend.reset_fallback_counts()
         if falls_back:
             assert torch.equal(x.npu().tanh().cpu(), x.tanh())

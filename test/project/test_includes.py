@@ -20,7 +20,7 @@ def test_the_simulator_has_no_circle():
 
 
 def test_only_start_up_knows_the_observers():
-    for observer in ("sim/check/", "sim/faults/"):
+    for observer in ("sim/observers/",):
         users = {module for module, used in INCLUDES.items() if any(name.startswith(observer) for name in used)}
         assert {module for module in users if not module.startswith(observer)} == {"sim/start"}
 

@@ -21,7 +21,7 @@ def recorded(hook="npusimRefusals"):
     function.restype = ctypes.c_char_p
     return json.loads(function())
 """
-RAISE_AT_ONCE = {"_NPU_BACKEND_REFUSALS": "error", "TASK_QUEUE_ENABLE": 0}
+RAISE_AT_ONCE = {"NPU_BACKEND_REFUSALS": "error", "TASK_QUEUE_ENABLE": 0}
 C_INTERFACE = "import ctypes, pytest, numpy as np, acl\n"
 
 

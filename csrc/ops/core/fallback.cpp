@@ -10,6 +10,7 @@
 #include "ops/core/fallback_observer.h"
 #include "runtime/capture.h"
 #include "runtime/generator.h"
+#include "runtime/simulator_hooks.h"
 #include "runtime/stream.h"
 
 namespace npu {
@@ -212,6 +213,7 @@ void note_fallback(const std::string& op, std::string_view reason) {
   const bool warn = policy == FallbackPolicy::kWarn && counts().warned.insert(op).second;
   lock.unlock();
   if (const auto observer = g_observer.load(); observer && first) observer(op);
+  if (const auto hook = simulator_hooks().note_finding) hook("fallback", op.c_str(), std::string(reason).c_str(), "");
   if (warn) TORCH_WARN(op, " falls back to the CPU: ", reason, ". NPU_BACKEND_FALLBACK=allow silences this warning.");
 }
 

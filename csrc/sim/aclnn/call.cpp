@@ -5,6 +5,7 @@
 
 #include "sim/aclnn/formats.h"
 #include "sim/aclnn/plain_aten.h"
+#include "sim/base/findings.h"
 
 namespace npusim {
 namespace {
@@ -186,8 +187,9 @@ void Call::validate() {
   const Results results = op_->results(*this);
   size_t outputs = 0;
   for (size_t i = 0; i < operand_count_; ++i) {
-    SIM_CHECK(!operands_[i].has_unaccepted_format, ACLNN_ERR_PARAM_INVALID, describe(tensors_[i]), ": format ",
-              static_cast<int>(operands_[i].format), " is not simulated for it; only ND, NCL, NCHW and NCDHW are");
+    SIM_CHECK(!operands_[i].has_unaccepted_format, ACLNN_ERR_PARAM_INVALID,
+              note_gap(describe(tensors_[i]), ": format ", static_cast<int>(operands_[i].format),
+                       " is not simulated for it; only ND, NCL, NCHW and NCDHW are"));
     if (!writes(operands_[i].access) || ++outputs > results.size()) continue;
     // Clients pass an empty tensor, as well as null, for an optional output that they do not want.
     if (!tensors_[i].defined() || (operands_[i].optional && operands_[i].numel == 0)) continue;

@@ -7,6 +7,7 @@
 #include "sim/aclnn/descriptors.h"
 #include "sim/aclnn/operator.h"
 #include "sim/aclnn/results.h"
+#include "sim/base/findings.h"
 #include "sim/runtime/work.h"
 
 namespace npusim {

@@ -13,7 +13,7 @@
 
 #include "sim/aclnn/parameters.h"
 #include "sim/aclnn/phases.h"
-#include "sim/runtime/error.h"
+#include "sim/base/findings.h"
 
 // Few shape functions, and not all kernels, need every parameter.
 #pragma GCC diagnostic ignored "-Wunused-parameter"

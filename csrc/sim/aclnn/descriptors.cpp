@@ -3,7 +3,8 @@
 #include <c10/util/safe_numerics.h>
 #include <c10/util/strides.h>
 
-#include "sim/runtime/handles.h"
+#include "sim/base/findings.h"
+#include "sim/base/handles.h"
 
 namespace npusim {
 namespace {
@@ -151,13 +152,9 @@ c10::ScalarType scalar_type(aclDataType dtype) {
     case ACL_COMPLEX64: return ComplexFloat;
     case ACL_COMPLEX128: return ComplexDouble;
     default:
-      throw Error(ACLNN_ERR_PARAM_INVALID, c10::str("aclDataType ", static_cast<int>(dtype), " is not simulated"));
+      throw Error(ACLNN_ERR_PARAM_INVALID, note_gap("aclDataType ", static_cast<int>(dtype), " is not simulated"));
   }
   // clang-format on
-}
-
-std::string dtype_name(c10::ScalarType type) {
-  return std::string(c10::getDtypeNames(type).first);
 }
 
 }  // namespace npusim

@@ -5,6 +5,7 @@
 #include <c10/util/DimVector.h>
 
 #include "ascend/aclnn.h"
+#include "sim/base/dtypes.h"
 
 namespace npusim {
 
@@ -31,8 +32,5 @@ const std::vector<const aclTensor*>& read(const aclTensorList* list);
 void set_view_shape(const aclTensor* tensor, c10::IntArrayRef sizes);
 
 c10::ScalarType scalar_type(aclDataType dtype);
-
-// As torch spells it: "float64".
-std::string dtype_name(c10::ScalarType type);
 
 }  // namespace npusim

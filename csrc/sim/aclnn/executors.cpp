@@ -1,7 +1,7 @@
 #include "sim/aclnn/executors.h"
 
+#include "sim/base/handles.h"
 #include "sim/runtime/config.h"
-#include "sim/runtime/handles.h"
 
 namespace npusim {
 namespace {

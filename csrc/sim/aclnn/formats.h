@@ -2,7 +2,7 @@
 #pragma once
 
 #include "sim/aclnn/descriptors.h"
-#include "sim/runtime/error.h"
+#include "sim/base/error.h"
 
 namespace npusim {
 

@@ -5,7 +5,8 @@
 
 #include "sim/aclnn/formats.h"
 #include "sim/aclnn/plain_aten.h"
-#include "sim/runtime/entry.h"
+#include "sim/base/entry.h"
+#include "sim/base/findings.h"
 
 using namespace npusim;
 
@@ -54,8 +55,8 @@ LegacyCall::~LegacyCall() {
 }
 
 at::Tensor LegacyCall::constant(size_t input) const {
-  TORCH_CHECK(!is_device_address(in.at(input).const_data_ptr()), "input ", input + 1,
-              " in device memory is not simulated");
+  TORCH_CHECK(!is_device_address(in.at(input).const_data_ptr()),
+              note_gap("input ", input + 1, " in device memory is not simulated"));
   return in[input];
 }
 
@@ -98,8 +99,8 @@ SIM_EXPORT aclError aclopCompileAndExecute(const char* type, int input_count, co
   return entry(__func__, [&] {
     SIM_CHECK_POINTER(type);
     const auto found = global<Definitions>().find(type);
-    SIM_CHECK(found != global<Definitions>().end(), ACL_ERROR_INTERNAL_ERROR, "the legacy operator ", type,
-              " is not simulated");
+    SIM_CHECK(found != global<Definitions>().end(), ACL_ERROR_INTERNAL_ERROR,
+              note_gap("the legacy operator ", type, " is not simulated"));
     SIM_CHECK(std::cmp_greater_equal(input_count, found->second.inputs) && output_count > 0, ACL_ERROR_INVALID_PARAM,
               type, " has too few tensors");
     const PlainAten plain;

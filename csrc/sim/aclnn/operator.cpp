@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <vector>
 
+#include "sim/base/global.h"
 #include "sim/chips/selection.h"
-#include "sim/runtime/global.h"
 
 namespace npusim {
 namespace {

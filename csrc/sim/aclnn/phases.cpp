@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "sim/aclnn/executors.h"
-#include "sim/chips/operators.h"
+#include "sim/aclnn/limits.h"
 #include "sim/runtime/stream.h"
 
 namespace npusim {
@@ -22,12 +22,12 @@ std::string json_ints(c10::IntArrayRef ints) {
 
 std::string json_scalar(const c10::Scalar& value) {
   if (value.isBoolean()) return value.toBool() ? "true" : "false";
-  if (value.isComplex()) return trace::quote(c10::str(value.toComplexDouble()));
+  if (value.isComplex()) return json::quote(c10::str(value.toComplexDouble()));
   if (value.isUnsigned()) return std::to_string(value.toUInt64());
   if (!value.isFloatingPoint()) return std::to_string(value.toLong());
   char text[32];
   std::snprintf(text, sizeof(text), "%.17g", value.toDouble());
-  return std::isfinite(value.toDouble()) ? text : trace::quote(text);
+  return std::isfinite(value.toDouble()) ? text : json::quote(text);
 }
 
 std::string json_tensor(const at::Tensor& tensor) {
@@ -52,7 +52,7 @@ void trace_arguments(const Call& call, bool is_validated) {
                    case Argument::Kind::kInts:
                      return json_ints(argument.ints);
                    case Argument::Kind::kText:
-                     return trace::quote(argument.text);
+                     return json::quote(argument.text);
                    default:
                      return "null";
                  }
@@ -68,7 +68,7 @@ CallPtr prepare(const Operator& op, c10::function_ref<void(Call&)> add_arguments
                 c10::str(op.describe_argument(call->arguments().size() - 1), ": ", error.what()));
   }
   if (trace::enabled()) trace_arguments(*call, /*is_validated=*/false);
-  chips::check_operator(*call);
+  check_limits(*call);
   call->validate();
   return call;
 }

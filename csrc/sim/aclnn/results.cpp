@@ -1,7 +1,5 @@
 #include "sim/aclnn/results.h"
 
-#include "sim/aclnn/descriptors.h"
-
 namespace npusim {
 
 DtypeSet holders_of(c10::ScalarType type) {

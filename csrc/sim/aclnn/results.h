@@ -3,20 +3,13 @@
 
 #include <ATen/core/Tensor.h>
 
+#include "sim/base/dtypes.h"
+
 namespace npusim {
 
 // Shapes are short, and ArrayRef's own comparison calls memcmp.
 inline bool same(c10::IntArrayRef a, c10::IntArrayRef b) {
   return std::ranges::equal(a, b, std::equal_to<int64_t>());
-}
-
-// One bit per c10::ScalarType.
-using DtypeSet = uint64_t;
-
-constexpr DtypeSet kAnyDtype = ~DtypeSet{0};
-
-constexpr DtypeSet bit(c10::ScalarType type) {
-  return DtypeSet{1} << static_cast<int>(type);
 }
 
 // The dtypes that a value may be written to, by the rule of ATen's out= arguments.

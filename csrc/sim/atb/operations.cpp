@@ -20,7 +20,7 @@ atb::Status print_failure(const std::string& message) {
 }
 
 atb::Status say_not_simulated(const char* what) {
-  return print_failure(c10::str("libatb's ", what, " is not simulated"));
+  return print_failure(npusim::note_gap("libatb's ", what, " is not simulated"));
 }
 
 // Adds libatb's contiguous tensors to a call.

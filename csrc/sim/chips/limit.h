@@ -1,7 +1,7 @@
 // One thing that some chips refuse.
 #pragma once
 
-#include "sim/aclnn/results.h"
+#include "sim/base/dtypes.h"
 #include "sim/chips/profiles.h"
 #include "sim/chips/value.h"
 

@@ -4,10 +4,10 @@
 #include <bit>
 #include <mutex>
 
+#include "sim/base/entry.h"
+#include "sim/base/host.h"
 #include "sim/chips/limit.h"
 #include "sim/chips/selection.h"
-#include "sim/python/frames.h"
-#include "sim/runtime/entry.h"
 
 namespace npusim::chips {
 namespace {
@@ -63,13 +63,13 @@ void record(std::string_view op, const Limit& limit, c10::function_ref<std::stri
 std::string json_names(ChipSet chips) {
   std::vector<std::string> names;
   for (size_t i = 0; i < kChips.size(); ++i) {
-    if (chips >> i & 1) names.push_back(trace::quote(kChips[i].name));
+    if (chips >> i & 1) names.push_back(json::quote(kChips[i].name));
   }
   return "[" + c10::Join(", ", names) + "]";
 }
 
-std::string json(const Refusal& refusal) {
-  using trace::quote;
+std::string as_json(const Refusal& refusal) {
+  using json::quote;
   return c10::str("{\"chips\": ", json_names(refusal.chips), ", \"operator\": ", quote(refusal.op),
                   ", \"reason\": ", quote(refusal.reason), ", \"source\": ", quote(refusal.limit->source),
                   ", \"location\": ", quote(refusal.location), ", \"count\": ", refusal.count,
@@ -126,7 +126,7 @@ SIM_EXPORT const char* npusimRefusals() {
   auto& record = global<chips::Record>();
   std::vector<std::string> items;
   const std::lock_guard lock(record.mutex);
-  for (const chips::Refusal& refusal : record.refusals) items.push_back(json(refusal));
+  for (const chips::Refusal& refusal : record.refusals) items.push_back(as_json(refusal));
   thread_local std::string text;
   return (text = "[" + c10::Join(", ", items) + "]").c_str();
 }

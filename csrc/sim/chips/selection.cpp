@@ -2,7 +2,7 @@
 
 #include <atomic>
 
-#include "sim/runtime/error.h"
+#include "sim/base/error.h"
 
 namespace npusim::chips {
 namespace {

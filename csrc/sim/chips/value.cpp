@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "sim/aclnn/descriptors.h"
+#include "sim/base/dtypes.h"
 
 namespace npusim::chips {
 

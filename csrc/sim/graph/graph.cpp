@@ -1,6 +1,7 @@
 #include "sim/graph/graph.h"
 
-#include "sim/python/frames.h"
+#include "sim/base/findings.h"
+#include "sim/base/host.h"
 #include "sim/runtime/config.h"
 
 namespace npusim::graph {
@@ -113,7 +114,8 @@ void Graph::join(const std::shared_ptr<Stream>& waiter, const std::vector<size_t
   if (state_ != State::kCapturing) return;
   if (waiter->recorder().get() != this) {
     expect_not_recording(*waiter);
-    SIM_CHECK(waiter->device() == device_, ACL_ERROR_RT_STREAM_CONTEXT, "a capture across devices is not simulated");
+    SIM_CHECK(waiter->device() == device_, ACL_ERROR_RT_STREAM_CONTEXT,
+              note_gap("a capture across devices is not simulated"));
     claim_lane(device_);
     lanes_.push_back({waiter});
     waiter->set_recorder(shared_from_this());
@@ -150,7 +152,7 @@ std::shared_ptr<Graph> Graph::add_branch(Stream& stream, Span condition) {
 void Graph::replay(Stream& stream) {
   SIM_CHECK(stream.device() == device_, ACL_ERROR_RT_STREAM_CONTEXT, "the graph belongs to device ", device_,
             ", but the stream to device ", stream.device());
-  SIM_CHECK(!stream.recorder(), ACL_ERROR_RT_STREAM_CAPTURED, "a replay during a capture is not simulated");
+  SIM_CHECK(!stream.recorder(), ACL_ERROR_RT_STREAM_CAPTURED, note_gap("a replay during a capture is not simulated"));
   submit(stream, std::make_shared<Occasion>(user_site()));
 }
 
@@ -161,7 +163,7 @@ void Graph::submit(Stream& stream, const std::shared_ptr<const Occasion>& occasi
     Stream& lane = node.lane ? *lanes_[node.lane].stream : stream;
     if (node.task) {
       SIM_CHECK(occasion->conditions.empty() || !node.task->version()->work->may_block(), ACL_ERROR_INTERNAL_ERROR,
-                node.task->name(), " under a condition is not simulated");
+                note_gap(node.task->name(), " under a condition is not simulated"));
       lane.submit(replay_of(node.task, occasion));
     } else if (node.step) {
       node.step(lane);

@@ -1,11 +1,11 @@
 // The calls that capture, replay and update graphs.
 #include <fstream>
 
+#include "sim/base/findings.h"
+#include "sim/base/handles.h"
+#include "sim/base/host.h"
 #include "sim/graph/graph.h"
-#include "sim/python/call.h"
-#include "sim/python/frames.h"
 #include "sim/runtime/device.h"
-#include "sim/runtime/handles.h"
 
 namespace npusim::graph {
 namespace {
@@ -54,8 +54,9 @@ class Update final : public Recorder {
 
   Work::Ptr finish() {
     const std::lock_guard lock(mutex_);
-    SIM_CHECK(tasks_.size() == group_->size(), ACL_ERROR_INTERNAL_ERROR, "the group has ", group_->size(),
-              " pieces of work; an update with ", tasks_.size(), " is not simulated");
+    SIM_CHECK(tasks_.size() == group_->size(), ACL_ERROR_INTERNAL_ERROR,
+              note_gap("the group has ", group_->size(), " pieces of work; an update with ", tasks_.size(),
+                       " is not simulated"));
     return make_work<Replacement>(group_, std::move(tasks_));
   }
 
@@ -156,7 +157,7 @@ aclError aclmdlRIDebugJsonPrint(aclmdlRI graph, const char* path, uint32_t) {
     std::vector<std::string> tasks;
     for (const auto& [lane, name] : find_live<Graphs>(graph, "graph")->listing()) {
       // Chrome's trace format, with a task's position for its time.
-      tasks.push_back(c10::str(R"({"name": )", trace::quote(name), R"(, "ph": "X", "pid": 0, "tid": )", lane,
+      tasks.push_back(c10::str(R"({"name": )", json::quote(name), R"(, "ph": "X", "pid": 0, "tid": )", lane,
                                R"(, "ts": )", tasks.size(), R"(, "dur": 1})"));
     }
     SIM_CHECK((std::ofstream(path) << "[" << c10::Join(",\n ", tasks) << "]" << std::endl).good(),
@@ -225,7 +226,7 @@ SIM_EXPORT aclError aclmdlRIAddCondTask(BranchParameters parameters, aclrtStream
   return entry(__func__, [&] {
     const Span word = device_span(find_live<Conditions>(parameters.condition, "condition"), sizeof(uint64_t));
     SIM_CHECK(parameters.kind == 0 && parameters.count == 1, ACL_ERROR_INTERNAL_ERROR,
-              "only an `if` with one branch is simulated");
+              note_gap("only an `if` with one branch is simulated"));
     SIM_CHECK_POINTER(parameters.branches);
     const auto stream = stream_for_work(handle);
     const auto graph = being_captured(*stream);

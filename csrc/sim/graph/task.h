@@ -1,7 +1,7 @@
 // A piece of work that a graph has recorded.
 #pragma once
 
-#include "sim/runtime/spin_lock.h"
+#include "sim/base/spin_lock.h"
 #include "sim/runtime/stream.h"
 
 namespace npusim::graph {

@@ -8,8 +8,8 @@
 
 #include "ascend/aclnn.h"
 #include "sim/aclnn/plain_aten.h"
+#include "sim/base/handles.h"
 #include "sim/runtime/device.h"
-#include "sim/runtime/handles.h"
 
 namespace npusim::hccl {
 namespace {
@@ -121,7 +121,7 @@ void Communicator::submit(std::unique_ptr<Exchange> exchange, aclrtStream handle
             ", but the stream to device ", stream->device());
   for (const Touch& touch : exchange->touches()) check_reachable(touch.span, device_);
   throw_if_broken();
-  if (trace::enabled()) trace::field("description", trace::quote(exchange->description));
+  if (trace::enabled()) trace::field("description", json::quote(exchange->description));
   stream->submit(Work::Ptr(exchange.release()));
 }
 

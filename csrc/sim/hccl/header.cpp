@@ -1,7 +1,8 @@
 #include "sim/hccl/header.h"
 
 #include "sim/aclnn/descriptors.h"
-#include "sim/runtime/entry.h"
+#include "sim/base/entry.h"
+#include "sim/base/findings.h"
 
 namespace npusim::hccl {
 
@@ -42,7 +43,8 @@ at::ScalarType scalar_type(int64_t dtype) {
   using enum at::ScalarType;
   constexpr at::ScalarType kTypes[] = {Char,   Short, Int,    Half,   Float,  Long,
                                        UInt64, Byte,  UInt16, UInt32, Double, BFloat16};
-  SIM_CHECK(dtype >= 0 && dtype < std::ssize(kTypes), HCCL_E_PARA, "HcclDataType ", dtype, " is not simulated");
+  SIM_CHECK(dtype >= 0 && dtype < std::ssize(kTypes), HCCL_E_PARA,
+            note_gap("HcclDataType ", dtype, " is not simulated"));
   return kTypes[dtype];
 }
 

@@ -1,4 +1,5 @@
 // The fused operators that communicate. Each takes one turn among its communicator's collectives.
+#include "sim/base/findings.h"
 #include "sim/hccl/communicator.h"
 #include "sim/ops/fused/int8.h"
 
@@ -35,7 +36,7 @@ void expect_product(Call& call, In x1, In x2, In bias) {
   expect_shape(call, x2, {x1.size(1), x2.size(1)});
   expect_shape(call, bias, {x2.size(1)});
   TORCH_CHECK(x1.is_floating_point() && x1.dtype() == x2.dtype(),
-              "the operands must have one floating point dtype: quantized ones are not simulated");
+              note_gap("the operands must have one floating point dtype: quantized ones are not simulated"));
 }
 
 at::Tensor biased_product(In x1, In x2, In bias) {
@@ -78,7 +79,8 @@ struct ExpertGroup {
 
   // The most rows that a rank can receive.
   int64_t check(Call& call, In ids, In active, int64_t tensor_ranks, int64_t shared_ranks) const {
-    TORCH_CHECK(tensor_ranks <= 1 && shared_ranks == 0, "tp_world_size and shared_expert_rank_num are not simulated");
+    TORCH_CHECK(tensor_ranks <= 1 && shared_ranks == 0,
+                note_gap("tp_world_size and shared_expert_rank_num are not simulated"));
     const auto comm = join(call, name);
     TORCH_CHECK(comm->size() == ranks && comm->rank() == rank, "ep_rank_id is ", rank, " and ep_world_size ", ranks,
                 ", but in group_ep this is rank ", comm->rank(), " of ", comm->size());
@@ -141,7 +143,8 @@ void combine(const ExpertGroup& group, In rows, In choices, In totals_by_rank, I
 
 Results dispatch_results(Call& call, const ExpertGroup& group, In x, In ids, In smooth, int64_t quant_mode,
                          int64_t most_rows) {
-  TORCH_CHECK(quant_mode == 0 || quant_mode == 2, "quant_mode ", quant_mode, " is not simulated; 0 and 2 are");
+  TORCH_CHECK(quant_mode == 0 || quant_mode == 2,
+              note_gap("quant_mode ", quant_mode, " is not simulated; 0 and 2 are"));
   expect_shape(call, x, {ids.size(0), x.size(-1)});
   expect_shape(call, smooth, {group.experts, x.size(1)});
   return several(shaped({most_rows, x.size(1)}, bit(quant_mode ? at::kChar : x.scalar_type())),

@@ -9,9 +9,9 @@
 #include <torch/csrc/distributed/c10d/GroupRegistry.hpp>
 #include <torch/csrc/distributed/c10d/TCPStore.hpp>
 
-#include "sim/python/call.h"
+#include "sim/base/entry.h"
+#include "sim/base/host.h"
 #include "sim/runtime/device.h"
-#include "sim/runtime/entry.h"
 
 namespace npusim::hccl {
 namespace {
@@ -91,7 +91,7 @@ void call_gloo(const char* function, const std::string& argument) {
 
 // The group crosses from Python to C++ through c10d's registry, under a name that is then given up.
 c10::intrusive_ptr<c10d::Backend> make_group(const char* function, const std::string& name, const std::string& rest) {
-  call_gloo(function, c10::str("[", trace::quote(name), ", ", rest, "]"));
+  call_gloo(function, c10::str("[", json::quote(name), ", ", rest, "]"));
   const auto backend = c10d::resolve_process_group(name)->getBackend(c10::kCPU);
   call_gloo("forget", name);
   return backend;
@@ -153,7 +153,7 @@ Transport connect(const HcclRootInfo& info, uint32_t rank, uint32_t ranks) {
 
   transport.gloo = make_group(
       "connect", c10::str("npusim:", root.address, ":", root.port, ":", rank),
-      c10::str(trace::quote(root.address), ", ", root.port, ", ", trace::quote(address), ", ", rank, ", ", ranks, ", ",
+      c10::str(json::quote(root.address), ", ", root.port, ", ", json::quote(address), ", ", rank, ", ", ranks, ", ",
                timeout_from("HCCL_CONNECT_TIMEOUT", 120).count(), ", ", transport.timeout.count()));
   return transport;
 }

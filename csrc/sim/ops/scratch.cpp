@@ -7,7 +7,7 @@
 #include <map>
 #include <mutex>
 
-#include "sim/runtime/global.h"
+#include "sim/base/global.h"
 
 namespace npusim {
 namespace {

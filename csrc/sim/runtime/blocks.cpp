@@ -2,7 +2,7 @@
 #include <c10/core/GradMode.h>
 #include <torch/csrc/autograd/graph_task.h>
 
-#include "sim/runtime/entry.h"
+#include "sim/base/entry.h"
 #include "sim/runtime/observer.h"
 
 namespace npusim {

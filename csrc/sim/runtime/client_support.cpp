@@ -1,9 +1,9 @@
 // Entry points that torch_npu needs in order to start, and that have nothing to act on here.
 #include <array>
 
+#include "sim/base/entry.h"
 #include "sim/chips/selection.h"
 #include "sim/runtime/device.h"
-#include "sim/runtime/entry.h"
 
 using namespace npusim;
 

@@ -7,8 +7,8 @@
 #include <optional>
 #include <sstream>
 
+#include "sim/base/entry.h"
 #include "sim/chips/selection.h"
-#include "sim/runtime/entry.h"
 
 namespace npusim {
 namespace {

@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <array>
 
+#include "sim/base/findings.h"
+#include "sim/base/handles.h"
 #include "sim/chips/selection.h"
-#include "sim/runtime/handles.h"
 
 namespace npusim {
 namespace {
@@ -154,7 +155,8 @@ aclError aclrtGetDevice(int32_t* device) {
 aclError aclrtSetDeviceSatMode(aclrtFloatOverflowMode mode) {
   return entry(__func__, [&] {
     current_device();
-    SIM_CHECK(mode == ACL_RT_OVERFLOW_MODE_INFNAN, ACL_ERROR_INVALID_PARAM, "only the inf/NaN mode is simulated");
+    SIM_CHECK(mode == ACL_RT_OVERFLOW_MODE_INFNAN, ACL_ERROR_INVALID_PARAM,
+              note_gap("only the inf/NaN mode is simulated"));
   });
 }
 

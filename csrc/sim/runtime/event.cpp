@@ -2,10 +2,11 @@
 #include <chrono>
 #include <map>
 
+#include "sim/base/findings.h"
+#include "sim/base/handles.h"
+#include "sim/base/host.h"
 #include "sim/chips/refusals.h"
-#include "sim/python/frames.h"
 #include "sim/runtime/device.h"
-#include "sim/runtime/handles.h"
 #include "sim/runtime/memory.h"
 #include "sim/runtime/record.h"
 
@@ -149,7 +150,7 @@ aclError aclrtStreamWaitEvent(aclrtStream handle, aclrtEvent event_handle) {
 
 SIM_EXPORT aclError aclrtValueWrite(void* address, uint64_t value, uint32_t, aclrtStream stream) {
   return entry(__func__, [&] {
-    SIM_CHECK(value <= 1, ACL_ERROR_INTERNAL_ERROR, "a value other than 0 or 1 is not simulated");
+    SIM_CHECK(value <= 1, ACL_ERROR_INTERNAL_ERROR, note_gap("a value other than 0 or 1 is not simulated"));
     perform(*stream_for_work(stream), [value, flag = global<Words>().flag_at(address)](Stream& on) {
       value ? flag->raise_on(on) : flag->lower_on(on);
     });
@@ -158,7 +159,7 @@ SIM_EXPORT aclError aclrtValueWrite(void* address, uint64_t value, uint32_t, acl
 
 SIM_EXPORT aclError aclrtValueWait(void* address, uint64_t value, uint32_t, aclrtStream stream) {
   return entry(__func__, [&] {
-    SIM_CHECK(value == 1, ACL_ERROR_INTERNAL_ERROR, "waiting for a value other than 1 is not simulated");
+    SIM_CHECK(value == 1, ACL_ERROR_INTERNAL_ERROR, note_gap("waiting for a value other than 1 is not simulated"));
     wait_for_flag(*stream_for_work(stream), global<Words>().flag_at(address));
   });
 }

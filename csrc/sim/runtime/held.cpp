@@ -1,6 +1,5 @@
 // Streams that wait for a record which nobody has submitted yet: see Note [Held streams].
-#include "sim/python/call.h"
-#include "sim/python/frames.h"
+#include "sim/base/host.h"
 #include "sim/runtime/device.h"
 #include "sim/runtime/stream.h"
 

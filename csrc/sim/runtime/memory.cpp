@@ -7,9 +7,10 @@
 #include <map>
 #include <mutex>
 
+#include "sim/base/findings.h"
+#include "sim/base/handles.h"
+#include "sim/base/spin_lock.h"
 #include "sim/runtime/device.h"
-#include "sim/runtime/handles.h"
-#include "sim/runtime/spin_lock.h"
 
 namespace npusim {
 namespace {
@@ -366,7 +367,7 @@ SIM_EXPORT aclError aclrtMapMem(void* pointer, size_t size, size_t offset, void*
     Physical* physical = global<Physicals>().peek(handle);
     SIM_CHECK(physical, ACL_ERROR_RT_INVALID_HANDLE, handle, " is not live physical memory");
     SIM_CHECK(physical->bytes && offset == 0 && size == physical->size, ACL_ERROR_INTERNAL_ERROR,
-              "mapping a part of physical memory, or mapping it twice, is not simulated");
+              note_gap("mapping a part of physical memory, or mapping it twice, is not simulated"));
     const auto next = memory.mappings.lower_bound(address + size);
     SIM_CHECK(next == memory.mappings.begin() || std::prev(next)->first + std::prev(next)->second.size <= address,
               ACL_ERROR_RT_PARAM_INVALID, "memory is mapped there already");

@@ -1,7 +1,8 @@
 // Entry points that torch_npu links against but that are not simulated. Each fails, and says so by name.
 #include <cstdio>
 
-#include "sim/runtime/entry.h"
+#include "sim/base/entry.h"
+#include "sim/base/findings.h"
 
 namespace npusim {
 namespace {
@@ -14,7 +15,8 @@ constexpr const char* kSharedMemory = "device memory shared between processes";
 // message is also printed, for callers that look at no status.
 int not_simulated(const char* name, const char* feature) {
   return entry(name, [&] {
-    std::fprintf(stderr, "npu simulator: %s is not simulated; it is part of %s\n", name, feature);
+    const std::string words = note_gap(name, " is not simulated; it is part of ", feature);
+    std::fprintf(stderr, "npu simulator: %s\n", words.c_str());
     throw Error(ACL_ERROR_INTERNAL_ERROR, c10::str("this call is not simulated; it is part of ", feature));
   });
 }
@@ -28,9 +30,10 @@ int not_simulated(const char* name, const char* feature) {
   }
 
 // For a function whose result is not a status.
-#define SIM_ABSENT_VALUE(name, feature)            \
-  SIM_EXPORT void* name() {                        \
-    return not_simulated(#name, feature), nullptr; \
+#define SIM_ABSENT_VALUE(name, feature) \
+  SIM_EXPORT void* name() {             \
+    not_simulated(#name, feature);      \
+    return nullptr;                     \
   }
 
 SIM_ABSENT(MsprofRegisterCallback, kProfiler)

@@ -1,7 +1,6 @@
 #include "sim/runtime/record.h"
 
-#include "sim/python/call.h"
-#include "sim/python/frames.h"
+#include "sim/base/host.h"
 
 namespace npusim {
 namespace {

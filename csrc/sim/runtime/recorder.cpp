@@ -4,7 +4,7 @@
 #include <mutex>
 #include <thread>
 
-#include "sim/runtime/entry.h"
+#include "sim/base/entry.h"
 
 namespace npusim {
 namespace {

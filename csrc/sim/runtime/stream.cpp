@@ -3,9 +3,9 @@
 #include <array>
 #include <thread>
 
-#include "sim/python/call.h"
+#include "sim/base/handles.h"
+#include "sim/base/host.h"
 #include "sim/runtime/device.h"
-#include "sim/runtime/handles.h"
 
 namespace npusim {
 namespace {

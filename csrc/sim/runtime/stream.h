@@ -15,7 +15,7 @@
 #include <deque>
 #include <mutex>
 
-#include "sim/runtime/entry.h"
+#include "sim/base/entry.h"
 #include "sim/runtime/recorder.h"
 
 namespace npusim {

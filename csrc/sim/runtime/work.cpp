@@ -1,6 +1,6 @@
 #include "sim/runtime/work.h"
 
-#include "sim/python/frames.h"
+#include "sim/base/host.h"
 
 namespace npusim {
 

@@ -1,7 +1,7 @@
 // Everything that a device does is a Work: an operator, a copy, a fill, an event's record or wait, a collective.
 #pragma once
 
-#include "sim/runtime/error.h"
+#include "sim/base/error.h"
 #include "sim/runtime/memory.h"
 
 namespace at {

@@ -14,8 +14,8 @@
 #include <shared_mutex>
 
 #include "sim/aclnn/plain_aten.h"
+#include "sim/base/host.h"
 #include "sim/chips/refusals.h"
-#include "sim/python/call.h"
 #include "sim/runtime/device.h"
 #include "sim/runtime/stream.h"
 
@@ -171,7 +171,7 @@ SIM_EXPORT void npusimSetKernelRunner(Runner runner) {
 SIM_EXPORT aclError npusimLaunchKernel(const char* name, int64_t number, Range* arguments, size_t count,
                                        aclrtStream handle, bool* has_turn) {
   return entry(__func__, [&] {
-    if (trace::enabled()) trace::field("kernel", trace::quote(name));
+    if (trace::enabled()) trace::field("kernel", json::quote(name));
     const auto launch = std::make_shared<Launch>();
     launch->name = c10::str("the Triton kernel ", name);
     launch->number = number;

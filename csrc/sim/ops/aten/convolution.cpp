@@ -23,7 +23,8 @@ class Window {
     }
     for (int64_t d = 0; d < dims_; ++d) {
       const int64_t before = padding[2 * d], after = padding[2 * d + 1], both = std::min(before, after);
-      TORCH_CHECK(both >= 0 && (before == after || !transposed), "the padding ", padding, " is not simulated");
+      TORCH_CHECK(both >= 0 && (before == after || !transposed),
+                  note_gap("the padding ", padding, " is not simulated"));
       this->padding.push_back(both);
       if (before != after || !uneven_.empty()) uneven_.insert(uneven_.begin(), {before - both, after - both});
     }

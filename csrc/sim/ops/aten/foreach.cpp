@@ -43,7 +43,7 @@ void round_off(Out y, In x, int64_t mode) {
     case 7:
       return void(at::frac_out(y, x));
     default:
-      TORCH_CHECK(false, "rounding mode ", mode, " is not simulated");
+      TORCH_CHECK(false, note_gap("rounding mode ", mode, " is not simulated"));
   }
 }
 

@@ -116,8 +116,8 @@ void add_sink(const Attention& a, const at::Tensor& weights, const at::Tensor& m
 }  // namespace
 
 void Visibility::check(int64_t queries, int64_t keys) const {
-  TORCH_CHECK((mode >= kMaskAndBand && mode <= kBand) || (mode == kPrefix && !prefix.empty()), "sparse mode ", mode,
-              " is not simulated for this operator or layout");
+  TORCH_CHECK((mode >= kMaskAndBand && mode <= kBand) || (mode == kPrefix && !prefix.empty()),
+              note_gap("sparse mode ", mode, " is not simulated for this operator or layout"));
   TORCH_CHECK(mask.defined() || mode == kMaskAndBand, "sparse mode ", mode, " needs an attention mask");
   if (!mask.defined()) return;
   TORCH_CHECK(mask.dim() >= 2 && mask.dim() <= 4 && mask.itemsize() == 1,
@@ -159,8 +159,9 @@ void Attention::check() const {
               "the query, key and value must have one floating-point dtype");
   TORCH_CHECK(keep_probability > 0 && keep_probability <= 1, "the keep probability must be in (0, 1]");
   const std::array shape{query.size(0), query.size(1), query.size(2), key.size(2)};
-  TORCH_CHECK(!bias.defined() || (bias.dim() == 4 && at::is_expandable_to(bias.sizes(), shape)), "a pse of shape ",
-              bias.sizes(), " is not simulated; it must have 4 dimensions, and broadcast to ", Ints(shape));
+  TORCH_CHECK(!bias.defined() || (bias.dim() == 4 && at::is_expandable_to(bias.sizes(), shape)),
+              note_gap("a pse of shape ", bias.sizes(),
+                       " is not simulated; it must have 4 dimensions, and broadcast to ", Ints(shape)));
   visibility.check(query.size(2), key.size(2));
 }
 
@@ -209,7 +210,7 @@ void Attention::backward(const at::Tensor& dy, const at::Tensor& out, const at::
 
 at::Tensor heads_first(const at::Tensor& tensor, std::string_view layout, int64_t heads) {
   const bool known = layout == "BNSD" || layout == "BSND" || layout == "BSH" || layout == "SBH";
-  TORCH_CHECK(known, "the layout '", layout, "' is not simulated here; BNSD, BSND, BSH and SBH are");
+  TORCH_CHECK(known, note_gap("the layout '", layout, "' is not simulated here; BNSD, BSND, BSH and SBH are"));
   TORCH_CHECK(tensor.dim() == std::ssize(layout) && heads > 0, "a tensor of shape ", tensor.sizes(),
               " does not have the layout ", layout, " with ", heads, " heads");
   const at::Tensor split = tensor.dim() == 3 ? tensor.unflatten(2, {heads, -1}) : tensor;

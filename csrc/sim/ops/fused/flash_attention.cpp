@@ -94,7 +94,7 @@ void take_bias(Part& part, const Options& options, size_t i) {
 }
 
 std::vector<Part> split(In query, In key, In value, const Options& options) {
-  TORCH_CHECK(!options.padding_mask.defined(), "a padding mask is not simulated");
+  TORCH_CHECK(!options.padding_mask.defined(), note_gap("a padding mask is not simulated"));
   TORCH_CHECK(options.keep_probability == 1 || options.dropout_mask.defined(), "dropout needs a mask");
   TORCH_CHECK(!options.sink.defined() ||
                   (same(options.sink.sizes(), {options.heads}) && options.sink.scalar_type() == at::kFloat),
@@ -193,7 +193,7 @@ void expect_no_extras(Ints query_starts, Ints key_starts, int64_t bias_type, In 
   const auto are_zero = [](Ints starts) { return std::ranges::count(starts, 0) == std::ssize(starts); };
   TORCH_CHECK(
       are_zero(query_starts) && are_zero(key_starts) && bias_type == 1 && !(query_rope.defined() && query_rope.numel()),
-      "start indices, a pse_type other than 1, and query_rope are not simulated");
+      note_gap("start indices, a pse_type other than 1, and query_rope are not simulated"));
 }
 
 Results with_sink(Results results, In sink, bool has_ropes) {

@@ -1,7 +1,7 @@
 // Casts between the plain format and FRACTAL_NZ: see Note [Private formats].
 #include "sim/aclnn/formats.h"
+#include "sim/base/entry.h"
 #include "sim/ops/kernel.h"
-#include "sim/runtime/entry.h"
 
 namespace npusim {
 
@@ -19,7 +19,7 @@ SIM_EXPORT aclnnStatus aclnnNpuFormatCastCalculateSizeAndFormat(const aclTensor*
     const TensorDescriptor& view = read(tensor);
     Shape stored = view.sizes;
     SIM_CHECK(format == ACL_FORMAT_ND || (format == kFractalNz && stored.size() >= 2 && is_plain(view.format)),
-              ACLNN_ERR_PARAM_INVALID, "a cast to format ", format, " is not simulated");
+              ACLNN_ERR_PARAM_INVALID, note_gap("a cast to format ", format, " is not simulated"));
     if (format == kFractalNz) {
       const int64_t tile_columns = c10::elementSize(scalar_type(view.dtype)) == 1 ? 32 : 16;
       const int64_t columns = stored.pop_back_val(), rows = stored.pop_back_val();

@@ -13,7 +13,7 @@ Shape product_sizes(Ints x, Ints weight) {
 // Clients pass an empty tensor for some arguments that they do not use.
 void expect_unused(Call& call, std::initializer_list<at::Tensor> arguments) {
   for (In argument : arguments) {
-    TORCH_CHECK(!argument.defined() || argument.numel() == 0, call.describe(argument), " is not simulated");
+    TORCH_CHECK(!argument.defined() || argument.numel() == 0, note_gap(call.describe(argument), " is not simulated"));
   }
 }
 
@@ -30,7 +30,7 @@ struct Quantized {
   Result result(Call& call, bool transposed, int64_t group_sizes) const {
     call.accept_private_format(weight);
     for (In operand : {x, weight}) expect_rank(call, operand, 2, is_split() ? 2 : 6);
-    TORCH_CHECK(!transposed, "a transpose by flag is not simulated");
+    TORCH_CHECK(!transposed, note_gap("a transpose by flag is not simulated"));
     TORCH_CHECK(is_int4(weight) || !is_int4(x), "an int4 x1 needs an int4 x2");
     const Shape sizes =
         product_sizes(unpacked_sizes(call, x), unpacked_sizes(call, weight, packed_dim(weight, depth())));
@@ -47,8 +47,8 @@ struct Quantized {
       return fractional(sizes);
     }
     expect_unused(call, {assist});
-    TORCH_CHECK(group_sizes == 0, "group_sizes is simulated only for int8 by int4");
-    TORCH_CHECK(then.scale.dim() < 2 || then.scale.size(-2) == 1, "a scale for each block is not simulated");
+    TORCH_CHECK(group_sizes == 0, note_gap("group_sizes is simulated only for int8 by int4"));
+    TORCH_CHECK(then.scale.dim() < 2 || then.scale.size(-2) == 1, note_gap("a scale for each block is not simulated"));
     expect_broadcasts(call, then.scale, {1, n});
     expect_broadcasts(call, then.offset, {1, n});
     expect_shape(call, then.row_scale, {m});
@@ -72,7 +72,7 @@ struct WeightOnly {
     call.accept_private_format(weight);
     for (In operand : {x, weight}) expect_rank(call, operand, 2, 6);
     TORCH_CHECK(x.is_floating_point(), "x must be floating point");
-    TORCH_CHECK(scale.is_floating_point(), "a packed antiquant_scale is not simulated");
+    TORCH_CHECK(scale.is_floating_point(), note_gap("a packed antiquant_scale is not simulated"));
     TORCH_CHECK(group_size >= 0, "antiquant_group_size is negative");
     TORCH_CHECK(out_scale.defined() || !out_offset.defined(), "quant_offset needs quant_scale");
     const Shape sizes = product_sizes(x.sizes(), unpacked_sizes(call, weight, packed_dim(weight, x.size(-1))));

@@ -69,7 +69,7 @@ struct Grouped {
 
   Results results(Call& call, std::initializer_list<std::pair<const char*, Ins>> unsimulated) const {
     for (In each : weight) call.accept_private_format(each);
-    for (const auto& [name, tensors] : unsimulated) TORCH_CHECK(tensors.empty(), name, " is not simulated");
+    for (const auto& [name, tensors] : unsimulated) TORCH_CHECK(tensors.empty(), note_gap(name, " is not simulated"));
     TORCH_CHECK(!x.empty() && !weight.empty(), "neither x nor weight may be an empty list");
     TORCH_CHECK(split_item >= 0 && split_item <= 3, "split_item must be from 0 to 3");
     TORCH_CHECK(group_type == kUngrouped || group_type == kByRows || group_type == kByDepth,
@@ -107,7 +107,7 @@ struct Grouped {
     TORCH_CHECK(x.size() == 1 && list.defined(), "group_type 2 needs one x and a group_list");
     TORCH_CHECK(x[0].is_floating_point() && antiquant_scale.empty() && bias.empty() && activation == kIdentity &&
                     list_type != kIndexAndSize,
-                "group_type 2 with quantization, bias, act_type or group_list_type 2 is not simulated");
+                note_gap("group_type 2 with quantization, bias, act_type or group_list_type 2 is not simulated"));
     expect_rank(call, x[0], 2, 2);
     for (In each : weight) expect_rank(call, each, 2, 2);
     expect_group_list(call, list, list_type, weight.size() == 1 ? list.numel() : std::ssize(weight));
@@ -223,13 +223,13 @@ struct GroupedSwiglu {
 
   Results results(Call& call, In out, std::initializer_list<std::pair<const char*, bool>> unsimulated) const {
     for (In each : weights) call.accept_private_format(each);
-    for (const auto& [name, is_given] : unsimulated) TORCH_CHECK(!is_given, name, " is not simulated");
+    for (const auto& [name, is_given] : unsimulated) TORCH_CHECK(!is_given, note_gap(name, " is not simulated"));
     TORCH_CHECK(weights.size() == 1 && scales.size() == 1, "weight and weight_scale must each be one tensor");
     In weight = weights[0], scale = scales[0];
-    TORCH_CHECK(weight.dim() != 5, "a weight in tiles, with 5 dimensions, is not simulated");
+    TORCH_CHECK(weight.dim() != 5, note_gap("a weight in tiles, with 5 dimensions, is not simulated"));
     TORCH_CHECK(is_int4(weight) || !is_int4(x), "an int4 x needs an int4 weight");
     TORCH_CHECK(assists.size() == is_split(), "weight_assist_matrix is one tensor for int8 by int4, and else absent");
-    TORCH_CHECK(is_int4(x) || !smooth.defined(), "smooth_scale is simulated only for an int4 x");
+    TORCH_CHECK(is_int4(x) || !smooth.defined(), note_gap("smooth_scale is simulated only for an int4 x"));
     expect_int8(call, out);
     expect_rank(call, x, 2, 2);
     expect_rank(call, weight, 3, 3);

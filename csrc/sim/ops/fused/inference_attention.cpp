@@ -5,7 +5,7 @@ namespace npusim {
 namespace {
 
 void expect_absent(Call& call, std::initializer_list<at::Tensor> tensors) {
-  for (In tensor : tensors) TORCH_CHECK(!tensor.defined(), call.describe(tensor), " is not simulated");
+  for (In tensor : tensors) TORCH_CHECK(!tensor.defined(), note_gap(call.describe(tensor), " is not simulated"));
 }
 
 // As [batch, heads, sequence, features]. Sequences that are laid end to end are one batch.
@@ -59,7 +59,7 @@ struct Inference {
 // For a paged cache, the batch is its blocks.
 at::Tensor Inference::keys(In tensor) const {
   const int64_t count = shared_heads ? shared_heads : heads;
-  TORCH_CHECK(!is_paged() || tensor.dim() != 5, "a cache in the NZ layout is not simulated");
+  TORCH_CHECK(!is_paged() || tensor.dim() != 5, note_gap("a cache in the NZ layout is not simulated"));
   return in_layout(tensor, !is_paged() ? input_layout() : tensor.dim() == 3 ? "BSH" : "BNSD", count);
 }
 
@@ -110,7 +110,7 @@ Visibility Inference::visibility(int64_t sequence, int64_t query_count, int64_t 
 }
 
 Results Inference::results(Call& call) const {
-  TORCH_CHECK(key.size() == 1 && value.size() == 1, "keys and values in several pieces are not simulated");
+  TORCH_CHECK(key.size() == 1 && value.size() == 1, note_gap("keys and values in several pieces are not simulated"));
   TORCH_CHECK(!is_packed() || !query_lengths.empty(), "the layout ", layout, " needs the queries' lengths");
   TORCH_CHECK(query_rope.defined() == key_rope.defined(), "query_rope and key_rope go together");
   const at::Tensor q = queries(query), k = keys(key[0]), v = keys(value[0]);
@@ -192,7 +192,7 @@ void Inference::run(In out, In log_sum) const {
 }
 
 Results fused_results(Call& call, const Inference& inference, bool wants_log_sum) {
-  TORCH_CHECK(!wants_log_sum || !inference.sink.defined(), "the log-sum-exp with a sink is not simulated");
+  TORCH_CHECK(!wants_log_sum || !inference.sink.defined(), note_gap("the log-sum-exp with a sink is not simulated"));
   Results results = inference.results(call);
   if (!wants_log_sum) results[1] = unwritten();
   return results;

@@ -11,7 +11,8 @@ constexpr int64_t kMarker = int64_t{1} << 46;
 }  // namespace
 
 void expect_int8(Call& call, In tensor) {
-  TORCH_CHECK(tensor.scalar_type() != at::kInt, call.describe(tensor), " is int32: packed int4 is not simulated");
+  TORCH_CHECK(tensor.scalar_type() != at::kInt,
+              note_gap(call.describe(tensor), " is int32: packed int4 is not simulated"));
   TORCH_CHECK(tensor.scalar_type() == at::kChar, call.describe(tensor), " is ", dtype_name(tensor.scalar_type()),
               " where int8 is needed");
 }

@@ -7,8 +7,8 @@ namespace {
 // As [blocks, tokens of a block, ..., ...], where the last two dimensions hold a token's features. The NZ layout has
 // those in pieces, with the tokens between them.
 at::Tensor by_token(In cache, Text mode) {
-  TORCH_CHECK(mode.empty() || mode == "Norm" || mode == "PA_NZ", "the cache mode '", mode,
-              "' is not simulated; Norm and PA_NZ are");
+  TORCH_CHECK(mode.empty() || mode == "Norm" || mode == "PA_NZ",
+              note_gap("the cache mode '", mode, "' is not simulated; Norm and PA_NZ are"));
   TORCH_CHECK(cache.dim() == 4 && cache.size(1) > 0 && cache.size(2) > 0, "a cache has shape ", cache.sizes(),
               " where 4 dimensions are needed");
   return mode == "PA_NZ" ? cache.transpose(1, 2) : cache;
@@ -26,7 +26,7 @@ void expect_tokens_of(Call& call, In tokens, In cache, Text mode) {
 
 Results scatter_results(Call& call, In key, In key_cache, In slots, In value, In value_cache, Text mode,
                         Ins compression) {
-  for (In tensor : compression) TORCH_CHECK(!tensor.defined(), call.describe(tensor), " is not simulated");
+  for (In tensor : compression) TORCH_CHECK(!tensor.defined(), note_gap(call.describe(tensor), " is not simulated"));
   for (const auto& [tokens, cache] : {std::pair(key, key_cache), std::pair(value, value_cache)}) {
     expect_tokens_of(call, tokens, cache, mode);
     expect_shape(call, slots, tokens.size(0));

@@ -12,7 +12,7 @@ int64_t reduction_named(Text name) {
 }
 
 Shape loss_sizes(Call& call, In x, In target, In weight, Text reduction, double smoothing, bool with_z_loss) {
-  TORCH_CHECK(!with_z_loss, "zloss is not simulated");
+  TORCH_CHECK(!with_z_loss, note_gap("zloss is not simulated"));
   TORCH_CHECK(smoothing >= 0 && smoothing <= 1, "label_smoothing must be from 0 to 1");
   expect_rank(call, x, 2, 2);
   expect_shape(call, target, {x.size(0)});

@@ -97,7 +97,7 @@ void geglu_backward(In dy, In x, In activated, int64_t dim, int64_t approximate,
 }
 
 Result masked_softmax_result(Call& call, In x, In mask, bool triangular) {
-  TORCH_CHECK(!triangular, "fixed_triu_mask is not simulated");
+  TORCH_CHECK(!triangular, note_gap("fixed_triu_mask is not simulated"));
   expect_broadcasts(call, mask, x.sizes());
   return x;
 }

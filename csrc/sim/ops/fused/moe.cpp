@@ -48,8 +48,8 @@ void softmax_gate(In x, In finished, int64_t k, In out, In experts, In rows) {
 }
 
 void expect_norm(int64_t renorm, int64_t norm) {
-  TORCH_CHECK(renorm == 0, "renorm is not simulated");
-  TORCH_CHECK(norm == kSoftmax || norm == kSigmoid, "norm_type ", norm, " is not simulated");
+  TORCH_CHECK(renorm == 0, note_gap("renorm is not simulated"));
+  TORCH_CHECK(norm == kSoftmax || norm == kSigmoid, note_gap("norm_type ", norm, " is not simulated"));
 }
 
 Results gate_results(Call& call, In x, In bias, int64_t k, int64_t k_groups, int64_t groups, int64_t by_best_two) {
@@ -85,7 +85,7 @@ at::Tensor gate_gradient(In scores, In grad, In experts, int64_t norm, double fa
 }
 
 void expect_unpadded(bool padded) {
-  TORCH_CHECK(!padded, "padded_mode is not simulated");
+  TORCH_CHECK(!padded, note_gap("padded_mode is not simulated"));
 }
 
 Results permute_results(Call& call, In tokens, In experts, int64_t kept) {
@@ -164,7 +164,8 @@ struct Routing {
     expect_rank(call, x, 2, 2);
     expect_rank(call, experts, 2, 2);
     expect_shape(call, experts, {x.size(0), experts.size(1)});
-    TORCH_CHECK(quant_mode >= kUnquantized && quant_mode <= kDynamic, "quant_mode ", quant_mode, " is not simulated");
+    TORCH_CHECK(quant_mode >= kUnquantized && quant_mode <= kDynamic,
+                note_gap("quant_mode ", quant_mode, " is not simulated"));
     TORCH_CHECK(pads == 0 || pads == 1, "drop_pad_mode must be 0 or 1");
     TORCH_CHECK(lists_assignments == 0 || lists_assignments == 1, "row_idx_type must be 0 or 1");
     TORCH_CHECK(count_type >= kRunningTotals && count_type <= kExpertAndCount,
@@ -174,7 +175,7 @@ struct Routing {
                 "active_expert_range must be a start and an end within expert_num, ", expert_count);
     TORCH_CHECK(!pads || (capacity > 0 && span() == expert_count),
                 "drop_pad_mode 1 needs an expert_capacity, and every expert active");
-    TORCH_CHECK(!pads || !lists_assignments, "row_idx_type 1 with drop_pad_mode 1 is not simulated");
+    TORCH_CHECK(!pads || !lists_assignments, note_gap("row_idx_type 1 with drop_pad_mode 1 is not simulated"));
     TORCH_CHECK(quant_mode == kStatic ? scale.defined() && offset.defined() : !offset.defined(),
                 "quant_mode 0 needs a scale and an offset, and no other takes an offset");
     const int64_t all = experts.numel(), width = x.size(1);
@@ -242,7 +243,7 @@ struct Routing {
 // V2 numbers the ways of counting from 1, and has 0 for none.
 Routing routing_v2(In x, In experts, int64_t most_rows, int64_t expert_count, int64_t pads, int64_t counting,
                    bool counts_before_dropping) {
-  TORCH_CHECK(!pads && !counts_before_dropping, "drop_pad_mode is not simulated for this version");
+  TORCH_CHECK(!pads && !counts_before_dropping, note_gap("drop_pad_mode is not simulated for this version"));
   return {x,
           experts,
           {},
@@ -302,7 +303,7 @@ struct Finalizing {
 void expect_null(std::initializer_list<at::Tensor> tensors, std::initializer_list<Ints> ranges) {
   TORCH_CHECK(std::ranges::none_of(tensors, [](In tensor) { return tensor.defined(); }) &&
                   std::ranges::all_of(ranges, [](Ints range) { return range.empty(); }),
-              "an argument that torch_npu leaves null is not simulated");
+              note_gap("an argument that torch_npu leaves null is not simulated"));
 }
 
 }  // namespace

@@ -33,14 +33,14 @@ at::Tensor affine(In x, In scale, In offset, int64_t axis, bool divides) {
 }
 
 Result ascend_quant_result(Call& call, In x, In scale, In offset, bool sqrt_mode, Text rounding, int64_t axis, In out) {
-  TORCH_CHECK(!sqrt_mode, "sqrt_mode is not simulated");
-  TORCH_CHECK(rounding == "round", "the rounding mode '", rounding, "' is not simulated");
+  TORCH_CHECK(!sqrt_mode, note_gap("sqrt_mode is not simulated"));
+  TORCH_CHECK(rounding == "round", note_gap("the rounding mode '", rounding, "' is not simulated"));
   affine_result(call, x, scale, offset, axis, at::kChar);
   return quantized_like(call, x, out);
 }
 
 Result antiquant_result(Call& call, In x, In scale, In offset, bool sqrt_mode) {
-  TORCH_CHECK(!sqrt_mode, "sqrt_mode is not simulated");
+  TORCH_CHECK(!sqrt_mode, note_gap("sqrt_mode is not simulated"));
   const Shape sizes = unpacked_sizes(call, x);
   expect_rank(call, scale, 1, 1);
   expect_broadcasts(call, scale, sizes);
@@ -66,7 +66,8 @@ Shape sharing_a_scale(Text mode) {
 
 Results dynamic_results(Call& call, In x, In smooth, In group_ends, bool symmetric, Text mode, In out) {
   TORCH_CHECK(x.dim() >= 2 && x.is_floating_point(), "the input must be floating point, with 2 or more dimensions");
-  TORCH_CHECK(mode == "pertoken" || !smooth.defined(), "smooth_scales with quant_mode ", mode, " is not simulated");
+  TORCH_CHECK(mode == "pertoken" || !smooth.defined(),
+              note_gap("smooth_scales with quant_mode ", mode, " is not simulated"));
   TORCH_CHECK(smooth.defined() || !group_ends.defined(), "group_index needs smooth_scales");
   expect_rank(call, group_ends, 1, 1);
   expect_shape(call, smooth, group_ends.defined() ? Shape{group_ends.numel(), x.size(-1)} : Shape{x.size(-1)});
@@ -128,7 +129,7 @@ Results static_norm_results(Call& call, In x1, In x2, In gamma, In beta, const A
 }
 
 Results and_unquantized(Results results, In normalized) {
-  TORCH_CHECK(!normalized.defined(), "the unquantized norm as an output is not simulated");
+  TORCH_CHECK(!normalized.defined(), note_gap("the unquantized norm as an output is not simulated"));
   results.push_back(unwritten());
   return results;
 }

@@ -12,13 +12,13 @@ at::Tensor quarter_turn(In x, int64_t mode) {
 }
 
 int64_t mode_named(Text name) {
-  TORCH_CHECK(name == "half" || name == "interleave", "the rotary mode '", name, "' is not simulated");
+  TORCH_CHECK(name == "half" || name == "interleave", note_gap("the rotary mode '", name, "' is not simulated"));
   return name == "interleave";
 }
 
 Result rotary_result(Call& call, In x, In cos, In sin, int64_t mode, In matrix = {}) {
-  TORCH_CHECK(!matrix.defined(), "a rotation matrix is not simulated");
-  TORCH_CHECK(mode == 0 || mode == 1, "rotary mode ", mode, " is not simulated");
+  TORCH_CHECK(!matrix.defined(), note_gap("a rotation matrix is not simulated"));
+  TORCH_CHECK(mode == 0 || mode == 1, note_gap("rotary mode ", mode, " is not simulated"));
   TORCH_CHECK(x.size(-1) % 2 == 0, "the last dimension must be even");
   expect_broadcasts(call, cos, x.sizes());
   expect_broadcasts(call, sin, x.sizes());

@@ -39,7 +39,7 @@ SIM_UNLISTED_OP(
 void expect_in_place(const LegacyCall& c) {
   for (size_t i = 0; i < 3; ++i)
     TORCH_CHECK(c.out.at(i).const_data_ptr() == c.in[i].const_data_ptr(),
-                "outputs that are not the first three inputs are not simulated");
+                note_gap("outputs that are not the first three inputs are not simulated"));
 }
 
 void adam(LegacyCall& c) {

@@ -27,13 +27,13 @@ at::Tensor slice_of(at::Tensor x, In offsets, In sizes) {
 
 at::Tensor strided_slice_of(const LegacyCall& c) {
   TORCH_CHECK(!c.attribute("ellipsis_mask", 0) && !c.attribute("new_axis_mask", 0),
-              "ellipsis_mask and new_axis_mask are not simulated");
+              note_gap("ellipsis_mask and new_axis_mask are not simulated"));
   const auto is_set = [&](const char* mask, int64_t d) { return static_cast<int64_t>(c.attribute(mask, 0)) >> d & 1; };
   at::Tensor x = c.in[0];
   for (int64_t d = c.constant(1).numel(); d-- > 0;) {
     const auto begin = c.constant(1)[d].item<int64_t>(), end = c.constant(2)[d].item<int64_t>(),
                step = c.constant(3)[d].item<int64_t>();
-    TORCH_CHECK(step > 0, "a stride of ", step, " is not simulated");
+    TORCH_CHECK(step > 0, note_gap("a stride of ", step, " is not simulated"));
     x = is_set("shrink_axis_mask", d)
             ? x.select(d, begin)
             : x.slice(d, is_set("begin_mask", d) ? 0 : begin, is_set("end_mask", d) ? INT64_MAX : end, step);
@@ -104,7 +104,7 @@ SIM_LEGACY(BroadcastTo, 2, copy_into(c, c.in[0].expand(c.out.at(0).sizes())));
 SIM_LEGACY(Pad, 2, pad_with_zeros(c));
 SIM_LEGACY(ArgMaxWithValue, 1, extreme_with_index(c, "aclnnMaxDim"));
 SIM_LEGACY(ArgMinWithValue, 1, extreme_with_index(c, "aclnnMinDim"));
-SIM_LEGACY(Swish, 1, TORCH_CHECK(c.attribute("scale", 1) == 1, "a scale other than 1 is not simulated");
+SIM_LEGACY(Swish, 1, TORCH_CHECK(c.attribute("scale", 1) == 1, note_gap("a scale other than 1 is not simulated"));
            (c.launch<In, Out>(aclnn("aclnnSilu"), c.in[0], c.out.at(0))));
 SIM_LEGACY(SwishGrad, 3, (c.launch<In, In, Out>(aclnn("aclnnSiluBackward"), c.in[0], c.in[1], c.out.at(0))));
 SIM_LEGACY(Mish, 1, (c.launch<In, Out>(aclnn("aclnnMish"), c.in[0], c.out.at(0))));

@@ -1,0 +1,48 @@
+#include "sim/base/error.h"
+
+#include <c10/util/Exception.h>
+
+#include <cstdio>
+
+namespace npusim {
+namespace {
+
+// Plain arrays, because a client may ask for the message while its thread is being torn down.
+constexpr size_t kMessageBytes = 4096;
+thread_local char t_recent[kMessageBytes];
+thread_local char t_returned[kMessageBytes];
+
+}  // namespace
+
+Error current_error(int status) {
+  try {
+    throw;
+  } catch (const Error& error) {
+    return error;
+  } catch (const c10::Error& error) {
+    return {status, error.what_without_backtrace()};
+  } catch (const std::exception& error) {
+    return {status, error.what()};
+  } catch (...) {
+    return {status, "unknown exception"};
+  }
+}
+
+int report(const char* call, const Error& error) {
+  std::snprintf(t_recent, kMessageBytes, "%s: %s", call, error.what());
+  return error.status;
+}
+
+const char* take_recent_message() {
+  std::copy(std::begin(t_recent), std::end(t_recent), t_returned);
+  t_recent[0] = '\0';
+  return t_returned[0] ? t_returned : nullptr;
+}
+
+std::string format_report(std::string_view headline, const std::vector<std::string>& details, std::string_view fix) {
+  std::string report(headline);
+  for (const std::string& line : details) report += "\n  " + line;
+  return c10::str(report, "\n  Fix: ", fix);
+}
+
+}  // namespace npusim

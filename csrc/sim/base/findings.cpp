@@ -1,0 +1,131 @@
+#include "sim/base/findings.h"
+
+#include <map>
+#include <mutex>
+
+#include "ascend/npusim.h"
+#include "sim/base/global.h"
+#include "sim/base/json.h"
+
+namespace npusim {
+namespace {
+
+// What this process has handed in.
+struct Known {
+  struct Entry {
+    journal::Counter counter;
+    std::string test;  // the latest that reached it
+  };
+
+  std::mutex mutex;
+  std::map<std::string, Entry> findings;
+  std::map<std::string, journal::Counter, std::less<>> calls;
+};
+
+// pytest sets this, and a test's subprocesses inherit it.
+std::string current_test() {
+  const char* test = std::getenv("PYTEST_CURRENT_TEST");
+  return test ? test : "";
+}
+
+// The fields that tell one finding from another.
+std::string identity_of(const Finding& finding, bool raises) {
+  using json::quote;
+  return c10::str("\"kind\": ", quote(finding.kind), ", \"subject\": ", quote(finding.subject),
+                  ", \"cause\": ", quote(finding.cause), ", \"location\": ", quote(finding.place.location()),
+                  ", \"origin\": ", quote(finding.place.origin), ", \"function\": ", quote(finding.place.function),
+                  ", \"severity\": ", finding.severity == Severity::kError ? "\"error\"" : "\"warning\"",
+                  ", \"raised\": ", raises ? "true" : "false");
+}
+
+std::string details_of(const Finding& finding) {
+  std::vector<std::string> chips;
+  for (const std::string_view chip : finding.chips) chips.push_back(json::quote(chip));
+  return c10::str("\"reason\": ", json::quote(finding.reason), ", \"source\": ", json::quote(finding.source),
+                  ", \"chips\": [", c10::Join(", ", chips), "]");
+}
+
+void hand_in(const Finding& finding, bool raises) {
+  const std::string test = current_test();
+  const std::lock_guard lock(global<Known>().mutex);
+  const auto [found, is_new] = global<Known>().findings.try_emplace(identity_of(finding, raises));
+  auto& [identity, entry] = *found;
+  if (is_new) entry.counter = journal::new_counter();
+  entry.counter.add_one();
+  if (is_new) {
+    journal::append(c10::str(R"({"record": "finding", "slot": )", entry.counter.slot, ", ", identity, ", ",
+                             details_of(finding), "}"));
+  }
+  if (std::exchange(entry.test, test) != test) {
+    journal::append(
+        c10::str(R"({"record": "reached", "slot": )", entry.counter.slot, ", \"test\": ", json::quote(test), "}"));
+  }
+}
+
+bool note_bug_that(bool can_go_on, const Bug& bug) {
+  const std::string headline = c10::str(bug.kind, ": ", bug.summary);
+  return note({.kind = "bug",
+               .subject = bug.subject,
+               .cause = headline,
+               .reason = bug.report(),
+               .severity = bug.severity,
+               .raises = bug.severity == Severity::kError,
+               .can_go_on = can_go_on,
+               .place = bug.place});
+}
+
+}  // namespace
+
+bool note(const Finding& finding) {
+  if (journal::is_open()) hand_in(finding, finding.raises);
+  return finding.raises;
+}
+
+std::string Bug::report() const {
+  std::string text = c10::str(kind, ": ", summary);
+  for (const std::string& line : details) text += "\n  " + line;
+  return c10::str(text, "\n  Fix: ", fix);
+}
+
+bool note_bug(const Bug& bug) {
+  return note_bug_that(/*can_go_on=*/true, bug);
+}
+
+void report_bug(const Bug& bug, int status) {
+  if (note_bug(bug)) throw Error(status, bug.report());
+}
+
+Error fatal_bug(const Bug& bug, int status) {
+  note_bug_that(/*can_go_on=*/false, bug);
+  return {status, bug.report()};
+}
+
+std::string note_gap(std::string words) {
+  note({.kind = "not-simulated",
+        .cause = words,
+        .reason = words,
+        .raises = true,
+        .can_go_on = false,
+        .place = user_place()});
+  return words;
+}
+
+journal::Counter counter_of_calls(std::string_view name) {
+  const std::lock_guard lock(global<Known>().mutex);
+  auto& calls = global<Known>().calls;
+  if (const auto found = calls.find(name); found != calls.end()) return found->second;
+  const journal::Counter counter = journal::new_counter();
+  journal::append(c10::str(R"({"record": "calls", "slot": )", counter.slot, ", \"name\": ", json::quote(name), "}"));
+  return calls.emplace(name, counter).first->second;
+}
+
+}  // namespace npusim
+
+void npusimNoteFinding(const char* kind, const char* subject, const char* reason, const char* source) {
+  if (!npusim::journal::is_open()) return;
+  npusim::note({.kind = kind, .subject = subject, .reason = reason, .source = source, .place = npusim::user_place()});
+}
+
+void npusimNoteGap(const char* words) {
+  npusim::note_gap(words);
+}

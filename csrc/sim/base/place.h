@@ -1,0 +1,33 @@
+// Where in the program something happened.
+#pragma once
+
+#include <string>
+
+namespace npusim {
+
+// Any of these may be empty.
+struct Place {
+  std::string line = {};      // the innermost that is not a library's: "train.py:12"
+  std::string origin = {};    // the innermost outside torch and the client, which may be a library's
+  std::string function = {};  // the one that `origin` is in
+  std::string node = {};      // in a backward pass: "MulBackward0", with the forward line if that is known
+
+  // To follow a name: ", at train.py:12, in MulBackward0".
+  std::string site() const { return (line.empty() ? "" : ", at " + line) + (node.empty() ? "" : ", in " + node); }
+
+  // To stand alone. A thread of autograd's has no line.
+  const std::string& location() const { return line.empty() ? node : line; }
+};
+
+// This thread's. It takes no GIL, since the client may hold locks for which the GIL's owner is waiting. host/ has it.
+Place user_place();
+
+inline std::string user_site() {
+  return user_place().site();
+}
+
+inline std::string user_location() {
+  return user_place().location();
+}
+
+}  // namespace npusim

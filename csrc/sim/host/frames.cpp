@@ -1,0 +1,214 @@
+// A thread's own frames cannot change while it is in a C call, so they are read in place. That takes the layouts of the
+// Python that the package is built for. Functions are looked up, so that the library still loads without Python.
+#include "sim/base/host.h"
+
+#include <Python.h>
+#include <dlfcn.h>
+#include <frameobject.h>
+
+#include <ATen/SequenceNumber.h>
+#include <torch/csrc/autograd/function.h>
+#include <filesystem>
+#include <mutex>
+
+#include "sim/base/global.h"
+#include "torch_version.h"
+
+#if PY_VERSION_HEX >= 0x030B0000
+#define Py_BUILD_CORE
+#if PY_VERSION_HEX >= 0x030E0000
+#include <internal/pycore_interpframe_structs.h>
+#else
+#include <internal/pycore_frame.h>
+#endif
+#endif
+
+#define SIM_PYTHON(name)                                                                      \
+  ([] {                                                                                       \
+    static const auto symbol = reinterpret_cast<decltype(&name)>(dlsym(RTLD_DEFAULT, #name)); \
+    return symbol;                                                                            \
+  }())
+
+namespace npusim {
+namespace {
+
+struct Position {
+  PyCodeObject* code = nullptr;  // null for a frame that is not Python code
+  int offset = 0;
+};
+
+// clang-format off
+#if PY_VERSION_HEX < 0x030B0000
+using Frame = PyFrameObject;
+Frame* innermost(PyThreadState* thread) { return thread->frame; }
+Frame* caller(Frame* frame) { return frame->f_back; }
+Position position(Frame* frame) { return {frame->f_code, 2 * frame->f_lasti}; }
+#else
+using Frame = _PyInterpreterFrame;
+Frame* caller(Frame* frame) { return frame->previous; }
+Position within(void* code, void* instruction) {
+  auto* object = static_cast<PyCodeObject*>(code);
+  return {object, static_cast<int>(static_cast<char*>(instruction) - object->co_code_adaptive)};
+}
+#if PY_VERSION_HEX < 0x030D0000
+Frame* innermost(PyThreadState* thread) { return thread->cframe->current_frame; }
+Position place(Frame* frame) { return within(frame->f_code, frame->prev_instr); }
+#else
+Frame* innermost(PyThreadState* thread) { return thread->current_frame; }
+Position place(Frame* frame) {
+  // The low bits of the reference are tags.
+  const uintptr_t code = std::bit_cast<uintptr_t>(frame->f_executable) & ~uintptr_t{3};
+  return within(reinterpret_cast<void*>(code), frame->instr_ptr);
+}
+#endif
+Position position(Frame* frame) { return frame->owner <= FRAME_OWNED_BY_FRAME_OBJECT ? place(frame) : Position(); }
+#endif
+// clang-format on
+
+bool is_our_python_running() {
+  static const bool ours =
+      SIM_PYTHON(Py_GetVersion) &&
+      std::string_view(SIM_PYTHON(Py_GetVersion)()).starts_with(c10::str(PY_MAJOR_VERSION, ".", PY_MINOR_VERSION, "."));
+  return ours && SIM_PYTHON(Py_IsInitialized)();
+}
+
+Frame* this_threads_frame() {
+  PyThreadState* thread = is_our_python_running() ? SIM_PYTHON(PyGILState_GetThisThreadState)() : nullptr;
+  return thread ? innermost(thread) : nullptr;
+}
+
+std::string utf8(PyObject* text) {
+  const void* data = PyUnicode_DATA(text);
+  const Py_ssize_t length = PyUnicode_GET_LENGTH(text);
+  if (PyUnicode_IS_ASCII(text)) return {static_cast<const char*>(data), static_cast<size_t>(length)};
+  std::u32string points;
+  for (Py_ssize_t i = 0; i < length; ++i) {
+    const Py_UCS4 point = PyUnicode_READ(PyUnicode_KIND(text), data, i);
+    points += point >= 0xD800 && point <= 0xDFFF ? U'?' : point;
+  }
+  return std::filesystem::path(points).string();
+}
+
+// The package that holds this library. In an editable install it is not under site-packages.
+const std::string& package_directory() {
+  static const auto& directory = *new std::string([] {
+    Dl_info library{};
+    dladdr(reinterpret_cast<void*>(&has_python_frames), &library);
+    const auto package = std::filesystem::path(library.dli_fname).parent_path() / "../../";
+    return package.lexically_normal().string();
+  }());
+  return directory;
+}
+
+bool has_any(std::string_view file, std::initializer_list<std::string_view> parts) {
+  return std::ranges::any_of(parts, [&](std::string_view part) { return file.find(part) != std::string_view::npos; });
+}
+
+bool is_installed(std::string_view file) {
+  return has_any(file, {"/site-packages/", "/dist-packages/"});
+}
+
+// Python itself, torch, Triton, the client and this project.
+bool is_platform(std::string_view file) {
+  if (has_any(file, {"<frozen ", "/npu_tools/", "/share/npu_backend/torch_npu/"})) return true;
+  if (has_any(file, {"-packages/torch/", "-packages/torch_npu/", "-packages/triton/"})) return true;
+  if (has_any(file, {"/lib/python3", "/lib64/python3"}) && !is_installed(file)) return true;
+  return package_directory().ends_with("/npu_backend/") && file.starts_with(package_directory());
+}
+
+std::string line_of(const Position& position) {
+  if (!position.code) return "";
+  const int line = SIM_PYTHON(PyCode_Addr2Line)(position.code, position.offset);
+  return utf8(position.code->co_filename) + ":" + std::to_string(line);
+}
+
+// With no line of the user's, the origin stands for it, or else the innermost line of all.
+Place python_place() {
+  Position innermost, origin, users;
+  for (Frame* frame = this_threads_frame(); frame && !users.code; frame = caller(frame)) {
+    const Position here = position(frame);
+    if (!here.code) continue;
+    if (!innermost.code) innermost = here;
+    const std::string file = utf8(here.code->co_filename);
+    // What calls this is a line that multiprocessing wrote.
+    if (file.ends_with("/multiprocessing/spawn.py") && utf8(here.code->co_name) == "spawn_main") break;
+    if (is_platform(file)) continue;
+    if (!origin.code) origin = here;
+    if (!is_installed(file)) users = here;
+  }
+  if (!users.code) users = origin.code ? origin : innermost;
+  return {.line = line_of(users), .origin = line_of(origin), .function = origin.code ? utf8(origin.code->co_name) : ""};
+}
+
+// Once it has ended, Python prints an exception and leaves the exit status at 0.
+bool is_main_program_running() {
+  std::string outermost;
+  for (Frame* frame = this_threads_frame(); frame; frame = caller(frame)) {
+    if (const PyCodeObject* code = position(frame).code) outermost = utf8(code->co_name);
+  }
+  return outermost == "<module>" || outermost == "_run_module_as_main";
+}
+
+// The name() of a node that is written in Python takes the GIL, only to read its type's name.
+std::string autograd_node() {
+  const auto node = torch::autograd::get_current_node();
+  if (!node) return "";
+  const torch::autograd::Node& object = *node;
+  if (!std::strstr(typeid(object).name(), "PyNode")) return node->name();
+  PyObject* python = npu::python_object_of(*node);
+  return python ? Py_TYPE(python)->tp_name : "the backward of an autograd.Function";
+}
+
+// Note [Forward lines]
+// Autograd numbers a node just before its op runs. So the first line that is asked for while that number is the
+// thread's latest is the node's.
+class ForwardLines {
+ public:
+  void remember(const std::string& line) {
+    const uint64_t number = at::sequence_number::peek() - 1, thread = at::RecordFunction::currentThreadId();
+    const std::lock_guard lock(mutex_);
+    Entry& entry = entries_[number % entries_.size()];
+    if (entry.number != number || entry.thread != thread) entry = {number, thread, line};
+  }
+
+  std::string of(const torch::autograd::Node& node) {
+    const std::lock_guard lock(mutex_);
+    const Entry& entry = entries_[node.sequence_nr() % entries_.size()];
+    return entry.number == node.sequence_nr() && entry.thread == node.thread_id() ? entry.line : "";
+  }
+
+ private:
+  struct Entry {
+    uint64_t number = 0, thread = 0;
+    std::string line = {};
+  };
+
+  std::mutex mutex_;
+  std::vector<Entry> entries_ = std::vector<Entry>(size_t{1} << 16);
+};
+
+}  // namespace
+
+Place user_place() {
+  Place place = python_place();
+  if (!place.line.empty()) global<ForwardLines>().remember(place.line);
+  const auto node = torch::autograd::get_current_node();
+  const std::string forward = node ? global<ForwardLines>().of(*node) : "";
+  place.node = autograd_node() + (forward.empty() ? "" : " (forward at " + forward + ")");
+  return place;
+}
+
+bool has_python_frames() {
+  return this_threads_frame();
+}
+
+bool raise_in_main_thread(std::string (*message)()) {
+  const auto raise = [](void* function) {
+    const std::string text = is_main_program_running() ? reinterpret_cast<std::string (*)()>(function)() : "";
+    if (!text.empty()) SIM_PYTHON(PyErr_SetString)(*SIM_PYTHON(PyExc_RuntimeError), text.c_str());
+    return text.empty() ? 0 : -1;
+  };
+  return is_our_python_running() && SIM_PYTHON(Py_AddPendingCall)(raise, reinterpret_cast<void*>(message)) == 0;
+}
+
+}  // namespace npusim

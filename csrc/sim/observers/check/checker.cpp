@@ -1,0 +1,133 @@
+#include "sim/observers/check/checker.h"
+
+#include <deque>
+
+#include "sim/base/host.h"
+#include "sim/observers/check/mode.h"
+#include "sim/observers/check/notes.h"
+#include "sim/observers/check/order.h"
+#include "sim/observers/check/pinned.h"
+#include "sim/observers/check/signals.h"
+#include "sim/observers/check/values.h"
+#include "sim/runtime/config.h"
+
+namespace npusim::check {
+namespace {
+
+// This many frees are remembered, to name the one that a stale pointer has outlived.
+constexpr size_t kRememberedFrees = 256;
+
+// Whether this thread has shown itself to be more than a watchdog: see Note [Queries and pinned memory].
+thread_local bool t_works = false;
+
+class Checker final : public Observer {
+ public:
+  Around submitting(Work& work, Stream* stream) override {
+    if (const Mark* awaited = work.awaits()) {
+      const auto held = lock();
+      note_of(*stream).timeline.catch_up();
+      note_of(*stream).timeline.wait_for(clock_of(*awaited));
+    }
+    if (Mark* mark = work.marks()) marked(*mark, *stream);
+    const Work::Touches touches = work.touches();
+    if (touches.empty()) return {};
+    t_works = true;
+    // A library may have put a handler of its own in front since the last copy.
+    if (std::ranges::any_of(touches, is_pinned)) install_signal_handlers();
+    return [&work, operation = admit(work, stream, touches)](Run run) {
+      follow_values(work, *operation);
+      run();
+    };
+  }
+
+  void recording(const Work& work, Note&) override { note_captured_writes(work); }
+
+  void allocated(Allocation& allocation) override {
+    const auto note = std::make_shared<MemoryNote>();
+    if (allocation.device == kHost) {
+      note->other_view = map_twice(allocation);
+      t_works = true;
+    } else {
+      note->shadow.emplace(allocation.size);
+    }
+    allocation.note = note;
+  }
+
+  void freed(const Allocation& allocation) override {
+    Freed freed{allocation.address, allocation.size, user_site()};
+    const std::lock_guard held(freed_mutex_);
+    freed_.push_front(std::move(freed));
+    freed_.resize(std::min(freed_.size(), kRememberedFrees));
+  }
+
+  void block_allocated(const BlockEvent& block) override {
+    if (block.location) return;
+    const Span span = device_span(block.address, 1);
+    const auto held = lock();
+    auto& blocks = blocks_of(*span.allocation);
+    blocks.erase(blocks.lower_bound(span.offset()), blocks.lower_bound(span.offset() + block.size));
+    blocks[span.offset()] = next_number();
+  }
+
+  void explain_invalid_access(const void* pointer, std::vector<std::string>& details) override {
+    const std::lock_guard held(freed_mutex_);
+    const auto freed = std::ranges::find_if(
+        freed_, [&](const Freed& range) { return reinterpret_cast<uintptr_t>(pointer) - range.address < range.size; });
+    if (freed != freed_.end()) details.push_back("freed" + freed->site);
+    details.push_back("this call" + user_site());
+  }
+
+  void created(Stream& stream) override {
+    stream.note = std::make_shared<StreamNote>();
+    note_of(stream).name = c10::str("stream ", streams_created_[stream.device()]++, " of device ", stream.device());
+  }
+
+  void marked(Mark& mark, Stream& stream) override {
+    const auto held = lock();
+    const auto clock = std::make_shared<Clock>(thread_clock());
+    clock->join(note_of(stream).timeline.clock());
+    mark.note = clock;
+  }
+
+  void host_waited(const Mark& mark) override {
+    const auto held = lock();
+    host_clock().join(clock_of(mark));
+    release_pinned(host_clock());
+  }
+
+  void host_queried(const Mark& mark) override {
+    const auto held = lock();
+    note_query(clock_of(mark));
+    if (t_works) release_pinned(clock_of(mark));
+  }
+
+  void allocator_queried(const Mark& mark, const Span& block) override {
+    if (!block.allocation) return;
+    const size_t begin = block.offset(), end = begin + block.size;
+    const auto held = lock();
+    history_of(*block.allocation).forget(clock_of(mark), begin, end);
+    if (block.allocation->device == kHost) protect_pinned(block.allocation, begin, end);
+  }
+
+ private:
+  struct Freed {
+    uintptr_t address;
+    size_t size;
+    std::string site;
+  };
+
+  static bool is_pinned(const Touch& touch) { return touch.span.allocation && touch.span.allocation->device == kHost; }
+
+  std::mutex freed_mutex_;
+  std::deque<Freed> freed_;
+  std::array<std::atomic<int>, kMaxDevices> streams_created_{};
+};
+
+}  // namespace
+
+void start() {
+  g_enabled = true;
+  add_observer(global<Checker>());
+}
+
+}  // namespace npusim::check

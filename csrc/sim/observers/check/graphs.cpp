@@ -1,0 +1,88 @@
+// Note [Stale graph addresses]
+// A graph records addresses and not tensors. Blocks that are allocated during a capture come from a pool which the
+// graph keeps, so they may be freed. Any other block that the graph touches has to outlive its replays.
+#include "sim/observers/check/graphs.h"
+
+#include <map>
+
+#include "sim/base/host.h"
+#include "sim/runtime/stream.h"
+
+namespace npusim::check {
+namespace {
+
+class StaleAddresses final : public Observer {
+ public:
+  void block_allocated(const BlockEvent& block) override {
+    const auto life = std::make_shared<Life>(block.size, is_any_capture_underway());
+    const std::lock_guard lock(mutex_);
+    blocks_[reinterpret_cast<uintptr_t>(block.address)] = life;
+  }
+
+  void block_freed(const BlockEvent& block) override {
+    const std::lock_guard lock(mutex_);
+    const auto node = blocks_.extract(reinterpret_cast<uintptr_t>(block.address));
+    // What is told late of a capture's frees cannot be ordered with its operators.
+    if (block.location && is_any_capture_underway()) return;
+    if (node && node.mapped().use_count() > 1)
+      node.mapped()->freed = "freed" + (block.location ? c10::str(", at ", block.location) : user_site());
+  }
+
+  void recording(const Work& work, Note& note) override {
+    const auto needed = std::make_shared<Lives>();
+    const std::lock_guard lock(mutex_);
+    for (const Touch& touch : work.touches()) {
+      if (const auto life = block_of(touch.span); life && !life->is_in_pool) needed->push_back(life);
+    }
+    note = needed;
+  }
+
+  Around submitting(Work& work, Stream*) override {
+    const Note* note = work.recording_note();
+    if (!note) return {};
+    const std::lock_guard lock(mutex_);
+    for (const auto& life : *static_cast<const Lives*>(note->get())) {
+      if (life->freed) report(work, *life->freed);
+    }
+    for (const Touch& touch : work.touches()) {
+      if (touch.span.allocation && touch.span.allocation->freed) report(work, "given back to the runtime");
+    }
+    return {};
+  }
+
+ private:
+  struct Life {
+    size_t size;
+    bool is_in_pool;
+    std::optional<std::string> freed = {};
+  };
+  using Lives = std::vector<std::shared_ptr<Life>>;
+
+  std::shared_ptr<Life> block_of(const Span& span) const {
+    if (!span.allocation) return nullptr;
+    const uintptr_t address = span.allocation->address + span.offset();
+    const auto above = blocks_.upper_bound(address);
+    if (above == blocks_.begin()) return nullptr;
+    const auto& [start, life] = *std::prev(above);
+    return start >= span.allocation->address && address - start < life->size ? life : nullptr;
+  }
+
+  [[noreturn]] static void report(const Work& work, const std::string& fate) {
+    throw Error(ACL_ERROR_RT_AICORE_EXCEPTION,
+                format_report("stale graph address: a replay touches memory whose tensor was freed after the capture",
+                              {c10::str("touched by ", work.name(), work.site()), fate},
+                              "keep every tensor that the graph uses alive, and give it new values with copy_(). "
+                              "Binding its name to another tensor does not change the graph."));
+  }
+
+  std::mutex mutex_;
+  std::map<uintptr_t, std::shared_ptr<Life>> blocks_;
+};
+
+}  // namespace
+
+void watch_graphs() {
+  add_observer(global<StaleAddresses>());
+}
+
+}  // namespace npusim::check

@@ -1,0 +1,45 @@
+// What checked mode keeps on the runtime's objects.
+#pragma once
+
+#include "sim/observers/check/history.h"
+#include "sim/observers/check/shadow.h"
+#include "sim/runtime/stream.h"
+
+namespace npusim::check {
+
+struct MemoryNote {
+  History history;
+  std::map<size_t, uint64_t> blocks;  // by offset, when the client handed each out; it needs check::lock()
+  std::optional<Shadow> shadow;       // of device memory
+  std::shared_ptr<void> other_view;   // of pinned memory: see Note [Pinned memory is mapped twice]
+};
+
+// It needs check::lock().
+struct StreamNote {
+  Timeline timeline;
+  std::string name;
+};
+
+inline History& history_of(const Allocation& allocation) {
+  return static_cast<MemoryNote*>(allocation.note.get())->history;
+}
+
+inline std::map<size_t, uint64_t>& blocks_of(const Allocation& allocation) {
+  return static_cast<MemoryNote*>(allocation.note.get())->blocks;
+}
+
+// Null for the host's memory, and for an empty span.
+inline Shadow* shadow_of(const Span& span) {
+  const bool has_one = span.allocation && span.allocation->device != kHost;
+  return has_one ? &*static_cast<MemoryNote*>(span.allocation->note.get())->shadow : nullptr;
+}
+
+inline StreamNote& note_of(Stream& stream) {
+  return *static_cast<StreamNote*>(stream.note.get());
+}
+
+inline const Clock& clock_of(const Mark& mark) {
+  return *static_cast<const Clock*>(mark.note.get());
+}
+
+}  // namespace npusim::check

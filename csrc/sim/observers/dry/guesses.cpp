@@ -1,0 +1,35 @@
+#include "sim/observers/dry/guesses.h"
+
+#include <map>
+#include <mutex>
+
+#include "sim/base/entry.h"
+
+namespace npusim::dry {
+namespace {
+
+struct Guesses {
+  std::mutex mutex;
+  std::map<std::pair<std::string, std::string>, uint64_t> counts;
+};
+
+}  // namespace
+
+void note_guess(const char* what, const std::string& location) {
+  const std::lock_guard lock(global<Guesses>().mutex);
+  ++global<Guesses>().counts[{location, what}];
+}
+
+// As JSON, which lasts until this thread asks again.
+SIM_EXPORT const char* npusimGuesses() {
+  static thread_local std::string json;
+  std::vector<std::string> items;
+  const std::lock_guard lock(global<Guesses>().mutex);
+  for (const auto& [key, count] : global<Guesses>().counts) {
+    items.push_back(c10::str("{\"location\": ", json::quote(key.first), ", \"guess\": ", json::quote(key.second),
+                             ", \"count\": ", count, "}"));
+  }
+  return (json = "[" + c10::Join(", ", items) + "]").c_str();
+}
+
+}  // namespace npusim::dry

@@ -1,0 +1,177 @@
+#include "sim/observers/dry/work.h"
+
+#include <ATen/ops/arange.h>
+#include <ATen/ops/from_blob.h>
+
+#include "sim/aclnn/call.h"
+#include "sim/aclnn/plain_aten.h"
+#include "sim/observers/dry/guesses.h"
+
+namespace npusim::dry {
+namespace {
+
+// In elements. Masks and positions are larger than the other things that steer a program, and stand-ins are worth less
+// arithmetic than real values.
+constexpr size_t kSmallIntegers = size_t{4} << 20;
+constexpr size_t kSmallFloats = size_t{256} << 10;
+constexpr size_t kSmallUnknownFloats = size_t{4} << 10;
+
+// Choosing a few among at most this many is taken for routing to experts.
+constexpr int64_t kMostExperts = 1024;
+
+bool is_float(const Touch& touch) {
+  return touch.view && (touch.view->is_floating_point() || touch.view->is_complex());
+}
+
+bool is_small(const Touch& touch, size_t most_floats) {
+  if (!touch.view) return touch.span.size <= kSmallIntegers;
+  const size_t elements = std::max<size_t>(touch.span.size / touch.view->itemsize(), touch.view->numel());
+  return elements <= (is_float(touch) ? most_floats : kSmallIntegers);
+}
+
+bool keeps_some_values(const Touch& touch) {
+  return reads(touch.access) || (touch.view && !touch.view->is_non_overlapping_and_dense());
+}
+
+Flow flow_of(const Call& call, const Operand& operand) {
+  return call.arguments()[operand.argument].flow;
+}
+
+bool has_data_dependent_shape(const Call& call) {
+  return std::ranges::any_of(call.operands(), [](const Operand& operand) { return operand.resizable != nullptr; });
+}
+
+bool is_index_output(const Call& call, const Operand& operand) {
+  return writes(operand.access) && flow_of(call, operand) == Flow::kIndex && operand.span.size;
+}
+
+std::optional<int64_t> integer_argument(const Call& call, std::string_view name) {
+  for (size_t i = 0; i < call.arguments().size(); ++i) {
+    const Argument& argument = call.arguments()[i];
+    if (argument.kind == Argument::Kind::kScalar && call.op().parameter(i) == name) return argument.scalar.toLong();
+  }
+  return std::nullopt;
+}
+
+// A shape is really computed if all that decides it is small, and known or assumed.
+bool can_tell_shape(const Call& call, Unknowns& unknowns) {
+  for (size_t i = 0; i < call.operands().size(); ++i) {
+    const Operand& operand = call.operands()[i];
+    if (!reads(operand.access) || !operand.span.size) continue;
+    if (!is_small({operand.span, operand.access, &call.tensors()[i]}, kSmallIntegers)) return false;
+    if (flow_of(call, operand) != Flow::kGathered && unknowns.at(operand.span).doubt == Doubt::kUnknown) return false;
+  }
+  return true;
+}
+
+// What an operator with a bool or integer result gives for tensors of one element, such as isfinite for a stand-in.
+double result_in_miniature(const Call& call, const at::Tensor& output, Unknowns& unknowns) try {
+  if (std::ranges::none_of(call.operands(), reads, &Operand::access) || call.may_block()) return 0;
+  std::vector<std::array<uint64_t, 2>> elements(call.tensors().size());
+  std::vector<at::Tensor> tensors = call.tensors().vec();
+  at::Tensor result;
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    const Span& span = call.operands()[i].span;
+    if (!span.size) continue;
+    const bool is_output = tensors[i].is_same(output);
+    unknowns.read({span.allocation, span.bytes, tensors[i].itemsize()}, reinterpret_cast<char*>(elements[i].data()));
+    tensors[i] = at::from_blob(elements[i].data(), c10::DimVector(tensors[i].dim(), 1), tensors[i].scalar_type());
+    if (is_output) result = tensors[i];
+  }
+  Call twin = call.with_tensors(std::move(tensors));
+  twin.op().kernel(twin);
+  return result.item<double>();
+} catch (const std::exception&) {
+  return 0;
+}
+
+// Positions that are valid, distinct within a row, and spread evenly. They start in the middle, since a vocabulary
+// keeps the tokens that end a text at its ends.
+void make_up_indices(const Call& call, Unknowns& unknowns, const std::string& location) {
+  const at::Tensor& input = call.tensors()[0];
+  if (!input.defined() || !input.is_floating_point() || input.numel() == 0) return;
+  const int64_t choices = input.dim() ? input.size(integer_argument(call, "dim").value_or(-1)) : 1;
+  const bool routes = integer_argument(call, "k") && choices <= kMostExperts;
+  for (size_t i = 0; i < call.operands().size(); ++i) {
+    const Operand& operand = call.operands()[i];
+    const at::Tensor& out = call.tensors()[i];
+    if (!is_index_output(call, operand) || !is_small({operand.span, operand.access, &out}, 0)) continue;
+    unknowns.realize(operand.span);
+    out.copy_(at::arange(choices / 2, choices / 2 + out.numel(), at::kLong).remainder_(choices).view(out.sizes()));
+    unknowns.set(operand.span, {routes ? Doubt::kAssumed : Doubt::kUnknown});
+    if (routes) note_guess("routing was taken as balanced", location);
+  }
+}
+
+void skip(const Work::Touches& touches, const Call* call, Unknowns& unknowns) {
+  const bool is_plain =
+      call && !has_data_dependent_shape(*call) &&
+      std::ranges::none_of(call->operands(), [&](auto& each) { return is_index_output(*call, each); });
+  for (const Touch& touch : touches) {
+    if (!writes(touch.access) || !touch.span.size) continue;
+    StandIn stand_in{Doubt::kUnknown, is_float(touch) || !touch.view};
+    // What is small and is only updated stays as it is, so that a gradient scaler's flag says that all is finite.
+    if (keeps_some_values(touch) && is_small(touch, kSmallUnknownFloats)) {
+      unknowns.realize(touch.span);
+    } else if (touch.view) {
+      const double value = is_float(touch) ? 1 : is_plain ? result_in_miniature(*call, *touch.view, unknowns) : 0;
+      stand_in.pattern = pattern_of(value, touch.view->scalar_type());
+    } else {
+      stand_in.pattern = 0;
+    }
+    unknowns.set(touch.span, stand_in);
+  }
+}
+
+// False if the kernel could make nothing of stand-ins, as a Cholesky factorization cannot.
+bool compute(const Work::Touches& touches, Observer::Run run, Doubt doubt, Unknowns& unknowns) {
+  for (const Touch& touch : touches) {
+    if (keeps_some_values(touch)) unknowns.realize(touch.span);
+  }
+  try {
+    run();
+  } catch (const Error&) {
+    if (doubt == Doubt::kNone) throw;
+    return false;
+  }
+  for (const Touch& touch : touches) {
+    if (!writes(touch.access)) continue;
+    const Doubt own = keeps_some_values(touch) ? std::max(doubt, unknowns.at(touch.span).doubt) : doubt;
+    unknowns.set(touch.span, {own, is_float(touch)});
+    const bool is_real_number = touch.view && touch.view->is_floating_point() && touch.view->itemsize() > 1;
+    if (doubt == Doubt::kUnknown && is_real_number) touch.view->nan_to_num_(1, 1, -1);
+  }
+  return true;
+}
+
+}  // namespace
+
+bool may_guess(const Work& work) {
+  const auto* call = dynamic_cast<const Call*>(&work);
+  return call && std::ranges::any_of(call->operands(), [&](const Operand& operand) {
+           return operand.resizable || is_index_output(*call, operand);
+         });
+}
+
+void compute_or_skip(const Work& work, Observer::Run run, Unknowns& unknowns, const std::string& location) {
+  const Work::Touches touches = work.touches();
+  if (touches.empty()) return run();
+  const PlainAten plain;
+  const auto* call = dynamic_cast<const Call*>(&work);
+  Doubt doubt = Doubt::kNone;
+  for (const Touch& touch : touches) {
+    if (reads(touch.access)) doubt = std::max(doubt, unknowns.at(touch.span).doubt);
+  }
+  const size_t most_floats = doubt == Doubt::kUnknown ? kSmallUnknownFloats : kSmallFloats;
+  const bool decides_shape = call && has_data_dependent_shape(*call);
+  const bool runs = decides_shape
+                        ? can_tell_shape(*call, unknowns)
+                        : std::ranges::all_of(touches, [&](auto& each) { return is_small(each, most_floats); });
+  const bool has_run = runs && !(call && call->may_block()) && compute(touches, run, doubt, unknowns);
+  if (!has_run) skip(touches, call, unknowns);
+  if (decides_shape && !has_run) note_guess("a shape that depends on unknown data took its largest size", location);
+  if (call && !decides_shape && (doubt == Doubt::kUnknown || !has_run) && may_guess(work))
+    make_up_indices(*call, unknowns, location);
+}
+
+}  // namespace npusim::dry

@@ -1,6 +1,0 @@
-#include "sim/runtime/entry.h"
-
-const char* aclGetRecentErrMsg() {
-  npusim::entry(__func__, [] {});
-  return npusim::take_recent_message();
-}
