@@ -5,7 +5,8 @@ from __future__ import annotations
 import argparse
 import sys
 
-from npu_tools import _chips, _client, _info, _run
+from npu_tools import _chips, _info, _run
+from npu_tools._clients import wheel_install
 from npu_tools._dry import options as dry_options
 from npu_tools._errors import UserError
 from npu_tools._opp import cli as op_cli
@@ -27,8 +28,8 @@ def _run_program(arguments: argparse.Namespace) -> None:
 
 def _install_client(arguments: argparse.Namespace) -> None:
     if arguments.client == "torch_npu":
-        return _client.install()
-    from npu_tools._vllm import install
+        return wheel_install.install()
+    from npu_tools._clients.vllm import install
 
     install.install()
 

@@ -9,7 +9,8 @@ import sysconfig
 from pathlib import Path
 from typing import NoReturn
 
-from npu_tools import _client, _ledger, _locations, _report
+from npu_tools import _ledger, _locations, _report
+from npu_tools._clients import wheel_install
 from npu_tools._errors import UserError
 
 CLIENTS = ("npu_backend", "torch_npu", "vllm-ascend")
@@ -33,7 +34,7 @@ def variables(
     path = [str(Path(__file__).with_name("_site"))]
     more = {}
     if client == "vllm-ascend":
-        from npu_tools._vllm import environment
+        from npu_tools._clients.vllm import environment
 
         client, more = "torch_npu", environment.variables() | {"_NPU_BACKEND_VLLM": "1"}
         path += environment.path_entries()
@@ -53,7 +54,7 @@ def variables(
     if check_nan or os.environ.get("NPU_SIM_CHECK_NAN") == "1":
         result |= {"NPU_SIM_CHECK_NAN": "1", "TASK_QUEUE_ENABLE": "0"}
     if client == "torch_npu":
-        path += _client.path_entries()
+        path += wheel_install.path_entries()
         _locations.opp().mkdir(parents=True, exist_ok=True)
         result |= {
             "LD_LIBRARY_PATH": _prepend("LD_LIBRARY_PATH", [str(_locations.simulator() / "lib64")]),

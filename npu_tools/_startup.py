@@ -20,7 +20,7 @@ def install() -> None:
     else:
         after_import(client, _client.find_init_file)
     if os.environ.get("_NPU_BACKEND_VLLM"):
-        from npu_tools._vllm import environment
+        from npu_tools._clients.vllm import environment
 
         environment.start()
     after_import(client, lambda: _summary.watch(client))

@@ -10,7 +10,7 @@ import pytest
 import torch
 
 import npu_backend  # noqa: F401  (registers the device)
-from npu_tools import _client
+from npu_tools._clients import wheel_install
 
 ROOT = Path(__file__).parent.parent
 PRELUDE = "import pytest, torch, npu_backend\n"
@@ -62,8 +62,8 @@ ours_first = pytest.mark.parametrize("client", ["npu_backend", pytest.param("tor
 def skip_if_it_cannot_run(client):
     try:
         if client == "torch_npu":
-            _client.path_entries()
-    except _client.UnsuitableTorch as error:
+            wheel_install.path_entries()
+    except wheel_install.UnsuitableTorch as error:
         pytest.skip(str(error).partition(". Run:")[0])
 
 

@@ -9,7 +9,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from npu_tools import _client, _locations
+from npu_tools import _locations
+from npu_tools._clients import wheel_install
 
 _LONGEST_JOB = 900  # seconds
 
@@ -26,7 +27,7 @@ def _launch(client, chip):
     if not on_a_card():
         flags = ["--strict", "--client", client, *["--check"] * (client == "npu_backend")]
         return [sys.executable, "-m", "npu_tools", "run", *flags, *(["--chip", chip] if chip else [])], variables
-    path = [*(_client.path_entries() if client == "torch_npu" else []), os.environ.get("PYTHONPATH")]
+    path = [*(wheel_install.path_entries() if client == "torch_npu" else []), os.environ.get("PYTHONPATH")]
     return [sys.executable], variables | {
         "NPU_BACKEND_FALLBACK": "error",
         "PYTHONPATH": os.pathsep.join(filter(None, path)),

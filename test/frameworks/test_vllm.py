@@ -13,7 +13,7 @@ import psutil
 import pytest
 from helpers import run_client, run_code
 
-from npu_tools._vllm import install
+from npu_tools._clients.vllm import install
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 pytestmark = [

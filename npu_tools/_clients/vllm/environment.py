@@ -6,7 +6,8 @@ import os
 import sys
 from pathlib import Path
 
-from npu_tools._vllm import device_kernels, install, placeholders
+from npu_tools import _toolkit
+from npu_tools._clients.vllm import device_kernels, install, placeholders
 
 # Each holds unless the user has set it.
 _DEFAULTS = {
@@ -20,7 +21,7 @@ _SERVERS = (["vllm", "serve"], ["-m", "vllm.entrypoints.openai.api_server"])
 
 def path_entries() -> list[str]:
     install.expect_installed()
-    return [str(install.packages()), str(Path(__file__).with_name("modules"))]
+    return [str(install.packages()), str(Path(_toolkit.__file__).with_name("modules"))]
 
 
 def variables() -> dict[str, str]:

@@ -17,7 +17,8 @@ import sysconfig
 import venv
 from pathlib import Path
 
-from npu_tools import _client, _locations
+from npu_tools import _locations
+from npu_tools._clients import wheel_install
 from npu_tools._errors import UserError
 
 VERSIONS = {"vllm": "0.35.0", "vllm-ascend": "0.35.0rc1"}
@@ -28,7 +29,7 @@ _LEFT_OUT = re.compile(
     r"|mindie|memfabric|memcache|arctic",
     re.IGNORECASE,
 )
-_COMMANDS = {"vllm": "vllm.entrypoints.cli.main", "npu-smi": "npu_tools._vllm.smi"}
+_COMMANDS = {"vllm": "vllm.entrypoints.cli.main", "npu-smi": "npu_tools._toolkit.smi"}
 _FOR_CUDA = re.compile(r"nvidia|cuda|cupy", re.IGNORECASE)
 
 
@@ -87,7 +88,7 @@ def _write_commands() -> None:
 def install() -> None:
     if not (torch := importlib.metadata.version("torch")).startswith(f"{_TORCH}."):
         raise UserError(f"vllm-ascend {VERSIONS['vllm-ascend']} needs torch {_TORCH}, but {torch} is installed")
-    _client.install()
+    wheel_install.install()
     if not _stamp().exists():
         venv.create(directory(), symlinks=True)
         outer = [*site.getsitepackages(), *([site.getusersitepackages()] if site.ENABLE_USER_SITE else [])]

@@ -1,0 +1,92 @@
+"""Installs Huawei's torch_npu wheel, and checks that it suits the torch that is here."""
+
+from __future__ import annotations
+
+import importlib.metadata
+import importlib.util
+import mmap
+import runpy
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from npu_tools import _locations
+from npu_tools._errors import UserError
+
+# The release of torch_npu for each minor version of torch.
+_RELEASES = {"2.10": "2.10.0", "2.13": "2.13.0", "2.14": "2.14.0"}
+_PYBIND11_MARK = b"__pybind11_internals_v"
+
+
+class UnsuitableTorch(UserError):
+    def __init__(self, problem: str, release: str, rebuild: bool) -> None:
+        install = f"pip install torch=={release}+cpu --index-url https://download.pytorch.org/whl/cpu"
+        afterwards = "\nand then install npu_backend again." if rebuild else ""
+        super().__init__(f"{problem}. Run:\n  {sys.executable} -m {install}{afterwards}")
+
+
+def _torch_directory() -> Path:
+    spec = importlib.util.find_spec("torch")
+    if not spec or not spec.origin:
+        raise UnsuitableTorch("torch is not installed", _RELEASES["2.13"], rebuild=True)
+    return Path(spec.origin).parent
+
+
+def check_torch() -> str:
+    """Gives the release of torch_npu that goes with the torch that is installed."""
+    version = runpy.run_path(str(_torch_directory() / "version.py"))
+    found = version["__version__"]
+    release = _RELEASES.get(".".join(found.split(".")[:2]))
+    if release is None:
+        problem = f"torch_npu runs here with torch {' or '.join(_RELEASES)}, but the torch installed is {found}"
+    elif version.get("cuda") or version.get("hip"):
+        problem = f"torch_npu needs the CPU build of torch, but {found} is built for a GPU"
+    else:
+        return release
+    raise UnsuitableTorch(problem, release or _RELEASES["2.13"], rebuild=not release)
+
+
+def _pybind11_version(library: Path) -> str | None:
+    with library.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as contents:
+        start = contents.find(_PYBIND11_MARK)
+        return contents[start : start + 64].removeprefix(_PYBIND11_MARK).split(b"_")[0].decode() if start >= 0 else None
+
+
+def _check_bindings(packages: Path) -> None:
+    """torch_npu derives classes from torch's, and crashes on import if its pybind11 cannot see them."""
+    theirs = _pybind11_version(packages / "torch_npu/lib/libtorch_npu.so")
+    torchs = _pybind11_version(_torch_directory() / "lib/libtorch_python.so")
+    if theirs and torchs and theirs != torchs:
+        problem = f"torch_npu is built with version {theirs} of pybind11's internals, and this torch with {torchs}"
+        raise UnsuitableTorch(f"{problem}. It needs PyTorch's own build", check_torch(), rebuild=True)
+
+
+def path_entries() -> list[str]:
+    """What Python's path needs for `import torch_npu`: nothing, if it is installed in the ordinary way."""
+    if (_locations.client() / f"torch_npu-{check_torch()}.dist-info").is_dir():
+        _check_bindings(_locations.client())
+        return [str(_locations.client())]
+    # With a path given, the alias does not answer.
+    for distribution in importlib.metadata.distributions(name="torch_npu", path=list(sys.path)):
+        _check_bindings(Path(str(distribution.locate_file(""))))
+        return []
+    raise UserError("torch_npu is not installed for this torch: run `npu-backend install-client`")
+
+
+def install() -> None:
+    release = check_torch()
+    target = _locations.client()
+    if not (target / f"torch_npu-{release}.dist-info").is_dir():
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
+            staged = Path(scratch, "client")
+            packages = [f"torch_npu=={release}", *([] if importlib.util.find_spec("yaml") else ["pyyaml"])]
+            pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target", str(staged)]
+            if subprocess.run([*pip, *packages]).returncode != 0:
+                raise UserError(f"pip could not fetch torch_npu {release}; its message is above")
+            shutil.rmtree(target, ignore_errors=True)
+            staged.rename(target)
+    _check_bindings(target)
+    print(f"torch_npu {release} is in {target}")
