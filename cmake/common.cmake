@@ -44,6 +44,10 @@ link_libraries(-L${TORCH_DIR}/lib c10 torch_cpu)
 file(CONFIGURE OUTPUT ${CMAKE_BINARY_DIR}/empty.cpp CONTENT "")
 add_library(precompiled OBJECT EXCLUDE_FROM_ALL ${CMAKE_BINARY_DIR}/empty.cpp)
 target_precompile_headers(precompiled PRIVATE <precompiled.h>)
+if(CCACHE)
+  set_property(TARGET precompiled PROPERTY CXX_COMPILER_LAUNCHER
+               sh ${NPU_ROOT}/cmake/remove_old_pch.sh ${CMAKE_CXX_COMPILER_LAUNCHER})
+endif()
 
 function(npu_library name kind)
   add_library(${name} ${kind})
