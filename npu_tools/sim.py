@@ -5,14 +5,13 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import dataclasses
-import functools
 import json
 import os
 import tempfile
 from collections.abc import Iterator
 from typing import Any
 
-from npu_tools import _locations
+from npu_tools._simulator import bindings
 
 __all__ = [
     "Fault",
@@ -25,25 +24,7 @@ __all__ = [
     "trace",
 ]
 
-
-@functools.cache
-def _library() -> ctypes.CDLL:
-    import torch  # noqa: F401  (the simulator links torch's libraries)
-
-    # A client may have loaded a copy of the simulator from elsewhere, and that is the one to control.
-    with contextlib.suppress(OSError):
-        library = ctypes.CDLL("libascendcl.so", mode=os.RTLD_NOLOAD)
-        if not hasattr(library, "npusimStartTrace"):
-            raise RuntimeError("this process runs on an Ascend toolkit, not on the simulator")
-        return library
-    return ctypes.CDLL(str(_locations.simulator() / "lib64/libascendcl.so"))
-
-
-def _call(name: str, *arguments: object) -> None:
-    library = _library()
-    if getattr(library, name)(*arguments) != 0:
-        library.aclGetRecentErrMsg.restype = ctypes.c_char_p
-        raise RuntimeError(library.aclGetRecentErrMsg().decode(errors="replace"))
+_library, _call = bindings.library, bindings.call
 
 
 @contextlib.contextmanager
@@ -52,11 +33,11 @@ def trace() -> Iterator[list[dict[str, Any]]]:
     calls: list[dict[str, Any]] = []
     token = ctypes.c_int()
     with tempfile.NamedTemporaryFile("r", prefix="npu-trace-") as file:
-        _call("npusimStartTrace", os.fsencode(file.name), ctypes.byref(token))
+        bindings.call("npusimStartTrace", os.fsencode(file.name), ctypes.byref(token))
         try:
             yield calls
         finally:
-            _call("npusimStopTrace", token)
+            bindings.call("npusimStopTrace", token)
             calls.extend(map(json.loads, file))
 
 
@@ -68,12 +49,12 @@ def check_nan() -> Iterator[None]:
     # torch_npu launches from a queue, which must hold nothing from outside the block.
     npu = torch.get_device_module("npu")
     npu.synchronize()
-    _call("npusimCheckNan", True)
+    bindings.call("npusimCheckNan", True)
     try:
         yield
         npu.synchronize()
     finally:
-        _call("npusimCheckNan", False)
+        bindings.call("npusimCheckNan", False)
 
 
 @dataclasses.dataclass
@@ -91,7 +72,7 @@ def _inject(kind: str, nth: int, times: int | None) -> Iterator[Fault]:
     fault, token, strikes = Fault(), ctypes.c_int(), ctypes.c_uint64()
     text = f"{kind}@{nth}" + ("" if times is None else f"*{times}")
     try:
-        _call("npusimAddFault", text.encode(), ctypes.byref(token))
+        bindings.call("npusimAddFault", text.encode(), ctypes.byref(token))
     except RuntimeError as error:
         if "npusimAddFault" not in str(error):
             raise
@@ -99,7 +80,7 @@ def _inject(kind: str, nth: int, times: int | None) -> Iterator[Fault]:
     try:
         yield fault
     finally:
-        _call("npusimRemoveFault", token, ctypes.byref(strikes))
+        bindings.call("npusimRemoveFault", token, ctypes.byref(strikes))
         fault.strikes = strikes.value
 
 
