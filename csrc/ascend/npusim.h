@@ -1,10 +1,53 @@
 // The simulator's own calls. A card has none of them, so a client looks each up, and does without it if it is absent.
+// npu_tools/_simulator/ has Python's side, and npusim_op.h the calls of custom operators.
 #pragma once
 
 #include "ascend/acl.h"
 
 #pragma GCC visibility push(default)
 extern "C" {
+
+// Start-up
+
+// The file for an aclInit that names none.
+void npusimSetInitFile(const char* path);
+
+enum { NPUSIM_PROBLEM_BYTES = 4096 };
+
+// All that the simulator asks of Python. Each gives its answer, or else writes into `problem` and gives -1.
+struct npusimCallbacks {
+  // Whether a thread other than this one could still do something.
+  int (*has_other_threads)(char* problem);
+
+  // Whether a gradient scaler keeps its scale at one of these addresses.
+  int (*holds_loss_scale)(char* problem, const uint64_t* addresses, size_t count);
+
+  // Has a client that does not show its blocks as they come and go call npusimPastBlockEvent.
+  int (*catch_up_on_blocks)(char* problem);
+
+  // The first two put a group in c10d's registry: one over Gloo, or one that has no peers and moves nothing.
+  int (*connect_group)(char* problem, const char* name, const char* host, int port, const char* own_address, int rank,
+                       int ranks, int64_t connect_ms, int64_t timeout_ms);
+  int (*make_lone_group)(char* problem, const char* name, int rank, int ranks);
+  int (*forget_group)(char* problem, const char* name);
+
+  // Runs the launch of a Triton kernel that has this number.
+  int (*run_kernel)(char* problem, int64_t launch);
+};
+
+// The table has to last.
+void npusimSetCallbacks(const npusimCallbacks* callbacks);
+
+// A launch that waits for room in a queue calls this now and then, with no lock held, and fails if it returns true.
+void npusimSetInterruptCheck(bool (*interrupted)());
+
+// Where a process that is about to die says why, so that a test runner's capture cannot lose it.
+aclError npusimSetLastWordsFile(int file);
+
+// torch_npu accepts only a real SoC name, so the honest one has a call of its own.
+const char* npusimGetDeviceName();
+
+int npusimHasLegacyOperator(const char* type);
 
 // Findings. Each is placed at the calling thread's line.
 
@@ -16,6 +59,97 @@ void npusimNoteGap(const char* words);
 
 // For a client other than torch_npu: from now on, applies the limits that torch_npu itself puts on PyTorch's ops.
 aclError npusimLimitTorchOps();
+
+// Controls
+
+aclError npusimStartTrace(const char* path, int* token);
+aclError npusimStopTrace(int token);
+
+// Each call that turns it on needs one that turns it off.
+aclError npusimCheckNan(bool is_on);
+
+aclError npusimAddFault(const char* text, int* token);
+aclError npusimRemoveFault(int token, uint64_t* strikes);
+
+// The blocks of a client's caching allocator
+
+bool npusimWantsBlocks();
+void npusimBlockAllocated(const void* block, size_t size);
+void npusimBlockFreed(const void* block);
+
+// From the allocator's history, in order. A size of 0 is a free. The memory may have gone back to the runtime since.
+void npusimPastBlockEvent(const void* block, size_t size, const char* location, bool is_in_backward, bool has_grad_mode,
+                          int device);
+
+// Checked mode. The calls after the first make it more exact, and are not worth making outside it.
+
+bool npusimIsChecking();
+
+// How reports name the stream.
+aclError npusimNameStream(aclrtStream stream, const char* name);
+
+// A cached block has a new owner, for whom it is unwritten.
+aclError npusimRecycleBlock(void* block, size_t size, aclrtStream stream);
+
+// The query of a caching allocator. It orders only the reuse of one block, which may be empty.
+aclError npusimQueryEventForBlock(aclrtEvent event, aclrtEventRecordedStatus* status, const void* block, size_t size);
+
+// Collectives
+
+// The interface has no timeout for each communicator. This sets one for the next that this thread makes.
+void npusimSetNextCommTimeout(int64_t milliseconds);
+
+// Several of a client's collectives may come down to one HCCL call: a barrier and an average are both all-reduced sums.
+// Ranks that say what this thread's next one stands for have to agree on that too.
+void npusimDescribeNextCollective(const char* text);
+
+// Dry runs
+
+// A block keeps its first label.
+void npusimLabelBlock(const void* block, const char* kind);
+
+// These two give JSON, which lasts until this thread asks again.
+const char* npusimDescribePeak(int device);
+const char* npusimGuesses();
+
+// While a thread saves, it may read nothing that is unknown, however small.
+void npusimSetSaving(bool is_saving);
+
+// For a caller that ends the run with a forecast, which says as much.
+void npusimLeaveOutDryWarning();
+
+// Triton kernels
+
+// `count` runs of `size` bytes, `stride` apart. The simulator fills in where the host finds the first.
+struct npusimRange {
+  int64_t address, size, count, stride, access, host_address;
+};
+
+// If `has_turn` comes back true, the caller runs the kernel now, and then calls npusimEndKernel.
+aclError npusimLaunchKernel(const char* name, int64_t number, npusimRange* arguments, size_t count, aclrtStream stream,
+                            bool* has_turn);
+aclError npusimEndKernel();
+
+// The number of a launch that will never run again, or 0.
+int64_t npusimTakeRetiredKernel();
+
+// For Python's exit: no stream starts a kernel any more. Gives how many are still running.
+int npusimStopKernels();
+
+// Applies the chip's limits to a launch of this many programs, which moves blocks of this size.
+aclError npusimJudgeKernel(int64_t programs, int64_t block_bytes);
+
+// For the running kernel: finds memory that is in none of its arguments. If there is none, `host_address` is 0.
+aclError npusimReachFromKernel(npusimRange* range);
+
+// Whether a kernel should keep to its arguments' own bytes, and say afterwards which of them it used.
+bool npusimWantsKernelAccesses();
+
+// For the running kernel: all that it has written, and all that it read without having written it.
+aclError npusimReportKernelAccesses(npusimRange* ranges, size_t count);
+
+// For the running kernel. It fails with the report, unless the kernel can go on and the run lets it.
+aclError npusimReportInvalidAccess(const char* what, const char* where, const char* fix, bool can_go_on);
 
 }  // extern "C"
 #pragma GCC visibility pop

@@ -4,38 +4,32 @@
 #include "runtime/interrupt.h"
 #include "runtime/lifetime.h"
 
+#define NPU_FIND_HOOK(name) reinterpret_cast<decltype(&name)>(ascend::find_runtime_symbol(#name))
+
 namespace npu {
 namespace {
-
-template <class Function>
-void find(Function*& hook, const char* name) {
-  hook = reinterpret_cast<Function*>(ascend::find_runtime_symbol(name));
-}
 
 SimulatorHooks find_hooks() {
   start();
   SimulatorHooks hooks{};
-  find(hooks.device_name, "npusimGetDeviceName");
-  find(hooks.set_next_communicator_timeout, "npusimSetNextCommTimeout");
-  find(hooks.describe_next_collective, "npusimDescribeNextCollective");
-  find(hooks.note_finding, "npusimNoteFinding");
-  find(hooks.note_gap, "npusimNoteGap");
+  hooks.device_name = NPU_FIND_HOOK(npusimGetDeviceName);
+  hooks.set_next_communicator_timeout = NPU_FIND_HOOK(npusimSetNextCommTimeout);
+  hooks.describe_next_collective = NPU_FIND_HOOK(npusimDescribeNextCollective);
+  hooks.note_finding = NPU_FIND_HOOK(npusimNoteFinding);
+  hooks.note_gap = NPU_FIND_HOOK(npusimNoteGap);
   // A launch waits inside the simulator while its stream's queue is full.
-  void (*set_check)(bool (*interrupted)()) = nullptr;
-  find(set_check, "npusimSetInterruptCheck");
+  const auto set_check = NPU_FIND_HOOK(npusimSetInterruptCheck);
   if (set_check) set_check(poll_interrupt);
-  bool (*wants_blocks)() = nullptr;
-  find(wants_blocks, "npusimWantsBlocks");
+  const auto wants_blocks = NPU_FIND_HOOK(npusimWantsBlocks);
   if (wants_blocks && wants_blocks()) {
-    find(hooks.block_allocated, "npusimBlockAllocated");
-    find(hooks.block_freed, "npusimBlockFreed");
+    hooks.block_allocated = NPU_FIND_HOOK(npusimBlockAllocated);
+    hooks.block_freed = NPU_FIND_HOOK(npusimBlockFreed);
   }
-  bool (*is_checking)() = nullptr;
-  find(is_checking, "npusimIsChecking");
+  const auto is_checking = NPU_FIND_HOOK(npusimIsChecking);
   if (!is_checking || !is_checking()) return hooks;
-  find(hooks.name_stream, "npusimNameStream");
-  find(hooks.recycle_block, "npusimRecycleBlock");
-  find(hooks.query_event_for_block, "npusimQueryEventForBlock");
+  hooks.name_stream = NPU_FIND_HOOK(npusimNameStream);
+  hooks.recycle_block = NPU_FIND_HOOK(npusimRecycleBlock);
+  hooks.query_event_for_block = NPU_FIND_HOOK(npusimQueryEventForBlock);
   return hooks;
 }
 

@@ -8,21 +8,21 @@
 namespace npu {
 
 struct SimulatorHooks {
-  const char* (*device_name)();
-  void (*set_next_communicator_timeout)(int64_t milliseconds);
-  void (*describe_next_collective)(const char* text);
+  decltype(&npusimGetDeviceName) device_name;
+  decltype(&npusimSetNextCommTimeout) set_next_communicator_timeout;
+  decltype(&npusimDescribeNextCollective) describe_next_collective;
 
   decltype(&npusimNoteFinding) note_finding;
   decltype(&npusimNoteGap) note_gap;
 
   // These are null unless the simulator wants to know of the allocator's blocks.
-  void (*block_allocated)(const void* block, size_t size);
-  void (*block_freed)(const void* block);
+  decltype(&npusimBlockAllocated) block_allocated;
+  decltype(&npusimBlockFreed) block_freed;
 
   // These are null unless the simulator is in checked mode.
-  aclError (*name_stream)(aclrtStream stream, const char* name);
-  aclError (*recycle_block)(void* block, size_t size, aclrtStream stream);
-  aclError (*query_event_for_block)(aclrtEvent event, aclrtEventRecordedStatus* status, const void* block, size_t size);
+  decltype(&npusimNameStream) name_stream;
+  decltype(&npusimRecycleBlock) recycle_block;
+  decltype(&npusimQueryEventForBlock) query_event_for_block;
 };
 
 // Starts the runtime.

@@ -3,11 +3,12 @@
 
 #include "sim/chips/selection.h"
 #include "sim/observers/check/checker.h"
-#include "sim/observers/check/graphs.h"
 #include "sim/observers/check/signals.h"
 #include "sim/observers/dry/dry.h"
 #include "sim/observers/faults/faults.h"
+#include "sim/observers/host_memory/guard.h"
 #include "sim/observers/nan/nan.h"
+#include "sim/observers/task_queue/task_queue.h"
 #include "sim/runtime/device.h"
 #include "sim/runtime/stream.h"
 
@@ -37,16 +38,20 @@ aclError aclInit(const char* config_file) {
       const std::vector<faults::Fault> wanted = faults::from_environment();
       chips::select(chips::read_selection());
       reserve_device_addresses(config);
-      if (config.checked) check::watch_graphs(), check::start();
-      if (config.finds_nan) check::start_finding_nan();
-      if (config.dry) dry::start_ledger(), dry::start_skipping();
+      if (config.modes.checked) check::start();
+      if (config.modes.finds_nan) nans::start();
+      if (config.modes.dry) {
+        dry::start_ledger();
+        dry::start_skipping(config.modes);
+      }
+      host_memory::guard();
+      task_queue::watch();
       check::install_signal_handlers();
       for (const faults::Fault& fault : wanted) faults::add(fault);
     });
   });
 }
 
-// The file for an aclInit that names none.
 SIM_EXPORT void npusimSetInitFile(const char* path) {
   global<InitFile>().path = path;
 }

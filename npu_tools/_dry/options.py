@@ -8,7 +8,7 @@ import re
 
 from npu_tools._errors import UserError
 
-RANKS, STEPS, SNAPSHOT = "_NPU_BACKEND_RANKS", "_NPU_BACKEND_STEPS", "_NPU_BACKEND_SNAPSHOT"
+RANKS, STEPS, SNAPSHOT = "NPU_SIM_DRY_RANKS", "_NPU_BACKEND_STEPS", "_NPU_BACKEND_SNAPSHOT"
 VALUED_FLAGS = ("--memory", "--ranks", "--rank", "--steps", "--snapshot")
 _CARDS_IN_A_MACHINE = 8
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import collections
-import ctypes
 import gc
 import json
 import os
@@ -19,8 +18,9 @@ from torch._subclasses.fake_tensor import is_fake
 from torch.optim import optimizer as optimizers
 from torch.utils._python_dispatch import is_traceable_wrapper_subclass
 
-from npu_tools import _wheel_blocks, sim
+from npu_tools import sim
 from npu_tools._dry import options, saving
+from npu_tools._simulator import wheel_blocks
 
 _SECONDS_BETWEEN_PROGRESS = 10
 
@@ -43,8 +43,6 @@ class Watch:
 
     def __init__(self, npu: Any, is_the_wheel: bool) -> None:
         self._npu, self._library = npu, sim._library()
-        self._library.npusimLabelBlock.argtypes = [ctypes.c_void_p, ctypes.c_char_p]
-        self._library.npusimGuesses.restype = self._library.npusimDescribePeak.restype = ctypes.c_char_p
         self._reserved: collections.Counter[int] = collections.Counter()
         self._steps, self._has_stopped = 0, False
         self._started = self._last_progress = time.monotonic()
@@ -52,10 +50,10 @@ class Watch:
         optimizers.register_optimizer_step_pre_hook(lambda optimizer, *_: self._label_optimizer(optimizer))
         optimizers.register_optimizer_step_post_hook(self._after_step)
         saving.guard()
-        self._history = _wheel_blocks.history() if is_the_wheel else None
+        self._history = wheel_blocks.history() if is_the_wheel else None
         if self._history:
             self._history.is_kept = bool(os.environ.get(options.SNAPSHOT))
-            npu._lazy_call(_wheel_blocks.started)
+            npu._lazy_call(wheel_blocks.started)
         elif os.environ.get(options.SNAPSHOT):
             npu._lazy_call(lambda: npu.memory._record_memory_history(stacks="python"))
         if os.environ.get(options.RANKS):

@@ -6,7 +6,7 @@ import contextlib
 import ctypes
 import functools
 import os
-from ctypes import c_bool, c_char_p, c_int, c_int64, c_size_t, c_uint32, c_uint64, c_void_p
+from ctypes import c_bool, c_char_p, c_int, c_int64, c_size_t, c_uint32, c_void_p
 from typing import Any
 
 from npu_tools import _locations
@@ -58,7 +58,7 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "npusimReachFromKernel": (c_int, c_void_p),
     "npusimWantsKernelAccesses": (c_bool,),
     "npusimReportKernelAccesses": (c_int, c_void_p, c_size_t),
-    "npusimReportInvalidAccess": (c_int, c_char_p, c_char_p, c_char_p, c_char_p, c_bool),
+    "npusimReportInvalidAccess": (c_int, c_char_p, c_char_p, c_char_p, c_bool),
 }
 
 # The calls of the vendor's interface that the tools make themselves.

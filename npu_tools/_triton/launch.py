@@ -7,8 +7,11 @@ import itertools
 import math
 import operator
 import os
+import sys
 import threading
 import traceback
+from collections.abc import Iterable
+from types import FrameType
 from typing import Any
 
 import numpy as np
@@ -21,7 +24,7 @@ from triton.tools.tensor_descriptor import TensorDescriptor
 from npu_tools._triton import calls, extension, reductions, simulator  # noqa: F401  (they fill in the language)
 from npu_tools._triton.block import as_block, block, plain, semantic
 from npu_tools._triton.builder import OPTIONS, builder
-from npu_tools._triton.memory import TAG_SHIFT, InvalidAccess, Memory, Tensor
+from npu_tools._triton.memory import TAG_SHIFT, Memory, Tensor
 from npu_tools._triton.outline import outline
 
 # There is one builder, and atomic operations rely on running alone.
@@ -108,17 +111,16 @@ class _Launch:
             Tensor(name, row[simulator.ADDRESS] | tag << TAG_SHIFT, row[simulator.SIZE], row[simulator.HOST_ADDRESS])
             for tag, name, row in zip(itertools.count(1), self._names, self.ranges.tolist())
         ]
-        memory = Memory(tensors, is_vector_kernel=not outline(self._kernel).multiplies_matrices)
+        memory = Memory(tensors, self._present_place, is_vector_kernel=not outline(self._kernel).multiplies_matrices)
         with _interpreter, np.errstate(all="ignore"):
             builder.memory, builder.options, builder.grid_dim = memory, OPTIONS[self._debug], self._grid
             builder.grid_idx = (0, 0, 0)
             try:
                 self._run_programs()
-            except InvalidAccess as error:
-                what, fix = error.args
-                raise RuntimeError(f"invalid access: {what}\n  {self._place(error)}\n  Fix: {fix}") from None
+            except simulator.InvalidAccess as error:
+                raise RuntimeError(str(error)) from None
             except Exception as error:
-                error.__notes__ = [self._place(error)]
+                error.__notes__ = [self._place(traceback.walk_tb(error.__traceback__))]
                 raise
             finally:
                 builder.memory = None
@@ -135,8 +137,11 @@ class _Launch:
                     builder.grid_idx = (x, y, z)
                     function(*arguments)
 
-    def _place(self, error: Exception) -> str:
-        frames = traceback.walk_tb(error.__traceback__)
+    def _present_place(self) -> str:
+        return self._place(reversed(list(traceback.walk_stack(sys._getframe()))))
+
+    def _place(self, frames: Iterable[tuple[FrameType, int]]) -> str:
+        """The frames come outermost first."""
         lines = [
             f", at {frame.f_code.co_filename}:{line}" for frame, line in frames if frame.f_code in calls.rewritten_code
         ]
@@ -161,5 +166,4 @@ def launch(kernel: triton.JITFunction, grid: Any, args: tuple[Any, ...], kwargs:
     work = _Launch(
         kernel, sizes, bound.arguments, bool(kwargs.get("debug", kernel.debug) or triton.knobs.runtime.debug)
     )
-    # Asking torch_npu for a stream's handle makes it launch what it has queued, so this kernel comes after that.
-    simulator.submit(kernel.__name__, work.run, work.ranges, torch.get_device_module("npu").current_stream().npu_stream)
+    simulator.submit(kernel.__name__, work.run, work.ranges)

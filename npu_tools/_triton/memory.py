@@ -11,7 +11,7 @@ from __future__ import annotations
 import ctypes
 import dataclasses
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -24,10 +24,6 @@ from npu_tools._triton.formats import Data
 TAG_SHIFT = 52
 ADDRESS_MASK = (1 << TAG_SHIFT) - 1
 _LOWEST = 4096
-
-
-class InvalidAccess(Exception):
-    """Its arguments are what happened, and the usual fix."""
 
 
 class BlockTooLarge(OutOfResources):
@@ -55,10 +51,13 @@ def _host(kind: Any) -> np.ndarray:
 class Memory:
     """What one run of a kernel may touch."""
 
-    def __init__(self, tensors: list[Tensor], *, is_vector_kernel: bool) -> None:
+    def __init__(self, tensors: list[Tensor], locate: Callable[[], str], *, is_vector_kernel: bool) -> None:
+        """`locate` says where the kernel is, for a report."""
+        self._locate = locate
         self._tensors = dict(enumerate(tensors, 1))
         self._largest_block = 0 if is_vector_kernel else float("inf")
-        self.accesses = Accesses() if simulator.is_checking() else None
+        self.accesses = Accesses() if simulator.wants_accesses() else None
+        self._keeps_to_tensors = self.accesses is not None
 
     def load(self, pointers: Data, kind: Any, mask: Data = None, other: Data = None) -> Data:
         """The pointers and the mask have one shape."""
@@ -121,32 +120,35 @@ class Memory:
         while pending:
             chosen = pending.pop()
             low, high = int(pointers[chosen[0]]), int(pointers[chosen[-1]])
-            try:
-                yield chosen, self._reach(low, high, itemsize, verb) - low
-            except InvalidAccess:
-                if low == high:
-                    raise
+            if host_address := self._reach(low, high, itemsize):
+                yield chosen, host_address - low
+            elif low == high:
+                self._report(low, itemsize, verb)
+                pending.append(chosen)
+            else:
                 middle = np.searchsorted(pointers[chosen], low + (high - low) // 2, "right")
                 pending += [chosen[middle:], chosen[:middle]]
 
-    def _reach(self, low: int, high: int, itemsize: int, verb: str) -> int:
-        """The host's address for `low`, if the kernel may touch all from there to the element at `high`."""
+    def _reach(self, low: int, high: int, itemsize: int) -> int:
+        """The host's address for `low`, if the kernel may touch all from there to the element at `high`, or else 0."""
         tag, size = low >> TAG_SHIFT, high + itemsize - low
         tensor = self._tensors.get(tag)
         if tensor is not None and tensor.pointer <= low <= tensor.pointer + tensor.size - size:
             return tensor.host_address + low - tensor.pointer
-        if tag == high >> TAG_SHIFT and (tag == 0 or (tensor is not None and self.accesses is None)):
-            try:
-                return simulator.reach(low & ADDRESS_MASK, size)
-            except RuntimeError:
-                pass
+        if tag == high >> TAG_SHIFT and (tag == 0 or (tensor is not None and not self._keeps_to_tensors)):
+            return simulator.reach(low & ADDRESS_MASK, size)
+        return 0
+
+    def _report(self, pointer: int, itemsize: int, verb: str) -> None:
+        """If this returns, the kernel goes on, and may touch what lies beside its tensors as it would on a card."""
+        tensor = self._tensors.get(pointer >> TAG_SHIFT)
         if tensor is None:
-            raise InvalidAccess(
-                f"a {verb} at {low & ADDRESS_MASK:#x} is in no memory that this device can reach",
-                "keep a tensor alive for as long as its data_ptr() is used, and check the offsets.",
-            )
-        raise InvalidAccess(
-            f"a {verb} leaves its tensor: it is at element {(low - tensor.pointer) // itemsize} of {tensor.name}, "
-            f"which spans {tensor.size // itemsize}",
-            "give the access a mask, and check the offsets and strides.",
-        )
+            what = f"a {verb} at {pointer & ADDRESS_MASK:#x} is in no memory that this device can reach"
+            fix = "keep a tensor alive for as long as its data_ptr() is used, and check the offsets."
+        else:
+            element, elements = (pointer - tensor.pointer) // itemsize, tensor.size // itemsize
+            what = f"a {verb} leaves its tensor: it is at element {element} of {tensor.name}, which spans {elements}"
+            fix = "give the access a mask, and check the offsets and strides."
+        self._keeps_to_tensors = False
+        can_go_on = bool(self._reach(pointer, pointer, itemsize))
+        simulator.report_invalid_access(what, self._locate(), fix, can_go_on=can_go_on)

@@ -19,6 +19,44 @@ def test_the_simulator_has_no_circle():
     assert order.index("sim/runtime/device") < order.index("sim/runtime/memory") < order.index("sim/start")
 
 
+def folder_of(module):
+    """Each observer is a folder of its own, and the operators' folders count as one."""
+    parts = module.split("/")[:-1]
+    return "/".join(parts[:3] if module.startswith("sim/observers/") else parts[:2])
+
+
+def test_the_simulators_folders_have_no_circle():
+    folders = collections.defaultdict(set)
+    for module, used in INCLUDES.items():
+        if module.startswith("sim/"):
+            folders[folder_of(module)] |= {folder_of(name) for name in used if name.startswith("sim/")}
+            folders[folder_of(module)].discard(folder_of(module))
+    graphlib.TopologicalSorter(folders).prepare()
+    assert folders["sim/base"] == set() and folders["sim/chips"] == {"sim/base"}
+
+
+def simulator_files_with(pattern):
+    files = (path for path in (SOURCE / "sim").rglob("*") if path.suffix in (".h", ".cpp"))
+    return {str(path.relative_to(SOURCE / "sim")) for path in files if re.search(pattern, path.read_text())}
+
+
+def test_only_the_observers_ask_which_mode_is_on():
+    askers = {
+        name
+        for name in simulator_files_with(r"\.modes\.|\bModes(?:&| \{| modes| read)")
+        if not name.startswith("observers/")
+    }
+    assert askers == {"base/config.h", "base/config.cpp", "start.cpp"}
+
+
+def test_no_observer_casts_work():
+    assert not any(name.startswith("observers/") for name in simulator_files_with("dynamic_cast"))
+
+
+def test_only_host_knows_python():
+    assert {name.partition("/")[0] for name in simulator_files_with(r"Python\.h|\bPy[A-Za-z]*_")} == {"host"}
+
+
 def test_only_start_up_knows_the_observers():
     for observer in ("sim/observers/",):
         users = {module for module, used in INCLUDES.items() if any(name.startswith(observer) for name in used)}

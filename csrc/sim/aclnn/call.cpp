@@ -217,7 +217,8 @@ void Call::admitted() {
 }
 
 void Call::run(Stream* stream) {
-  carrier_ ? carrier_->run(stream) : compute();
+  if (carrier_) return carrier_->run(stream);
+  compute();
 }
 
 void Call::compute() try {

@@ -47,6 +47,8 @@ struct Argument {
 
 class Call : public Work {
  public:
+  static constexpr Kind kKind = Kind::kOperator;
+
   // Calls are reused, tensors and all, so a steady stream of them allocates nothing.
   void begin(const Operator& op) { op_ = &op; }
   void end();
@@ -91,6 +93,7 @@ class Call : public Work {
   Call with_tensors(std::vector<at::Tensor> tensors) const;
   void set_scalar(size_t argument, const c10::Scalar& value) { arguments_[argument].scalar = value; }
 
+  Kind kind() const override { return kKind; }
   std::string name() const override { return op_->name; }
   Touches touches() const override;
   bool may_block() const override { return carrier_ != nullptr; }

@@ -1,7 +1,7 @@
 #include "sim/aclnn/executors.h"
 
+#include "sim/base/config.h"
 #include "sim/base/handles.h"
-#include "sim/runtime/config.h"
 
 namespace npusim {
 namespace {

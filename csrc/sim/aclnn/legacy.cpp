@@ -3,6 +3,7 @@
 #include <ATen/ScalarOps.h>
 #include <ATen/ops/from_blob.h>
 
+#include "ascend/npusim.h"
 #include "sim/aclnn/formats.h"
 #include "sim/aclnn/plain_aten.h"
 #include "sim/base/entry.h"

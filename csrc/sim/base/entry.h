@@ -1,6 +1,7 @@
 // The frame of every C entry point: exceptions become a status and a message, and the call is traced.
 #pragma once
 
+#include "ascend/npusim.h"
 #include "sim/base/error.h"
 #include "sim/base/global.h"
 #include "sim/base/trace.h"

@@ -2,6 +2,7 @@
 
 #include <c10/util/Exception.h>
 
+#include <atomic>
 #include <cstdio>
 
 namespace npusim {
@@ -11,6 +12,8 @@ namespace {
 constexpr size_t kMessageBytes = 4096;
 thread_local char t_recent[kMessageBytes];
 thread_local char t_returned[kMessageBytes];
+
+std::atomic<void (*)(const char*, const Error&)> g_failure_listener{nullptr};
 
 }  // namespace
 
@@ -29,6 +32,7 @@ Error current_error(int status) {
 }
 
 int report(const char* call, const Error& error) {
+  if (const auto listener = g_failure_listener.load()) listener(call, error);
   std::snprintf(t_recent, kMessageBytes, "%s: %s", call, error.what());
   return error.status;
 }
@@ -39,10 +43,8 @@ const char* take_recent_message() {
   return t_returned[0] ? t_returned : nullptr;
 }
 
-std::string format_report(std::string_view headline, const std::vector<std::string>& details, std::string_view fix) {
-  std::string report(headline);
-  for (const std::string& line : details) report += "\n  " + line;
-  return c10::str(report, "\n  Fix: ", fix);
+void listen_to_failures(void (*listener)(const char* call, const Error& error)) {
+  g_failure_listener = listener;
 }
 
 }  // namespace npusim

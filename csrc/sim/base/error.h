@@ -34,7 +34,7 @@ int report(const char* call, const Error& error);
 // That message, or null. Reading clears it, so that an old one never explains a later failure.
 const char* take_recent_message();
 
-// A bug of the user's: its kind and meaning, a line for each detail, and the usual fix.
-std::string format_report(std::string_view headline, const std::vector<std::string>& details, std::string_view fix);
+// Has `listener` told of each failure that report() is given, on the thread that met it.
+void listen_to_failures(void (*listener)(const char* call, const Error& error));
 
 }  // namespace npusim

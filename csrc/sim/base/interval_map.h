@@ -43,6 +43,14 @@ class IntervalMap {
     return false;
   }
 
+  template <class Visit>
+  void for_each(size_t begin, size_t end, Visit&& visit) {
+    any(begin, end, [&](size_t first, size_t last, T& value) {
+      visit(first, last, value);
+      return false;
+    });
+  }
+
  private:
   struct Piece {
     size_t end;

@@ -1,6 +1,7 @@
 // Where in the program something happened.
 #pragma once
 
+#include <cstdint>
 #include <string>
 
 namespace npusim {
@@ -11,6 +12,12 @@ struct Place {
   std::string origin = {};    // the innermost outside torch and the client, which may be a library's
   std::string function = {};  // the one that `origin` is in
   std::string node = {};      // in a backward pass: "MulBackward0", with the forward line if that is known
+
+  int pass = -1;             // autograd's number for the backward pass, if there is one
+  uint64_t node_number = 0;  // and for the node in it
+
+  // torch or the client runs the user's code on placeholders, to warm it up or to learn shapes, and drops the results.
+  bool is_rehearsal = false;
 
   // To follow a name: ", at train.py:12, in MulBackward0".
   std::string site() const { return (line.empty() ? "" : ", at " + line) + (node.empty() ? "" : ", in " + node); }

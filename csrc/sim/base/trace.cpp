@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "ascend/npusim.h"
 #include "sim/base/error.h"
 #include "sim/base/global.h"
 

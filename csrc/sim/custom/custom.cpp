@@ -1,4 +1,6 @@
 // The simulator's side of npusim_op.h.
+#include "sim/custom/custom.h"
+
 #include <deque>
 #include <map>
 
@@ -7,12 +9,12 @@
 #include "sim/aclnn/parameters.h"
 #include "sim/aclnn/phases.h"
 #include "sim/base/global.h"
-#include "sim/custom/custom_guard.h"
 #include "sim/ops/kernel.h"
-#include "sim/runtime/device.h"
 
 namespace npusim {
 namespace {
+
+std::atomic<custom::Arrays (*)(const Call&, const custom::Arrays&, custom::Kernel)> g_harness{nullptr};
 
 struct CustomOperator : Operator {
   op::Callback check;
@@ -77,10 +79,14 @@ void compute(Call& call) {
                       : is_input        ? wide(tensor).contiguous()
                                         : wide(tensor).clone(at::MemoryFormat::Contiguous));
   }
-  const auto kernel = [&](const Arrays& arrays) {
+  const auto kernel = [&](const custom::Arrays& arrays) {
     invoke(static_cast<const CustomOperator&>(call.op()).compute, call, arrays);
   };
-  config().checked ? void(buffers = run_guarded(call, buffers, kernel)) : kernel(buffers);
+  if (const auto harness = g_harness.load()) {
+    buffers = harness(call, buffers, kernel);
+  } else {
+    kernel(buffers);
+  }
   for (size_t i = 0; i < buffers.size(); ++i) {
     if (call.operands()[i].access != Access::kRead) store(call.tensors()[i], buffers[i]);
   }
@@ -142,6 +148,10 @@ void add(Call& call, const op::Argument& argument) {
 }
 
 }  // namespace
+
+void custom::set_harness(Arrays (*harness)(const Call&, const Arrays&, Kernel)) {
+  g_harness = harness;
+}
 
 SIM_EXPORT op::Plan npusimPlanCustom;
 SIM_EXPORT op::Launch npusimLaunchCustom;

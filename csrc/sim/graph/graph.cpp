@@ -1,8 +1,8 @@
 #include "sim/graph/graph.h"
 
+#include "sim/base/config.h"
 #include "sim/base/findings.h"
 #include "sim/base/host.h"
-#include "sim/runtime/config.h"
 
 namespace npusim::graph {
 namespace {
@@ -84,13 +84,16 @@ void Graph::add_work(Node node) {
 }
 
 Work::Ptr Graph::take(Stream& stream, Work::Ptr work) {
-  // What only keeps checked mode's books is no work that a card would see.
-  const bool is_real = work->may_block() || !work->touches().empty();
+  const bool is_real = work->kind() != Work::Kind::kBookkeeping;
   const auto task = std::make_shared<Task>(std::move(work));
   const std::lock_guard lock(mutex_);
   const size_t lane = lane_of(stream);
-  if (is_real && lanes_[lane].group) lanes_[lane].group->push_back(task);
-  is_real ? add_work({lane, task}) : nodes_.push_back({lane, task});
+  if (!is_real) {
+    nodes_.push_back({lane, task});
+    return nullptr;
+  }
+  if (lanes_[lane].group) lanes_[lane].group->push_back(task);
+  add_work({lane, task});
   return nullptr;
 }
 
@@ -153,7 +156,9 @@ void Graph::replay(Stream& stream) {
   SIM_CHECK(stream.device() == device_, ACL_ERROR_RT_STREAM_CONTEXT, "the graph belongs to device ", device_,
             ", but the stream to device ", stream.device());
   SIM_CHECK(!stream.recorder(), ACL_ERROR_RT_STREAM_CAPTURED, note_gap("a replay during a capture is not simulated"));
-  submit(stream, std::make_shared<Occasion>(user_site()));
+  stream.make_room();
+  const Overfilling under_lock;
+  submit(stream, std::make_shared<Occasion>(user_place()));
 }
 
 void Graph::submit(Stream& stream, const std::shared_ptr<const Occasion>& occasion) {
@@ -179,7 +184,8 @@ std::vector<std::pair<size_t, std::string>> Graph::listing() {
   const std::lock_guard lock(mutex_);
   std::vector<std::pair<size_t, std::string>> tasks;
   for (const Node& node : nodes_) {
-    if (node.task) tasks.emplace_back(node.lane, node.task->name());
+    if (!node.task || node.task->version()->work->kind() == Work::Kind::kBookkeeping) continue;
+    tasks.emplace_back(node.lane, node.task->name());
   }
   return tasks;
 }

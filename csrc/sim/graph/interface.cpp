@@ -3,7 +3,6 @@
 
 #include "sim/base/findings.h"
 #include "sim/base/handles.h"
-#include "sim/base/host.h"
 #include "sim/graph/graph.h"
 #include "sim/runtime/device.h"
 
@@ -46,7 +45,7 @@ class Update final : public Recorder {
   explicit Update(std::shared_ptr<Group> group) : group_(std::move(group)) {}
 
   Work::Ptr take(Stream&, Work::Ptr work) override {
-    if (!work->may_block() && work->touches().empty()) return work;
+    if (work->kind() == Work::Kind::kEvent || work->kind() == Work::Kind::kBookkeeping) return work;
     const std::lock_guard lock(mutex_);
     tasks_.push_back(std::make_shared<Task>(std::move(work)));
     return nullptr;
@@ -64,6 +63,7 @@ class Update final : public Recorder {
   struct Replacement final : Work {
     Replacement(std::shared_ptr<Group> group, Group tasks) : group(std::move(group)), tasks(std::move(tasks)) {}
 
+    Kind kind() const override { return Kind::kBookkeeping; }
     std::string name() const override { return "aclmdlRICaptureTaskUpdateEnd"; }
     void run(Stream*) override {}
 
@@ -88,11 +88,6 @@ struct BranchParameters {
   aclmdlRI* branches;
 };
 
-// A stale address is found by its block, which only the client's allocator knows.
-void catch_up_on_blocks() {
-  if (config().checked && has_python_frames()) call_python("_hooks", "catch_up_on_blocks");
-}
-
 }  // namespace
 }  // namespace npusim::graph
 
@@ -103,7 +98,7 @@ aclError aclmdlRICaptureBegin(aclrtStream handle, aclmdlRICaptureMode mode) {
   return entry(__func__, [&] {
     const auto stream = stream_for_work(handle);
     const auto graph = std::make_shared<Graph>(stream->device());
-    catch_up_on_blocks();
+    notify(&Observer::using_graph);
     graph->begin(stream, mode);
     publish(graph);
   });
@@ -122,15 +117,16 @@ aclError aclmdlRICaptureEnd(aclrtStream stream_handle, aclmdlRI* handle) {
     const auto stream = find_stream(stream_handle);
     const auto graph = being_captured(*stream);
     if (handle) *handle = graph->handle;
-    catch_up_on_blocks();
+    notify(&Observer::using_graph);
     graph->end(*stream);
   });
 }
 
 aclError aclmdlRIExecuteAsync(aclmdlRI graph, aclrtStream stream) {
   return entry(__func__, [&] {
-    catch_up_on_blocks();
+    notify(&Observer::using_graph);
     find_live<Graphs>(graph, "graph")->replay(*stream_for_work(stream));
+    notify(&Observer::replay_submitted);
   });
 }
 
@@ -211,7 +207,10 @@ SIM_EXPORT aclError aclmdlRICondHandleCreate(aclmdlRI handle, unsigned /*default
     if (const aclError status = aclrtMalloc(&word, sizeof(uint64_t), ACL_MEM_MALLOC_HUGE_FIRST))
       throw Error(status, take_recent_message());
     *condition = global<Conditions>().create([&](void*& slot) { slot = word; });
-    graph->when_destroyed.push_back([word, created = *condition] { drop<Conditions>(created), aclrtFree(word); });
+    graph->when_destroyed.push_back([word, created = *condition] {
+      drop<Conditions>(created);
+      aclrtFree(word);
+    });
   });
 }
 

@@ -11,15 +11,20 @@ class Replay final : public Work {
   // An update may still arrive while the stream holds this.
   bool is_ready() override { return (version_ = task_->version()) != nullptr; }
 
-  std::string name() const override { return c10::str(work().name(), " of a graph (captured", version_->site, ")"); }
-  std::string site() const override { return occasion_->site; }
+  Kind kind() const override { return work().kind(); }
+  Place place() const override { return occasion_->place; }
   Work& subject() override { return work(); }
-  const Note* recording_note() const override { return &version_->note; }
+  const Recording* recording() const override { return &version_->recording; }
+  bool is_conditional() const override { return !occasion_->conditions.empty(); }
   Touches touches() const override { return work().touches(); }
   Mark* marks() const override { return work().marks(); }
   bool may_block() const override { return work().may_block(); }
   void admitted() override { work().admitted(); }
   void fail(const Error& error) override { work().fail(error); }
+
+  std::string name() const override {
+    return c10::str(work().name(), " of a graph (captured", version_->recording.place.site(), ")");
+  }
 
   void run(Stream* stream) override {
     const auto holds = [](const Span& flag) {
@@ -39,10 +44,11 @@ class Replay final : public Work {
 }  // namespace
 
 Task::Task(Work::Ptr work) {
-  auto fresh = std::make_shared<Version>(std::move(work), "", nullptr);
-  fresh->site = fresh->work->site();
-  notify(&Observer::recording, *fresh->work, fresh->note);
-  version_ = std::move(fresh);
+  Recording recording{work->place()};
+  for (Observer* observer : observers()) {
+    if (Note note = observer->recording(*work)) recording.notes[observer] = std::move(note);
+  }
+  version_ = std::make_shared<Version>(std::move(work), std::move(recording));
 }
 
 void Task::replace_with(const Task& other) {

@@ -17,8 +17,7 @@ class Task {
 
   struct Version {
     Work::Ptr work;
-    std::string site;
-    Note note;
+    Recording recording;
   };
 
   std::shared_ptr<const Version> version() const;
@@ -32,7 +31,7 @@ using TaskPtr = std::shared_ptr<Task>;
 
 // What one replay of a part of a graph shares: the user's line, and the conditions that must all be true.
 struct Occasion {
-  std::string site;
+  Place place;
   std::vector<Span> conditions = {};
 };
 

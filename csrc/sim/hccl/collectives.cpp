@@ -2,7 +2,6 @@
 #include "sim/aclnn/descriptors.h"
 #include "sim/chips/refusals.h"
 #include "sim/hccl/communicator.h"
-#include "sim/runtime/device.h"
 
 namespace npusim::hccl {
 namespace {
@@ -76,9 +75,13 @@ void compare_counts(Communicator& comm, const Pieces& send, const Pieces& recv) 
 }
 
 void exchange(Communicator& comm, const std::vector<at::Tensor>& outgoing, const std::vector<at::Tensor>& incoming) {
-  if (config().alone) {  // each rank is taken to send this one what this one sends to it
+  if (!g_network.has_peers) {  // each rank is taken to send this one what this one sends to it
     for (size_t r = 0; r < incoming.size(); ++r) {
-      incoming[r].numel() == outgoing[r].numel() ? incoming[r].copy_(outgoing[r]) : incoming[r].zero_();
+      if (incoming[r].numel() == outgoing[r].numel()) {
+        incoming[r].copy_(outgoing[r]);
+      } else {
+        incoming[r].zero_();
+      }
     }
     return;
   }
@@ -196,7 +199,7 @@ HcclResult HcclAlltoAllV(const void* send, const void* send_counts, const void* 
     const Pieces in(send, send_counts, send_displacements, dtype, comm->size());
     const Pieces out(recv, recv_counts, recv_displacements, dtype, comm->size());
     comm->submit_collective({Kind::kAlltoAllV, dtype}, stream, in.buffer, out.buffer, [=] {
-      if (!config().alone) compare_counts(*comm, in, out);
+      if (g_network.has_peers) compare_counts(*comm, in, out);
       exchange(*comm, in.views(), out.views());
     });
   });

@@ -55,16 +55,12 @@ Work::Touches Exchange::touches() const {
   return all;
 }
 
-bool is_left_out(size_t bytes) {
-  return config().dry && bytes > size_t{1} << 20;
-}
-
 bool Exchange::may_block() const {
-  return !config().alone;
+  return g_network.has_peers;
 }
 
 bool Exchange::is_hollow() const {
-  return config().dry && std::ranges::any_of(touches(), [](const Touch& each) { return is_left_out(each.span.size); });
+  return std::ranges::any_of(touches(), [](const Touch& each) { return is_left_out(each.span.size); });
 }
 
 void Exchange::fail(const Error& error) {
@@ -120,7 +116,10 @@ void Communicator::submit(std::unique_ptr<Exchange> exchange, aclrtStream handle
   SIM_CHECK(stream->device() == device_, HCCL_E_PARA, "the communicator belongs to device ", device_,
             ", but the stream to device ", stream->device());
   for (const Touch& touch : exchange->touches()) check_reachable(touch.span, device_);
-  throw_if_broken();
+  if (const auto error = failure()) {
+    excuse_failures(*error);
+    throw *error;
+  }
   if (trace::enabled()) trace::field("description", json::quote(exchange->description));
   stream->submit(Work::Ptr(exchange.release()));
 }
@@ -139,10 +138,11 @@ void Communicator::submit_collective(Header header, aclrtStream stream, const Bu
 
 std::shared_ptr<Work> Communicator::carrier(const Header& header, std::function<void()> payload) {
   struct Idle final : Work {
+    Kind kind() const override { return Kind::kBookkeeping; }
     std::string name() const override { return {}; }
     void run(Stream*) override {}
   };
-  if (config().dry) return std::make_shared<Idle>();
+  if (!g_network.carries_operators) return std::make_shared<Idle>();
   const auto collective = std::make_shared<Collective>(shared_from_this(), header, std::move(payload));
   collective->description = header.purpose.data();
   return collective;
@@ -168,7 +168,7 @@ bool Communicator::compare_headers(const Header& mine, const std::optional<Error
     is_hollow |= words[r][rows.size(1) - 1] == kHollow;
   }
   Callers by_call, by_purpose;
-  for (int r = 0; r < size() && !config().alone; ++r) {
+  for (int r = 0; r < size() && g_network.has_peers; ++r) {
     const Header header = Header::unpack(rows[r]);
     by_call[header.describe()].push_back(r);
     if (header.purpose[0]) by_purpose[header.purpose.data()].push_back(r);
@@ -242,6 +242,7 @@ void Communicator::abort() {
   std::lock_guard lock(mutex_);
   if (failure_ || (collectives_done_ == collectives_called_ && transfers_waiting_.empty())) return;
   failure_.emplace(HCCL_E_UNAVAIL, "the communicator was destroyed while work on it was unfinished");
+  excuse_failures(*failure_);
   for (const Pending& transfer : transfers_waiting_) transfer->abort();
   changed_.notify_all();
 }
@@ -298,8 +299,6 @@ SIM_EXPORT HcclResult HcclSetConfig(int option, int32_t value) {
   });
 }
 
-// Several of a client's collectives may come down to one HCCL call: a barrier and an average are both all-reduced sums.
-// Ranks that say what this thread's next one stands for have to agree on that too.
 SIM_EXPORT void npusimDescribeNextCollective(const char* text) {
   t_next_purpose = {};
   if (text) std::string_view(text).copy(t_next_purpose.data(), t_next_purpose.size() - 1);
@@ -339,6 +338,7 @@ HcclResult HcclGetCommAsyncError(HcclComm comm, HcclResult* error) {
   return hccl_entry(__func__, [&] {
     SIM_CHECK(error, HCCL_E_PTR, "'error' is null");
     const auto failure = find_communicator(comm)->failure();
+    if (failure) excuse_failures(*failure);
     *error = failure ? static_cast<HcclResult>(report("HcclGetCommAsyncError", *failure)) : HCCL_SUCCESS;
   });
 }

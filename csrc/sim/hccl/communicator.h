@@ -3,6 +3,7 @@
 #include <condition_variable>
 
 #include "sim/hccl/header.h"
+#include "sim/hccl/network.h"
 #include "sim/hccl/rendezvous.h"
 #include "sim/runtime/memory.h"
 #include "sim/runtime/stream.h"
@@ -22,14 +23,14 @@ struct Buffer {
   at::ScalarType type = at::kByte;
 };
 
-// A dry run moves no large payload.
-bool is_left_out(size_t bytes);
-
 class Communicator;
 
 // Work that involves other ranks: a collective, or a batch of sends and receives.
 class Exchange : public Work {
  public:
+  static constexpr Kind kKind = Kind::kCollective;
+
+  Kind kind() const override { return kKind; }
   std::string name() const override { return description; }
   Touches touches() const override;
   bool may_block() const override;
@@ -77,7 +78,7 @@ class Communicator : public std::enable_shared_from_this<Communicator> {
   void submit_collective(Header header, aclrtStream stream, const Buffer& send, const Buffer& recv,
                          std::function<void()> payload);
 
-  // For Call::carry_in. In a dry run, which skips such an operator, it takes no turn.
+  // For Call::carry_in.
   std::shared_ptr<Work> carrier(const Header& header, std::function<void()> payload);
 
   void finish(const Pending& collective);

@@ -68,7 +68,7 @@ class Batch final : public Exchange {
     for (const HcclSendRecvItem& item : items) {
       SIM_CHECK(item.peer < static_cast<uint32_t>(comm_->size()), HCCL_E_PARA, "the peer is ", item.peer,
                 ", but there are ", comm_->size(), " ranks");
-      const Kind kind = item.direction == HCCL_SEND ? Kind::kSend : Kind::kRecv;
+      const auto kind = item.direction == HCCL_SEND ? hccl::Kind::kSend : hccl::Kind::kRecv;
       const Header header{kind, item.dtype, static_cast<int64_t>(item.count), Header::kNone, item.peer};
       const Transfer& transfer = transfers_.emplace_back(Transfer{header, Buffer(item.buffer, item.count, item.dtype)});
       (transfer.sends() ? sent : received).push_back(transfer.buffer);

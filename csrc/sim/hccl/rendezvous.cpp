@@ -11,7 +11,7 @@
 
 #include "sim/base/entry.h"
 #include "sim/base/host.h"
-#include "sim/runtime/device.h"
+#include "sim/hccl/network.h"
 
 namespace npusim::hccl {
 namespace {
@@ -78,30 +78,22 @@ std::string local_address() {
                                             "'; it accepts the name of an interface that has an IPv4 address"));
 }
 
-// Each function of npu_tools._gloo returns an empty string, or says what went wrong.
-void call_gloo(const char* function, const std::string& argument) {
-  std::string problem;
-  try {
-    problem = call_python("_gloo", function, argument);
-  } catch (const c10::Error& error) {
-    throw Error(HCCL_E_UNAVAIL, error.what_without_backtrace());
-  }
-  SIM_CHECK(problem.empty(), HCCL_E_TCP_CONNECT, problem);
-}
-
 // The group crosses from Python to C++ through c10d's registry, under a name that is then given up.
-c10::intrusive_ptr<c10d::Backend> make_group(const char* function, const std::string& name, const std::string& rest) {
-  call_gloo(function, c10::str("[", json::quote(name), ", ", rest, "]"));
+template <class Callback, class... Arguments>
+c10::intrusive_ptr<c10d::Backend> make_group(Callback callback, const std::string& name, Arguments... arguments) try {
+  call_back(HCCL_E_TCP_CONNECT, callback, name.c_str(), arguments...);
   const auto backend = c10d::resolve_process_group(name)->getBackend(c10::kCPU);
-  call_gloo("forget", name);
+  call_back(HCCL_E_INTERNAL, &npusimCallbacks::forget_group, name.c_str());
   return backend;
+} catch (const c10::Error& error) {
+  throw Error(HCCL_E_UNAVAIL, error.what_without_backtrace());
 }
 
 }  // namespace
 
 // The socket is bound here because a store that binds its own listens on every interface.
 HcclRootInfo create_root_info() {
-  if (config().alone) return {};
+  if (!g_network.has_peers) return {};
   Root root{};
   std::ranges::copy(kMagic, root.magic);
   local_address().copy(root.address, sizeof(root.address) - 1);
@@ -135,7 +127,8 @@ HcclRootInfo create_root_info() {
 
 Transport connect(const HcclRootInfo& info, uint32_t rank, uint32_t ranks) {
   const milliseconds chosen(std::exchange(t_next_timeout_ms, 0));
-  if (config().alone) return {make_group("stand_alone", "npusim:alone", c10::str(rank, ", ", ranks)), {}, chosen};
+  if (!g_network.has_peers)
+    return {make_group(&npusimCallbacks::make_lone_group, "npusim:alone", rank, ranks), {}, chosen};
   Root root{};
   std::memcpy(&root, &info, sizeof(root));
   root.address[sizeof(root.address) - 1] = '\0';
@@ -151,16 +144,14 @@ Transport connect(const HcclRootInfo& info, uint32_t rank, uint32_t ranks) {
     if (auto node = global<Servers>().by_port.extract(root.port)) transport.server = std::move(node.mapped());
   }
 
-  transport.gloo = make_group(
-      "connect", c10::str("npusim:", root.address, ":", root.port, ":", rank),
-      c10::str(json::quote(root.address), ", ", root.port, ", ", json::quote(address), ", ", rank, ", ", ranks, ", ",
-               timeout_from("HCCL_CONNECT_TIMEOUT", 120).count(), ", ", transport.timeout.count()));
+  const std::string name = c10::str("npusim:", root.address, ":", root.port, ":", rank);
+  transport.gloo = make_group(&npusimCallbacks::connect_group, name, root.address, root.port, address.c_str(), rank,
+                              ranks, timeout_from("HCCL_CONNECT_TIMEOUT", 120).count(), transport.timeout.count());
   return transport;
 }
 
 }  // namespace npusim::hccl
 
-// The interface has no timeout for each communicator. This sets one for the next that this thread makes.
 SIM_EXPORT void npusimSetNextCommTimeout(int64_t milliseconds) {
   npusim::hccl::t_next_timeout_ms = milliseconds;
 }

@@ -1,54 +1,82 @@
-#include "sim/base/host.h"
-
+// Calls into Python, and its lock.
+#include <c10/util/Exception.h>
 #include <c10/util/ScopeExit.h>
-#include <dlfcn.h>
+#include <unistd.h>
 
 #include <atomic>
 
-#include "sim/base/error.h"
+#include "sim/base/host.h"
+#include "sim/host/python.h"
 
 namespace npusim {
 namespace {
 
+constexpr const char* kCallbacksModule = "npu_tools._simulator.callbacks";
+
+std::atomic<const npusimCallbacks*> g_callbacks{nullptr};
 std::atomic<bool> g_streams_run_python{false};
 
-template <class Signature>
-Signature* python_function(const char* name) {
-  void* function = dlsym(RTLD_DEFAULT, name);
-  TORCH_CHECK(function, "the simulator needs Python in the process for this");
-  return reinterpret_cast<Signature*>(function);
+auto hold_gil() {
+  return c10::make_scope_exit([state = SIM_PYTHON(PyGILState_Ensure)()] { SIM_PYTHON(PyGILState_Release)(state); });
+}
+
+void import_callbacks() {
+  const auto gil = hold_gil();
+  PyObject* module = SIM_PYTHON(PyImport_ImportModule)(kCallbacksModule);
+  if (!module) SIM_PYTHON(PyErr_Print)();
+  SIM_PYTHON(Py_DecRef)(module);
+  TORCH_CHECK(module, "importing ", kCallbacksModule, " failed; its traceback is above");
+  TORCH_CHECK(g_callbacks, kCallbacksModule, " serves another copy of the simulator");
+}
+
+// The client will raise an error of its own for the failed wait. The handler's exception follows it.
+void raise_later() {
+  struct Raised {
+    PyObject *type, *value, *traceback;
+  };
+  const auto raise = [](void* pointer) {
+    const std::unique_ptr<Raised> raised(static_cast<Raised*>(pointer));
+    SIM_PYTHON(PyErr_Restore)(raised->type, raised->value, raised->traceback);
+    if (is_main_program_running()) return -1;
+    SIM_PYTHON(PyErr_Clear)();
+    return 0;
+  };
+  auto* raised = new Raised();
+  SIM_PYTHON(PyErr_Fetch)(&raised->type, &raised->value, &raised->traceback);
+  if (SIM_PYTHON(Py_AddPendingCall)(raise, raised) != 0) delete raised;
 }
 
 }  // namespace
 
-std::string call_python(const char* module_name, const char* function, const std::string& argument) {
-  TORCH_CHECK(python_function<int()>("Py_IsInitialized")(), "Python is not running in this process");
-  const int gil = python_function<int()>("PyGILState_Ensure")();
-  const auto release = c10::make_scope_exit([&] { python_function<void(int)>("PyGILState_Release")(gil); });
-  using Object = std::unique_ptr<void, void (*)(void*)>;
-  const auto drop = python_function<void(void*)>("Py_DecRef");
-  const auto call = python_function<void*(void*, const char*, const char*, ...)>("PyObject_CallMethod");
-
-  const std::string name = c10::str("npu_tools.", module_name);
-  const Object module(python_function<void*(const char*)>("PyImport_ImportModule")(name.c_str()), drop);
-  const Object result(module ? call(module.get(), function, "s", argument.c_str()) : nullptr, drop);
-  if (!result) python_function<void()>("PyErr_Print")();
-  TORCH_CHECK(result, name, " failed; its traceback is above");
-  return python_function<const char*(void*)>("PyUnicode_AsUTF8")(result.get());
+const npusimCallbacks& callbacks() {
+  TORCH_CHECK(is_python_running(), "the simulator needs Python in the process for this");
+  if (!g_callbacks) import_callbacks();
+  return *g_callbacks;
 }
 
 void expect_python_on_streams() {
   g_streams_run_python = true;
 }
 
+void expect_no_interrupt() {
+  if (!g_streams_run_python || gettid() != getpid() || !is_python_running()) return;
+  const auto gil = hold_gil();
+  if (SIM_PYTHON(PyErr_CheckSignals)() == 0) return;
+  raise_later();
+  throw Error(ACL_ERROR_INTERNAL_ERROR, "a signal interrupted the wait");
+}
+
 GilLent::GilLent() {
-  if (g_streams_run_python && python_function<int()>("Py_IsInitialized")() &&
-      python_function<int()>("PyGILState_Check")())
-    thread_state_ = python_function<void*()>("PyEval_SaveThread")();
+  if (g_streams_run_python && is_python_running() && SIM_PYTHON(PyGILState_Check)())
+    thread_state_ = SIM_PYTHON(PyEval_SaveThread)();
 }
 
 GilLent::~GilLent() {
-  if (thread_state_) python_function<void(void*)>("PyEval_RestoreThread")(thread_state_);
+  if (thread_state_) SIM_PYTHON(PyEval_RestoreThread)(static_cast<PyThreadState*>(thread_state_));
 }
 
 }  // namespace npusim
+
+void npusimSetCallbacks(const npusimCallbacks* callbacks) {
+  npusim::g_callbacks = callbacks;
+}

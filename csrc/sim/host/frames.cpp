@@ -1,17 +1,20 @@
 // A thread's own frames cannot change while it is in a C call, so they are read in place. That takes the layouts of the
-// Python that the package is built for. Functions are looked up, so that the library still loads without Python.
+// Python that the package is built for.
 #include "sim/base/host.h"
 
 #include <Python.h>
 #include <dlfcn.h>
 #include <frameobject.h>
+#include <unistd.h>
 
 #include <ATen/SequenceNumber.h>
 #include <torch/csrc/autograd/function.h>
+#include <torch/csrc/autograd/graph_task.h>
 #include <filesystem>
 #include <mutex>
 
 #include "sim/base/global.h"
+#include "sim/host/python.h"
 #include "torch_version.h"
 
 #if PY_VERSION_HEX >= 0x030B0000
@@ -22,12 +25,6 @@
 #include <internal/pycore_frame.h>
 #endif
 #endif
-
-#define SIM_PYTHON(name)                                                                      \
-  ([] {                                                                                       \
-    static const auto symbol = reinterpret_cast<decltype(&name)>(dlsym(RTLD_DEFAULT, #name)); \
-    return symbol;                                                                            \
-  }())
 
 namespace npusim {
 namespace {
@@ -65,11 +62,15 @@ Position position(Frame* frame) { return frame->owner <= FRAME_OWNED_BY_FRAME_OB
 #endif
 // clang-format on
 
-bool is_our_python_running() {
+bool is_our_python() {
   static const bool ours =
       SIM_PYTHON(Py_GetVersion) &&
       std::string_view(SIM_PYTHON(Py_GetVersion)()).starts_with(c10::str(PY_MAJOR_VERSION, ".", PY_MINOR_VERSION, "."));
-  return ours && SIM_PYTHON(Py_IsInitialized)();
+  return ours;
+}
+
+bool is_our_python_running() {
+  return is_our_python() && is_python_running();
 }
 
 Frame* this_threads_frame() {
@@ -140,13 +141,19 @@ Place python_place() {
   return {.line = line_of(users), .origin = line_of(origin), .function = origin.code ? utf8(origin.code->co_name) : ""};
 }
 
-// Once it has ended, Python prints an exception and leaves the exit status at 0.
-bool is_main_program_running() {
-  std::string outermost;
+// The functions of torch's and the clients' that hold a rehearsal: see Place.
+constexpr std::string_view kRehearsals[] = {"make_graphed_callables", "_shape_inference", "_forward_metadata_inference",
+                                            "_backward_metadata_inference"};
+
+bool is_in_rehearsal() {
   for (Frame* frame = this_threads_frame(); frame; frame = caller(frame)) {
-    if (const PyCodeObject* code = position(frame).code) outermost = utf8(code->co_name);
+    const PyCodeObject* code = position(frame).code;
+    if (!code || !PyUnicode_IS_ASCII(code->co_name)) continue;
+    const std::string_view name(static_cast<const char*>(PyUnicode_DATA(code->co_name)),
+                                PyUnicode_GET_LENGTH(code->co_name));
+    if (std::ranges::count(kRehearsals, name) && is_platform(utf8(code->co_filename))) return true;
   }
-  return outermost == "<module>" || outermost == "_run_module_as_main";
+  return false;
 }
 
 // The name() of a node that is written in Python takes the GIL, only to read its type's name.
@@ -164,11 +171,11 @@ std::string autograd_node() {
 // thread's latest is the node's.
 class ForwardLines {
  public:
-  void remember(const std::string& line) {
+  void remember(const Place& place) {
     const uint64_t number = at::sequence_number::peek() - 1, thread = at::RecordFunction::currentThreadId();
     const std::lock_guard lock(mutex_);
     Entry& entry = entries_[number % entries_.size()];
-    if (entry.number != number || entry.thread != thread) entry = {number, thread, line};
+    if (entry.number != number || entry.thread != thread) entry = {number, thread, place.line, place.is_rehearsal};
   }
 
   std::string of(const torch::autograd::Node& node) {
@@ -177,10 +184,23 @@ class ForwardLines {
     return entry.number == node.sequence_nr() && entry.thread == node.thread_id() ? entry.line : "";
   }
 
+  // The node of a view has no entry, as its op launches nothing. It goes with the nearest earlier node that has one.
+  bool was_rehearsed(const torch::autograd::Node& node) {
+    constexpr uint64_t kMostViews = 64;
+    const std::lock_guard lock(mutex_);
+    for (uint64_t back = 0; back < kMostViews; ++back) {
+      const uint64_t number = node.sequence_nr() - back;
+      const Entry& entry = entries_[number % entries_.size()];
+      if (entry.number == number && entry.thread == node.thread_id()) return entry.is_rehearsal;
+    }
+    return false;
+  }
+
  private:
   struct Entry {
     uint64_t number = 0, thread = 0;
     std::string line = {};
+    bool is_rehearsal = false;
   };
 
   std::mutex mutex_;
@@ -191,11 +211,28 @@ class ForwardLines {
 
 Place user_place() {
   Place place = python_place();
-  if (!place.line.empty()) global<ForwardLines>().remember(place.line);
+  place.is_rehearsal = is_in_rehearsal();
+  if (!place.line.empty()) global<ForwardLines>().remember(place);
   const auto node = torch::autograd::get_current_node();
-  const std::string forward = node ? global<ForwardLines>().of(*node) : "";
+  if (!node) return place;
+  const std::string forward = global<ForwardLines>().of(*node);
   place.node = autograd_node() + (forward.empty() ? "" : " (forward at " + forward + ")");
+  place.pass = torch::autograd::get_current_graph_task_id();
+  place.node_number = node->sequence_nr();
+  place.is_rehearsal |= global<ForwardLines>().was_rehearsed(*node);
   return place;
+}
+
+bool is_main_program_running() {
+  std::string outermost;
+  for (Frame* frame = this_threads_frame(); frame; frame = caller(frame)) {
+    if (const PyCodeObject* code = position(frame).code) outermost = utf8(code->co_name);
+  }
+  return outermost == "<module>" || outermost == "_run_module_as_main";
+}
+
+bool is_in_exit_handler() {
+  return is_our_python() && gettid() == getpid() && !is_main_program_running();
 }
 
 bool has_python_frames() {

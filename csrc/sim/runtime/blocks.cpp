@@ -26,7 +26,6 @@ SIM_EXPORT void npusimBlockFreed(const void* block) {
   notify(&Observer::block_freed, present_event(block, 0));
 }
 
-// From the allocator's history, in order. A size of 0 is a free. The memory may have gone back to the runtime since.
 SIM_EXPORT void npusimPastBlockEvent(const void* block, size_t size, const char* location, bool is_in_backward,
                                      bool has_grad_mode, int device) {
   notify(size ? &Observer::block_allocated : &Observer::block_freed,

@@ -10,23 +10,6 @@
 namespace npusim {
 namespace {
 
-class Fill final : public Work {
- public:
-  Fill(const char* name, Span dst, int value) : name_(name), dst_(std::move(dst)), value_(value) {}
-
-  std::string name() const override { return name_; }
-  Touches touches() const override { return {{dst_, Access::kWrite}}; }
-
-  void run(Stream*) override {
-    if (dst_.size) std::memset(dst_.bytes, value_, dst_.size);
-  }
-
- private:
-  const char* name_;
-  Span dst_;
-  int value_;
-};
-
 Span span_of(const void* pointer, size_t size, bool on_device) {
   return on_device ? device_span(pointer, size) : host_span(pointer, size);
 }
@@ -48,7 +31,7 @@ Copy plan_copy(const char* name, void* dst, size_t capacity, const void* src, si
 
 Fill plan_fill(const char* name, void* pointer, size_t capacity, int value, size_t count) {
   check_count(count, capacity);
-  return {name, span_of(pointer, count, is_device_address(pointer)), value};
+  return {name, span_of(pointer, count, is_device_address(pointer)), static_cast<uint8_t>(value)};
 }
 
 // Nothing keeps pageable memory alive, so work on it must not be left in a queue.
@@ -65,6 +48,10 @@ void submit(Work::Ptr work, aclrtStream handle) {
 }
 
 }  // namespace
+
+void Fill::run(Stream*) {
+  if (dst.size) std::memset(dst.bytes, value, dst.size);
+}
 
 void Copy::run(Stream*) {
   if (dst.size) std::memmove(dst.bytes, src.bytes, dst.size);

@@ -32,6 +32,10 @@ struct Binding {
 
 thread_local Binding t_binding;
 
+Config config_for_chip() {
+  return read_config(chips::read_selection().soc->memory_gib);
+}
+
 bool bind(aclrtContext context) {
   auto& machine = global<Machine>();
   const uint64_t epoch = machine.epoch;
@@ -82,7 +86,7 @@ void start_machine(std::optional<int> default_device, c10::function_ref<void(con
   auto& machine = global<Machine>();
   std::lock_guard lock(machine.mutex);
   SIM_CHECK(machine.phase == Phase::kNew, ACL_ERROR_REPEAT_INITIALIZE, "it may be called once in a process");
-  machine.config = read_config();
+  machine.config = config_for_chip();
   machine.default_device = default_device;
   prepare(machine.config);
   machine.phase = Phase::kRunning;
@@ -127,7 +131,6 @@ const char* aclrtGetSocName() {
   return chips::selection().soc->name;
 }
 
-// torch_npu accepts only a real SoC name, so the honest one has a call of its own.
 SIM_EXPORT const char* npusimGetDeviceName() {
   thread_local std::string name;
   return (name = c10::str(chips::selection().soc->name, " (simulated)")).c_str();
@@ -137,7 +140,7 @@ SIM_EXPORT const char* npusimGetDeviceName() {
 aclError aclrtGetDeviceCount(uint32_t* count) {
   return entry(__func__, [&] {
     SIM_CHECK_POINTER(count);
-    *count = global<Machine>().phase == Phase::kNew ? read_config().devices : config().devices;
+    *count = global<Machine>().phase == Phase::kNew ? config_for_chip().devices : config().devices;
   });
 }
 

@@ -5,7 +5,7 @@
 
 #include <optional>
 
-#include "sim/runtime/config.h"
+#include "sim/base/config.h"
 
 namespace npusim {
 

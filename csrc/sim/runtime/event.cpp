@@ -32,7 +32,8 @@ struct Event {
 // Does it now or, during a capture, at each replay.
 void perform(Stream& stream, Recorder::Step step) {
   const auto capture = stream.capture();
-  capture ? capture->add_step(stream, std::move(step)) : step(stream);
+  if (capture) return capture->add_step(stream, std::move(step));
+  step(stream);
 }
 
 void wait_for_flag(Stream& stream, std::shared_ptr<Flag> flag) {
@@ -47,7 +48,10 @@ class Words {
     const Span word = device_span(address, sizeof(uint64_t));
     const std::lock_guard lock(mutex_);
     auto& [allocation, flag] = flags_[address];
-    if (allocation.lock() != word.allocation) allocation = word.allocation, flag = std::make_shared<Flag>();
+    if (allocation.lock() != word.allocation) {
+      allocation = word.allocation;
+      flag = std::make_shared<Flag>();
+    }
     return flag;
   }
 
@@ -152,7 +156,8 @@ SIM_EXPORT aclError aclrtValueWrite(void* address, uint64_t value, uint32_t, acl
   return entry(__func__, [&] {
     SIM_CHECK(value <= 1, ACL_ERROR_INTERNAL_ERROR, note_gap("a value other than 0 or 1 is not simulated"));
     perform(*stream_for_work(stream), [value, flag = global<Words>().flag_at(address)](Stream& on) {
-      value ? flag->raise_on(on) : flag->lower_on(on);
+      if (value) return flag->raise_on(on);
+      flag->lower_on(on);
     });
   });
 }
@@ -174,7 +179,6 @@ aclError aclrtQueryEventStatus(aclrtEvent handle, aclrtEventRecordedStatus* stat
   });
 }
 
-// The query of a caching allocator. In checked mode it orders only the reuse of one block, which may be empty.
 SIM_EXPORT aclError npusimQueryEventForBlock(aclrtEvent handle, aclrtEventRecordedStatus* status, const void* block,
                                              size_t size) {
   return entry(__func__, [&] {

@@ -1,6 +1,6 @@
 // Streams that wait for a record which nobody has submitted yet: see Note [Held streams].
+#include "sim/base/findings.h"
 #include "sim/base/host.h"
-#include "sim/runtime/device.h"
 #include "sim/runtime/stream.h"
 
 namespace npusim {
@@ -13,6 +13,7 @@ struct Holds {
   std::condition_variable released;
   std::vector<std::shared_ptr<Stream>> streams;  // oldest first
   std::atomic<bool> any{false};
+  std::atomic<std::chrono::seconds> patience{120s};
 };
 
 // One graph may be held whole, so this is far above the limit of a queue.
@@ -24,11 +25,15 @@ constexpr auto kLongestPause = 500ms;
 // A thread that waits cannot record. Another might, but not for ever.
 bool is_hopeless(std::chrono::steady_clock::duration waited) {
   if (waited < 2s) return false;
-  return waited > (config().checked ? 10s : 120s) ||
-         (has_python_frames() && call_python("_hooks", "other_threads").empty());
+  if (waited > global<Holds>().patience.load()) return true;
+  return has_python_frames() && !call_back(ACL_ERROR_INTERNAL_ERROR, &npusimCallbacks::has_other_threads);
 }
 
 }  // namespace
+
+void Stream::set_patience(std::chrono::seconds patience) {
+  global<Holds>().patience = patience;
+}
 
 void Stream::hold(Work::Ptr work) {
   auto& holds = global<Holds>();
@@ -39,7 +44,7 @@ void Stream::hold(Work::Ptr work) {
   const bool is_full = held_.size() >= kMostHeld;
   release_ready();
   lock.unlock();
-  if (is_full) await_release();
+  if (is_full && !Overfilling::is_allowed()) await_release();
 }
 
 void Stream::release_held() {
@@ -51,6 +56,7 @@ void Stream::release_held() {
 
 void Stream::release_ready() {
   auto& holds = global<Holds>();
+  const Overfilling under_lock;
   for (bool has_moved = true; std::exchange(has_moved, false);) {
     for (const auto& stream : holds.streams) {
       for (auto& held = stream->held_; !held.empty() && held.front()->is_ready(); held.pop_front()) {
@@ -58,12 +64,15 @@ void Stream::release_ready() {
         try {
           stream->admit(std::move(held.front()));
         } catch (...) {
-          stream->inherit(std::make_shared<Failure>(current_error(ACL_ERROR_RT_AICORE_EXCEPTION)));
+          const auto failure = std::make_shared<Failure>(current_error(ACL_ERROR_RT_AICORE_EXCEPTION));
+          stream->inherit(failure);
+          if (stream->failure() == failure) expect_report(failure);
         }
       }
     }
   }
-  std::erase_if(holds.streams, [](const auto& stream) { return !(stream->is_held_ = !stream->held_.empty()); });
+  for (const auto& stream : holds.streams) stream->is_held_ = !stream->held_.empty();
+  std::erase_if(holds.streams, [](const auto& stream) { return !stream->is_held_; });
   holds.any = !holds.streams.empty();
   holds.released.notify_all();
 }
@@ -72,12 +81,13 @@ void Stream::release_ready() {
 void Stream::abandon_waits() {
   auto& holds = global<Holds>();
   const Work& stuck = *holds.streams.front()->held_.front();
-  const auto failure = std::make_shared<Failure>(Error(
-      ACL_ERROR_RT_AICORE_EXCEPTION,
-      format_report("deadlock: a stream waits for an external event that nothing can still record",
-                    {stuck.name() + stuck.site(), "the host waits for it" + user_site()},
-                    "record the event once for each replay, and let a replay finish before the next record: a record "
-                    "is lost if an earlier replay resets the event after it.")));
+  const auto failure = std::make_shared<Failure>(fatal_bug(
+      {.kind = "deadlock",
+       .summary = "a stream waits for an external event that nothing can still record",
+       .details = {stuck.name() + stuck.place().site(), "the host waits for it" + user_site()},
+       .fix = "record the event once for each replay, and let a replay finish before the next record: a record is lost "
+              "if an earlier replay resets the event after it.",
+       .place = stuck.place()}));
   inherit(failure);
   while (is_held_) {
     holds.streams.front()->inherit(failure);

@@ -11,6 +11,7 @@ class HostFunction final : public Work {
  public:
   HostFunction(void (*function)(void*), void* data) : function_(function), data_(data) {}
 
+  Kind kind() const override { return Kind::kHostFunction; }
   std::string name() const override { return "a host function"; }
   Mark* marks() const override { return &before_; }
   bool may_block() const override { return true; }

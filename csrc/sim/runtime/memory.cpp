@@ -49,6 +49,13 @@ struct Memory {
 std::atomic<uintptr_t> g_first_address{0};
 std::atomic<uintptr_t> g_end_address{0};
 std::atomic<uint64_t> g_frees_of_held_memory{0};
+std::atomic<bool> g_uses_huge_pages{true};
+
+struct Mapped {
+  std::atomic<size_t> bytes{0};
+  size_t threshold = 0;
+  std::atomic<void (*)()> action{nullptr};
+} g_mapped;
 
 constexpr size_t round_up(size_t size, size_t unit) {
   return (size + unit - 1) / unit * unit;
@@ -58,14 +65,15 @@ constexpr size_t round_up(size_t size, size_t unit) {
 [[noreturn]] void throw_invalid_access(const std::string& what, std::string_view fix, const void* stale = nullptr) {
   std::vector<std::string> details;
   notify(&Observer::explain_invalid_access, stale, details);
-  throw Error(ACL_ERROR_RT_PARAM_INVALID, format_report("invalid access: " + what, details, fix));
+  throw fatal_bug(
+      {.kind = "invalid access", .summary = what, .details = details, .fix = std::string(fix), .place = user_place()},
+      ACL_ERROR_RT_PARAM_INVALID);
 }
 
 char* map_bytes(size_t size) {
   void* bytes = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   SIM_CHECK(bytes != MAP_FAILED, ACL_ERROR_RT_MEMORY_ALLOCATION, "the host cannot map ", size, " bytes");
-  // A dry run touches a few bytes here and there.
-  if (size >= kHugePageBytes && !config().dry) madvise(bytes, size, MADV_HUGEPAGE);
+  if (size >= kHugePageBytes && g_uses_huge_pages) madvise(bytes, size, MADV_HUGEPAGE);
   return static_cast<char*>(bytes);
 }
 
@@ -134,7 +142,7 @@ void release(Allocations& allocations, void* pointer) {
   notify(&Observer::freed, *node.mapped());
 }
 
-void expect_mapped(uintptr_t address, size_t size) {
+std::optional<uintptr_t> first_unmapped(uintptr_t address, size_t size) {
   const auto& mappings = global<Memory>().mappings;
   auto piece = mappings.upper_bound(address);
   uintptr_t reached = address;
@@ -143,8 +151,13 @@ void expect_mapped(uintptr_t address, size_t size) {
       reached = std::max(reached, piece->first + piece->second.size);
     }
   }
-  if (reached >= address + size) return;
-  throw_invalid_access(c10::str(reinterpret_cast<void*>(reached), " is reserved, but nothing is mapped there"),
+  return reached < address + size ? std::optional(reached) : std::nullopt;
+}
+
+void expect_mapped(uintptr_t address, size_t size) {
+  const auto hole = first_unmapped(address, size);
+  if (!hole) return;
+  throw_invalid_access(c10::str(reinterpret_cast<void*>(*hole), " is reserved, but nothing is mapped there"),
                        "keep the tensor alive for as long as its data_ptr() is used.");
 }
 
@@ -188,10 +201,14 @@ Allocation::Allocation(int device, size_t size, Kind kind, char* borrowed)
       mapping(kind == Kind::kBorrowed ? nullptr : map_bytes(size)),
       bytes(mapping ? mapping : borrowed) {
   if (device == kHost) address = reinterpret_cast<uintptr_t>(bytes);
+  if (!mapping || (g_mapped.bytes += size) < g_mapped.threshold) return;
+  if (const auto action = g_mapped.action.exchange(nullptr)) action();
 }
 
 Allocation::~Allocation() {
-  if (mapping) munmap(mapping, size);
+  if (!mapping) return;
+  munmap(mapping, size);
+  g_mapped.bytes -= size;
 }
 
 void reserve_device_addresses(const Config& config) {
@@ -206,6 +223,19 @@ void reserve_device_addresses(const Config& config) {
     return;
   }
   throw Error(ACL_ERROR_BAD_ALLOC, "the host has no address space to spare for device addresses; see ulimit -v");
+}
+
+void use_small_pages() {
+  g_uses_huge_pages = false;
+}
+
+size_t mapped_bytes() {
+  return g_mapped.bytes.load(std::memory_order_relaxed);
+}
+
+void when_mapped(size_t bytes, void (*action)()) {
+  g_mapped.threshold = bytes;
+  g_mapped.action = action;
 }
 
 uint64_t frees_of_held_memory() {
@@ -237,6 +267,21 @@ Span host_span(const void* pointer, size_t size) {
   }
   Span span = find(global<Memory>().pinned, pointer, size);
   return span.allocation ? span : Span{nullptr, static_cast<char*>(const_cast<void*>(pointer)), size};
+}
+
+Span find_reachable(const void* pointer, size_t size, int device) {
+  const auto address = reinterpret_cast<uintptr_t>(pointer);
+  auto& memory = global<Memory>();
+  const std::lock_guard lock(memory.mutex);
+  const Allocations& allocations = is_device_address(pointer) ? memory.device : memory.pinned;
+  const auto above = allocations.upper_bound(address);
+  if (above == allocations.begin()) return {};
+  const auto& allocation = std::prev(above)->second;
+  const size_t offset = address - allocation->address;
+  if (offset >= allocation->size || size > allocation->size - offset) return {};
+  if (allocation->kind == Allocation::Kind::kReserved && first_unmapped(address, size)) return {};
+  if (allocation->device != kHost && !can_access(device, allocation->device)) return {};
+  return {allocation, allocation->bytes + offset, size};
 }
 
 std::shared_ptr<Allocation> find_pinned(const void* pointer) {

@@ -49,6 +49,15 @@ struct Span {
 
 void reserve_device_addresses(const Config& config);
 
+// For a run that touches a few bytes here and there.
+void use_small_pages();
+
+// The bytes of all allocations, touched or not.
+size_t mapped_bytes();
+
+// Calls `action` once, when those first reach `bytes`.
+void when_mapped(size_t bytes, void (*action)());
+
 // How many allocations were freed while something still held them.
 uint64_t frees_of_held_memory();
 
@@ -57,6 +66,9 @@ bool is_device_address(const void* pointer);
 // Each throws unless [pointer, pointer + size) is memory of its kind, within one live allocation.
 Span device_span(const void* pointer, size_t size);
 Span host_span(const void* pointer, size_t size);
+
+// Device or pinned memory that work on `device` may touch. If there is no such, it is empty, and nothing is reported.
+Span find_reachable(const void* pointer, size_t size, int device);
 
 // The pinned allocation on one of whose pages the pointer is, or null.
 std::shared_ptr<Allocation> find_pinned(const void* pointer);

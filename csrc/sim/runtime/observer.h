@@ -1,5 +1,5 @@
 // Note [Observers]
-// Checked mode, fault injection and the dry run watch the runtime through this interface, and the runtime knows none of
+// The modes, fault injection and the guards watch the runtime through this interface, and the runtime knows none of
 // them. With no observer, each notification costs one load.
 #pragma once
 
@@ -19,8 +19,9 @@ class Stream;
 class Work;
 struct Allocation;
 struct Span;
+struct Touch;
 
-// What checked mode keeps on a stream, an allocation or a mark. Nothing else looks inside.
+// What an observer keeps on one of the runtime's objects. Nothing else looks inside.
 using Note = std::shared_ptr<void>;
 
 // A point in a stream's work, such as the one at which an event was recorded.
@@ -60,7 +61,16 @@ class Observer {
   virtual void block_freed(const BlockEvent&) {}
 
   // The work goes into a graph, which keeps the note with it.
-  virtual void recording(const Work&, Note&) {}
+  virtual Note recording(const Work&) { return nullptr; }
+
+  // Before a capture begins or ends and before a replay, and then after a replay has been submitted. No lock is held,
+  // and these may throw.
+  virtual void using_graph() {}
+  virtual void replay_submitted() {}
+
+  // See Note [What a kernel touches]. `used` is null if the kernel has not said. This may throw, to fail the kernel.
+  virtual bool wants_kernel_accesses() const { return false; }
+  virtual void kernel_ended(const Work&, Stream&, const std::vector<Touch>* /*used*/) {}
 
   virtual void created(Stream&) {}
   virtual void marked(Mark&, Stream&) {}
@@ -72,7 +82,7 @@ class Observer {
 };
 
 namespace detail {
-inline std::array<Observer*, 8> g_observers;
+inline std::array<Observer*, 12> g_observers;
 inline std::atomic<size_t> g_observer_count{0};
 }  // namespace detail
 

@@ -9,6 +9,7 @@ class RecordEvent final : public Work {
  public:
   RecordEvent(RecordPtr record, std::shared_ptr<Flag> flag) : record_(std::move(record)), flag_(std::move(flag)) {}
 
+  Kind kind() const override { return Kind::kEvent; }
   std::string name() const override { return "aclrtRecordEvent"; }
   Mark* marks() const override { return &record_->mark; }
   void run(Stream* stream) override { record_->arrive(*stream); }
@@ -27,6 +28,7 @@ class WaitEvent : public Work {
  public:
   explicit WaitEvent(RecordPtr record) : record_(std::move(record)) {}
 
+  Kind kind() const override { return Kind::kEvent; }
   std::string name() const override { return "aclrtStreamWaitEvent"; }
   bool is_ready() override { return record_->is_admitted; }
   const Mark* awaits() const override { return &record_->mark; }
@@ -39,21 +41,24 @@ class WaitEvent : public Work {
 
 class WaitFlag final : public WaitEvent {
  public:
-  WaitFlag(std::shared_ptr<Flag> flag, std::string site)
-      : WaitEvent(nullptr), flag_(std::move(flag)), site_(std::move(site)) {}
+  WaitFlag(std::shared_ptr<Flag> flag, std::string origin)
+      : WaitEvent(nullptr), flag_(std::move(flag)), origin_(std::move(origin)) {}
 
-  std::string site() const override { return site_; }
+  std::string name() const override { return WaitEvent::name() + origin_; }
+  Place place() const override { return place_; }
   bool is_ready() override { return (record_ = flag_->record()) != nullptr; }
 
  private:
   const std::shared_ptr<Flag> flag_;
-  const std::string site_;
+  const std::string origin_;
+  const Place place_ = user_place();
 };
 
 class LowerFlag final : public Work {
  public:
   explicit LowerFlag(std::shared_ptr<Flag> flag) : flag_(std::move(flag)) {}
 
+  Kind kind() const override { return Kind::kEvent; }
   std::string name() const override { return "aclrtResetEvent"; }
   void admitted() override { flag_->set(nullptr); }
   void run(Stream*) override {}
@@ -86,7 +91,7 @@ Record::Arrival Record::wait() {
   std::optional<GilLent> gil;
   if (!complete()) gil.emplace();
   std::unique_lock lock(mutex_);
-  arrived_.wait(lock, [&] { return arrival_.has_value(); });
+  if (!arrival_) wait_unless_interrupted(arrived_, lock, [&] { return arrival_.has_value(); });
   return *arrival_;
 }
 
@@ -113,7 +118,7 @@ void Flag::lower_on(Stream& stream) {
 }
 
 void Flag::wait_on(Stream& stream, const std::string& origin) {
-  stream.submit(make_work<WaitFlag>(shared_from_this(), origin + user_site()));
+  stream.submit(make_work<WaitFlag>(shared_from_this(), origin));
 }
 
 RecordPtr Flag::record() const {

@@ -1,10 +1,13 @@
 #include "sim/runtime/stream.h"
 
+#include <sys/prctl.h>
+
 #include <array>
 #include <thread>
 
 #include "sim/base/handles.h"
 #include "sim/base/host.h"
+#include "sim/base/journal.h"
 #include "sim/runtime/device.h"
 
 namespace npusim {
@@ -18,6 +21,8 @@ constexpr size_t kQueueLimit = 8192;
 
 constexpr auto kInterruptPeriod = std::chrono::milliseconds(100);
 std::atomic<bool (*)()> g_interrupted{nullptr};
+
+thread_local int t_overfilling = 0;
 
 struct Streams {
   HandleTable<std::shared_ptr<Stream>, HandleKind::kStream> table;
@@ -53,7 +58,8 @@ std::vector<Observer::Around> ask_observers(Work& work, Stream* stream) {
 }
 
 void nest(std::span<const Observer::Around> hooks, Observer::Run innermost) {
-  hooks.empty() ? innermost() : hooks[0]([&] { nest(hooks.subspan(1), innermost); });
+  if (hooks.empty()) return innermost();
+  hooks[0]([&] { nest(hooks.subspan(1), innermost); });
 }
 
 void run_within(std::span<const Observer::Around> hooks, Work& work, Stream* stream) {
@@ -61,7 +67,10 @@ void run_within(std::span<const Observer::Around> hooks, Work& work, Stream* str
     return work.run(stream);
   bool has_started = false;
   try {
-    nest(hooks, [&] { has_started = true, work.run(stream); });
+    nest(hooks, [&] {
+      has_started = true;
+      work.run(stream);
+    });
   } catch (const LateError&) {
     throw;
   } catch (...) {
@@ -76,8 +85,25 @@ void run_on_host(Work&& work) {
   run_within(ask_observers(work, nullptr), work, nullptr);
 }
 
-void report_once(const std::shared_ptr<Failure>& failure) {
-  if (failure && !failure->reported.exchange(true)) throw failure->error;
+void wait_unless_interrupted(std::condition_variable& changed, std::unique_lock<std::mutex>& lock,
+                             c10::function_ref<bool()> is_done) {
+  while (!changed.wait_for(lock, kInterruptPeriod, is_done)) {
+    lock.unlock();
+    expect_no_interrupt();
+    lock.lock();
+  }
+}
+
+Overfilling::Overfilling() {
+  ++t_overfilling;
+}
+
+Overfilling::~Overfilling() {
+  --t_overfilling;
+}
+
+bool Overfilling::is_allowed() {
+  return t_overfilling > 0;
 }
 
 void Stream::submit(Work::Ptr work) {
@@ -89,7 +115,9 @@ void Stream::submit(Work::Ptr work) {
 
 void Stream::divert(Work::Ptr work) {
   if (const auto taker = recorder()) work = taker->take(*this, std::move(work));
-  if (work) is_held_ || !work->is_ready() ? hold(std::move(work)) : admit(std::move(work));
+  if (!work) return;
+  if (is_held_ || !work->is_ready()) return hold(std::move(work));
+  admit(std::move(work));
 }
 
 void Stream::set_recorder(std::shared_ptr<Recorder> recorder) {
@@ -112,31 +140,51 @@ void Stream::expect_no_capture() const {
       "item(), cpu(), a branch on a tensor's value, a blocking copy, and an op whose shape depends on data all wait");
 }
 
+// An allocator records events under its own lock, and in destructors. So work that touches no memory has more room,
+// and an operator is what waits.
 void Stream::admit(Work::Ptr work) {
   if (pending_.load(std::memory_order_relaxed) >= kQueueLimit) [[unlikely]]
-    wait_for_room(*work);
+    wait_for_room(work->touches().empty() ? 4 * kQueueLimit : kQueueLimit);
   Hooks hooks = ask_observers(*work, this);
 
   const std::lock_guard lock(mutex_);
   work->admitted();
-  if (pending_ == 0 && !work->may_block()) [[likely]] {
-    try {
-      return run_within(hooks, *work, this);
-    } catch (const LateError& error) {
-      return inherit(std::make_shared<Failure>(error));
-    }
+  if (pending_ != 0 || work->may_block()) [[unlikely]]
+    return enqueue(std::move(work), std::move(hooks));
+  try {
+    run_within(hooks, *work, this);
+  } catch (const LateError& error) {
+    fail_later(error, *work, work->place());
+  } catch (...) {
+    if (!is_task_queue_thread()) throw;
+    fail_later(current_error(ACL_ERROR_RT_AICORE_EXCEPTION), *work, work->place());
   }
+}
+
+void Stream::enqueue(Work::Ptr work, Hooks hooks) {
   if (!serving_) std::thread([self = shared_from_this()] { self->serve(); }).detach();
   serving_ = true;
-  queue_.push_back({std::move(work), std::move(hooks)});
+  auto place = journal::is_open() ? std::make_unique<Place>(work->place()) : nullptr;
+  queue_.push_back({std::move(work), std::move(hooks), std::move(place)});
   ++pending_;
   changed_.notify_all();
 }
 
-// An allocator records events under its own lock, and in destructors. So work that touches no memory has more room,
-// and an operator is what waits.
-void Stream::wait_for_room(const Work& work) {
-  const size_t limit = work.touches().empty() ? 4 * kQueueLimit : kQueueLimit;
+void Stream::fail_later(const Error& error, const Work& work, Place place) {
+  const auto fresh = std::make_shared<Failure>(error);
+  fresh->subject = work.subject().name();
+  fresh->place = std::move(place);
+  fresh->recurs = work.kind() == Work::Kind::kCollective;
+  inherit(fresh);
+  if (failure() == fresh) expect_report(fresh);
+}
+
+void Stream::make_room() {
+  if (pending_ >= kQueueLimit) wait_for_room(kQueueLimit);
+}
+
+void Stream::wait_for_room(size_t limit) {
+  if (Overfilling::is_allowed()) return;
   const GilLent gil;
   std::unique_lock lock(mutex_);
   while (!changed_.wait_for(lock, kInterruptPeriod, [&] { return pending_ < limit; })) {
@@ -149,6 +197,7 @@ void Stream::wait_for_room(const Work& work) {
 }
 
 void Stream::serve() {
+  prctl(PR_SET_NAME, "npusim_stream");
   std::unique_lock lock(mutex_);
   while (changed_.wait_for(lock, kThreadLinger, [&] { return !queue_.empty(); })) {
     Queued next = std::move(queue_.front());
@@ -157,7 +206,7 @@ void Stream::serve() {
     try {
       run_within(next.hooks, *next.work, this);
     } catch (...) {
-      inherit(std::make_shared<Failure>(current_error(ACL_ERROR_RT_AICORE_EXCEPTION)));
+      fail_later(current_error(ACL_ERROR_RT_AICORE_EXCEPTION), *next.work, next.place ? *next.place : Place());
     }
     next = {};
     lock.lock();
@@ -193,7 +242,7 @@ bool Stream::drain(int milliseconds) {
   std::unique_lock lock(mutex_);
   const auto done = [this, last = finished_ + pending_] { return finished_ >= last; };
   if (milliseconds < 0) {
-    changed_.wait(lock, done);
+    if (!done()) wait_unless_interrupted(changed_, lock, done);
   } else if (!changed_.wait_for(lock, std::chrono::milliseconds(milliseconds), done)) {
     return false;
   }
@@ -214,7 +263,8 @@ std::shared_ptr<Stream> find_stream(aclrtStream handle) {
   if (!handle) {
     std::lock_guard lock(streams.defaults_mutex);
     aclrtStream& default_stream = streams.defaults[current_device()];
-    handle = default_stream ? default_stream : default_stream = create_stream();
+    if (!default_stream) default_stream = create_stream();
+    handle = default_stream;
   }
   std::shared_ptr<Stream> stream;
   streams.table.visit(handle, [&](auto& slot) { stream = slot; });
@@ -313,7 +363,6 @@ SIM_EXPORT aclError aclrtSetStreamAttribute(aclrtStream stream, int /*attribute*
   return entry(__func__, [&] { find_stream(stream); });
 }
 
-// A launch that waits for room in a queue calls this now and then, with no lock held, and fails if it returns true.
 SIM_EXPORT void npusimSetInterruptCheck(bool (*interrupted)()) {
   g_interrupted = interrupted;
 }

@@ -3,7 +3,8 @@
 // wait for an unfinished event, starts a queue and a thread, and later work lines up behind it until the queue drains.
 //
 // Note [A failure is reported once]
-// Work that fails on the caller's thread fails that call. Any other failure waits for a synchronisation.
+// Work that fails on the caller's thread fails that call. Any other failure waits for a synchronisation, and is a bug
+// if the program ends without one.
 //
 // Note [Held streams]
 // A wait for an external event may be submitted before the event's record. That stream then holds the wait, and all
@@ -16,23 +17,20 @@
 #include <mutex>
 
 #include "sim/base/entry.h"
+#include "sim/runtime/failure.h"
 #include "sim/runtime/recorder.h"
 
 namespace npusim {
 
-// Work that failed. It follows events to the streams that wait on them, so whoever first synchronises with anything
-// that depended on the work learns of it, and only they.
-struct Failure {
-  explicit Failure(Error error) : error(std::move(error)) {}
-  Error error;
-  std::atomic<bool> reported{false};
-};
+// For a thread that submits under a lock. While this lives, a full queue takes its work and does not make it wait,
+// since that wait calls into Python.
+class Overfilling {
+ public:
+  Overfilling();
+  Overfilling(const Overfilling&) = delete;
+  ~Overfilling();
 
-void report_once(const std::shared_ptr<Failure>& failure);
-
-// An observer throws this for a failure that must wait for a synchronisation, wherever the work runs.
-struct LateError : Error {
-  using Error::Error;
+  static bool is_allowed();
 };
 
 class Stream : public std::enable_shared_from_this<Stream> {
@@ -43,6 +41,9 @@ class Stream : public std::enable_shared_from_this<Stream> {
 
   // The one way in. It waits while the queue is full.
   void submit(Work::Ptr work);
+
+  // Waits as submit() would, before a thread takes a lock under which it submits.
+  void make_room();
 
   // The point that the work submitted so far has reached.
   Mark mark();
@@ -62,6 +63,9 @@ class Stream : public std::enable_shared_from_this<Stream> {
   // Lets held work go on, on every stream, as far as it now can.
   static void release_held();
 
+  // How long the host waits for a record while there is another thread that might still submit it.
+  static void set_patience(std::chrono::seconds patience);
+
   // Waits until the stream holds nothing, as drain() does. If nothing is left that could release it, the work fails.
   bool await_release(int milliseconds = -1);
 
@@ -79,6 +83,7 @@ class Stream : public std::enable_shared_from_this<Stream> {
   struct Queued {
     Work::Ptr work;
     Hooks hooks;
+    std::unique_ptr<Place> place;  // if there is a run to tell of a failure
   };
 
   void admit(Work::Ptr work);
@@ -86,7 +91,9 @@ class Stream : public std::enable_shared_from_this<Stream> {
   void hold(Work::Ptr work);
   static void release_ready();
   void abandon_waits();
-  void wait_for_room(const Work& work);
+  void wait_for_room(size_t limit);
+  void enqueue(Work::Ptr work, Hooks hooks);
+  void fail_later(const Error& error, const Work& work, Place place);
   void serve();
 
   const int device_;
@@ -106,6 +113,10 @@ class Stream : public std::enable_shared_from_this<Stream> {
   std::deque<Work::Ptr> held_;
   std::chrono::steady_clock::time_point first_awaited_, last_awaited_;
 };
+
+// For a wait with no limit.
+void wait_unless_interrupted(std::condition_variable& changed, std::unique_lock<std::mutex>& lock,
+                             c10::function_ref<bool()> is_done);
 
 // For the calls that take no stream.
 void run_on_host(Work&& work);

@@ -1,11 +1,14 @@
 #include "sim/runtime/work.h"
 
-#include "sim/base/host.h"
-
 namespace npusim {
 
-std::string Work::site() const {
-  return user_site();
+Place Work::place() const {
+  return user_place();
+}
+
+Note Recording::note_of(const Observer& observer) const {
+  const auto found = notes.find(&observer);
+  return found == notes.end() ? nullptr : found->second;
 }
 
 }  // namespace npusim

@@ -1,7 +1,10 @@
 // Everything that a device does is a Work: an operator, a copy, a fill, an event's record or wait, a collective.
 #pragma once
 
+#include <map>
+
 #include "sim/base/error.h"
+#include "sim/base/place.h"
 #include "sim/runtime/memory.h"
 
 namespace at {
@@ -27,6 +30,15 @@ struct Touch {
   const at::Tensor* view = nullptr;  // which of the span's bytes, if not all
 };
 
+// How work went into a graph.
+struct Recording {
+  Place place;
+  std::map<const Observer*, Note> notes = {};
+
+  // Null if the observer made none, or was not there yet.
+  Note note_of(const Observer& observer) const;
+};
+
 // Work holds all that it needs, and running does not use it up.
 class Work {
  public:
@@ -36,20 +48,48 @@ class Work {
   using Ptr = std::unique_ptr<Work, Release>;
   using Touches = std::vector<Touch>;
 
+  enum class Kind : uint8_t {
+    kOperator,      // a Call
+    kKernel,        // the program's own code: see Note [What a kernel touches]
+    kCopy,          // a Copy
+    kFill,          // a Fill
+    kCollective,    // an hccl::Exchange
+    kHostFunction,  // the client's, which a stream calls
+    kEvent,         // a record, a wait or a reset
+    kBookkeeping,   // nothing that a card would see
+  };
+
   virtual ~Work() = default;
+
+  // A replay has the kind of what it replays.
+  virtual Kind kind() const = 0;
+
+  // The subject, if it is of the kind that has this class, or else null.
+  template <class Class>
+  Class* as() {
+    return kind() == Class::kKind ? static_cast<Class*>(&subject()) : nullptr;
+  }
+
+  template <class Class>
+  const Class* as() const {
+    return const_cast<Work*>(this)->as<Class>();
+  }
 
   // As reports name it.
   virtual std::string name() const = 0;
 
-  // Where the user asked for it, as user_site() says.
-  virtual std::string site() const;
+  // Where the user asked for it. Ask while it is being submitted.
+  virtual Place place() const;
 
-  // Itself, or the recorded work that it replays. Ask this what kind of work it is.
+  // Itself, or the recorded work that it replays.
   virtual Work& subject() { return *this; }
   const Work& subject() const { return const_cast<Work*>(this)->subject(); }
 
-  // For a replay, what observers noted when the work was recorded.
-  virtual const Note* recording_note() const { return nullptr; }
+  // Null unless it is a replay.
+  virtual const Recording* recording() const { return nullptr; }
+
+  // Whether running it may do nothing, as in a branch of a graph.
+  virtual bool is_conditional() const { return false; }
 
   virtual Touches touches() const { return {}; }
 
@@ -76,9 +116,9 @@ class Work {
   virtual void release() { delete this; }
 };
 
-template <class Kind, class... Arguments>
+template <class Class, class... Arguments>
 Work::Ptr make_work(Arguments&&... arguments) {
-  return Work::Ptr(new Kind(std::forward<Arguments>(arguments)...));
+  return Work::Ptr(new Class(std::forward<Arguments>(arguments)...));
 }
 
 }  // namespace npusim

@@ -6,33 +6,26 @@
 // once it is back in Python. A kernel that was queued, or is replayed from a graph, runs on the stream's thread.
 //
 // Note [What a kernel touches]
-// Only running a kernel shows which bytes it uses. So in checked mode a second piece of work follows it, and tells the
-// observers. If that one is submitted before the kernel has run, it can only name the whole of each argument.
+// Only running a kernel shows which bytes it uses. So its touches are the whole of each argument, which is the most
+// that it should use, and observers are told of the rest when it has ended. For a kernel that does not block, that is
+// after its submission is over, and they are told even if it did not get its turn.
 #include <ATen/ops/from_blob.h>
 #include <c10/util/ScopeExit.h>
 
-#include <shared_mutex>
-
 #include "sim/aclnn/plain_aten.h"
+#include "sim/base/findings.h"
 #include "sim/base/host.h"
 #include "sim/chips/refusals.h"
-#include "sim/runtime/device.h"
 #include "sim/runtime/stream.h"
 
 namespace npusim::triton {
 namespace {
 
-// `count` runs of `size` bytes, `stride` apart. The simulator fills in where the host finds the first.
-struct Range {
-  int64_t address, size, count, stride, access, host_address;
-};
-
-// Runs the launch with this number. Returns 0, or writes what went wrong.
-using Runner = int (*)(int64_t launch, char* message, size_t capacity);
+using Range = npusimRange;
 
 struct Interpreter {
-  std::shared_mutex running;
-  Runner runner = nullptr;
+  std::atomic<int> running{0};  // on the streams' threads
+  std::atomic<bool> has_stopped{false};
   std::mutex retired_mutex;
   std::vector<int64_t> retired;
 };
@@ -47,7 +40,10 @@ Span reach(int64_t address, int64_t size, int device) {
 class Ranges {
  public:
   void add(Range& range, int device) {
-    Span span = reach(range.address, range.size + (range.count - 1) * range.stride, device);
+    add(range, reach(range.address, range.size + (range.count - 1) * range.stride, device));
+  }
+
+  void add(Range& range, Span span) {
     range.host_address = reinterpret_cast<int64_t>(span.bytes);
     at::Tensor view;
     if (range.count > 1) {
@@ -83,15 +79,16 @@ struct Launch {
   }
 
   std::string name;
+  Place place;
   int64_t number = 0;  // unless Python has no more need of it
   Ranges arguments;
 };
 
-// The kernel that this thread is launching or running, or has just run.
+// The kernel that this thread is launching or running.
 struct Current {
   std::shared_ptr<Launch> launch;
   std::shared_ptr<Stream> stream;
-  bool is_launching = false;
+  bool is_launching = false;  // on a stream that was idle
   bool has_turn = false;
   Ranges held;  // memory that it reached through no argument
   std::optional<Ranges> accessed;
@@ -103,8 +100,10 @@ class Kernel final : public Work {
  public:
   explicit Kernel(std::shared_ptr<Launch> launch) : launch_(std::move(launch)) {}
 
+  Kind kind() const override { return Kind::kKernel; }
   std::string name() const override { return launch_->name; }
-  Touches touches() const override { return config().checked ? Touches() : launch_->arguments.touches(); }
+  Place place() const override { return launch_->place; }
+  Touches touches() const override { return launch_->arguments.touches(); }
   bool may_block() const override { return !is_being_launched(); }
 
   void run(Stream* stream) override {
@@ -115,65 +114,59 @@ class Kernel final : public Work {
     t_current = {};
     t_current.launch = launch_;
     t_current.stream = stream->shared_from_this();
-    char message[4096] = "Python has ended";
-    auto& interpreter = global<Interpreter>();
-    const std::shared_lock lock(interpreter.running);
-    const bool failed = !interpreter.runner || interpreter.runner(launch_->number, message, sizeof(message));
-    if (!config().checked) t_current = {};
-    SIM_CHECK(!failed, ACL_ERROR_RT_AICORE_EXCEPTION, launch_->name, " failed: ", message);
+    const std::optional<Error> failure = interpret();
+    try {
+      end();
+    } catch (const Error&) {
+      if (!failure) throw;
+    }
+    if (failure) fail(*failure);
+  }
+
+  void fail(const Error& error) override { throw Error(error.status, c10::str(name(), " failed: ", error.what())); }
+
+  // Tells the observers, and forgets this thread's kernel.
+  void end() const {
+    const Current ended = std::exchange(t_current, {});
+    const Touches used = ended.accessed ? ended.accessed->touches() : Touches();
+    notify(&Observer::kernel_ended, *this, *ended.stream, ended.accessed ? &used : nullptr);
   }
 
  private:
   bool is_being_launched() const { return t_current.is_launching && t_current.launch == launch_; }
 
-  const std::shared_ptr<Launch> launch_;
-};
-
-class Accesses final : public Work {
- public:
-  explicit Accesses(std::shared_ptr<Launch> launch) : launch_(std::move(launch)) {}
-
-  std::string name() const override { return launch_->name; }
-
-  Touches touches() const override {
-    const bool has_run = t_current.launch == launch_ && t_current.accessed;
-    return has_run ? t_current.accessed->touches() : launch_->arguments.touches();
+  // A kernel that Python's exit leaves out, or cuts short, has not failed.
+  std::optional<Error> interpret() const {
+    auto& interpreter = global<Interpreter>();
+    ++interpreter.running;
+    const auto leave = c10::make_scope_exit([&] { --interpreter.running; });
+    try {
+      if (!interpreter.has_stopped)
+        call_back(ACL_ERROR_RT_AICORE_EXCEPTION, &npusimCallbacks::run_kernel, launch_->number);
+    } catch (const std::exception&) {
+      if (!interpreter.has_stopped) return current_error(ACL_ERROR_RT_AICORE_EXCEPTION);
+    }
+    return std::nullopt;
   }
 
-  void run(Stream*) override { t_current = {}; }
-
- private:
   const std::shared_ptr<Launch> launch_;
 };
 
-void end_launch() {
-  const auto forget = c10::make_scope_exit([] { t_current = {}; });
-  const auto stream = t_current.stream;
-  if (stream && config().checked) stream->submit(make_work<Accesses>(t_current.launch));
-}
-
-int running_device() {
+Current& running() {
   SIM_CHECK(t_current.stream, ACL_ERROR_INVALID_PARAM, "no kernel is running on this thread");
-  return t_current.stream->device();
+  return t_current;
 }
 
 }  // namespace
 
-// With null, it waits for the kernels that are running, and fails later ones.
-SIM_EXPORT void npusimSetKernelRunner(Runner runner) {
-  expect_python_on_streams();
-  auto& interpreter = global<Interpreter>();
-  const std::unique_lock lock(interpreter.running);
-  interpreter.runner = runner;
-}
-
-// If `has_turn` comes back true, the caller runs the kernel now, and then calls npusimEndKernel.
 SIM_EXPORT aclError npusimLaunchKernel(const char* name, int64_t number, Range* arguments, size_t count,
                                        aclrtStream handle, bool* has_turn) {
   return entry(__func__, [&] {
     if (trace::enabled()) trace::field("kernel", json::quote(name));
+    expect_python_on_streams();
     const auto launch = std::make_shared<Launch>();
     launch->name = c10::str("the Triton kernel ", name);
+    launch->place = user_place();
     launch->number = number;
     const auto stream = find_stream(handle);
     notify(&Observer::using_device, stream->device());
@@ -182,22 +175,21 @@ SIM_EXPORT aclError npusimLaunchKernel(const char* name, int64_t number, Range* 
     t_current = {};
     t_current.launch = launch;
     t_current.stream = stream;
-    t_current.is_launching = true;
+    t_current.is_launching = stream->idle() && !stream->recorder();
     auto forget = c10::make_scope_exit([] { t_current = {}; });
     stream->submit(make_work<Kernel>(launch));
-    t_current.is_launching = false;
+    if (!std::exchange(t_current.is_launching, false)) return;
     *has_turn = t_current.has_turn;
-    if (!*has_turn) return end_launch();
+    if (!*has_turn) return Kernel(launch).end();
     launch->number = 0;
     forget.release();
   });
 }
 
 SIM_EXPORT aclError npusimEndKernel() {
-  return entry(__func__, end_launch);
+  return entry(__func__, [] { Kernel(running().launch).end(); });
 }
 
-// The number of a launch that will never run again, or 0.
 SIM_EXPORT int64_t npusimTakeRetiredKernel() {
   auto& interpreter = global<Interpreter>();
   const std::lock_guard lock(interpreter.retired_mutex);
@@ -207,25 +199,43 @@ SIM_EXPORT int64_t npusimTakeRetiredKernel() {
   return number;
 }
 
-// For the running kernel: finds memory that is in none of its arguments.
-SIM_EXPORT aclError npusimReachFromKernel(Range* range) {
-  return entry(__func__, [&] { t_current.held.add(*range, running_device()); });
+SIM_EXPORT int npusimStopKernels() {
+  global<Interpreter>().has_stopped = true;
+  return global<Interpreter>().running;
 }
 
-// For the running kernel: all that it has written, and all that it read without having written it.
+SIM_EXPORT aclError npusimJudgeKernel(int64_t programs, int64_t block_bytes) {
+  return entry(__func__, [&] {
+    chips::check_call("rtKernelLaunch",
+                      {{"programs", chips::number(programs)}, {"block_bytes", chips::number(block_bytes)}});
+  });
+}
+
+SIM_EXPORT aclError npusimReachFromKernel(Range* range) {
+  return entry(__func__, [&] {
+    const int device = running().stream->device();
+    t_current.held.add(*range, find_reachable(reinterpret_cast<const void*>(range->address), range->size, device));
+  });
+}
+
+SIM_EXPORT bool npusimWantsKernelAccesses() {
+  return std::ranges::any_of(observers(), &Observer::wants_kernel_accesses);
+}
+
 SIM_EXPORT aclError npusimReportKernelAccesses(Range* ranges, size_t count) {
   return entry(__func__, [&] {
-    const int device = running_device();
+    const int device = running().stream->device();
     t_current.accessed.emplace();
     for (Range& range : std::span(ranges, count)) t_current.accessed->add(range, device);
   });
 }
 
-// Applies the chip's limits to a launch of this many programs, which moves blocks of this size.
-SIM_EXPORT aclError npusimJudgeKernel(int64_t programs, int64_t block_bytes) {
+SIM_EXPORT aclError npusimReportInvalidAccess(const char* what, const char* where, const char* fix, bool can_go_on) {
   return entry(__func__, [&] {
-    chips::check_call("rtKernelLaunch",
-                      {{"programs", chips::number(programs)}, {"block_bytes", chips::number(block_bytes)}});
+    const Launch& launch = *running().launch;
+    const Bug bug{"invalid access", what, {where}, fix, launch.place, launch.name};
+    if (!can_go_on) throw fatal_bug(bug);
+    report_bug(bug);
   });
 }
 

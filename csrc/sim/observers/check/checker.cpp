@@ -1,21 +1,28 @@
 #include "sim/observers/check/checker.h"
 
+#include <c10/util/ScopeExit.h>
+
 #include <deque>
 
+#include "sim/base/config.h"
 #include "sim/base/host.h"
+#include "sim/observers/check/custom_guard.h"
+#include "sim/observers/check/graphs.h"
 #include "sim/observers/check/mode.h"
 #include "sim/observers/check/notes.h"
 #include "sim/observers/check/order.h"
 #include "sim/observers/check/pinned.h"
 #include "sim/observers/check/signals.h"
 #include "sim/observers/check/values.h"
-#include "sim/runtime/config.h"
 
 namespace npusim::check {
 namespace {
 
 // This many frees are remembered, to name the one that a stale pointer has outlived.
 constexpr size_t kRememberedFrees = 256;
+
+// A test should not take minutes to report a deadlock.
+constexpr std::chrono::seconds kPatience{10};
 
 // Whether this thread has shown itself to be more than a watchdog: see Note [Queries and pinned memory].
 thread_local bool t_works = false;
@@ -30,17 +37,34 @@ class Checker final : public Observer {
     }
     if (Mark* mark = work.marks()) marked(*mark, *stream);
     const Work::Touches touches = work.touches();
-    if (touches.empty()) return {};
+    if (touches.empty() && work.kind() != Work::Kind::kKernel) return {};
     t_works = true;
     // A library may have put a handler of its own in front since the last copy.
     if (std::ranges::any_of(touches, is_pinned)) install_signal_handlers();
+    // A kernel that its launcher runs is judged at its end, by what it has used.
+    if (work.kind() == Work::Kind::kKernel && !work.may_block()) return {};
     return [&work, operation = admit(work, stream, touches)](Run run) {
-      follow_values(work, *operation);
+      const auto leave = c10::make_scope_exit([] { t_running = {}; });
+      t_running = {&work, operation.get()};
+      if (work.kind() != Work::Kind::kKernel) follow_values(work, *operation);
       run();
+      // It has not ended, so it was skipped.
+      if (work.kind() == Work::Kind::kKernel && t_running.work) follow_kernel(work, nullptr, *operation);
     };
   }
 
-  void recording(const Work& work, Note&) override { note_captured_writes(work); }
+  bool wants_kernel_accesses() const override { return true; }
+
+  void kernel_ended(const Work& kernel, Stream& stream, const Work::Touches* used) override {
+    const Running running = std::exchange(t_running, {});
+    if (running.work) return follow_kernel(*running.work, used, *running.operation);
+    follow_kernel(kernel, used, *admit(kernel, &stream, used ? *used : kernel.touches()));
+  }
+
+  Note recording(const Work& work) override {
+    note_captured_writes(work);
+    return nullptr;
+  }
 
   void allocated(Allocation& allocation) override {
     const auto note = std::make_shared<MemoryNote>();
@@ -106,7 +130,9 @@ class Checker final : public Observer {
     const size_t begin = block.offset(), end = begin + block.size;
     const auto held = lock();
     history_of(*block.allocation).forget(clock_of(mark), begin, end);
-    if (block.allocation->device == kHost) protect_pinned(block.allocation, begin, end);
+    if (block.allocation->device != kHost) return;
+    take_spoiled(*block.allocation, begin, end);
+    protect_pinned(block.allocation, begin, end);
   }
 
  private:
@@ -127,7 +153,10 @@ class Checker final : public Observer {
 
 void start() {
   g_enabled = true;
+  watch_graphs();
   add_observer(global<Checker>());
+  custom::set_harness(run_guarded);
+  Stream::set_patience(kPatience);
 }
 
 }  // namespace npusim::check

@@ -5,6 +5,7 @@
 
 #include <map>
 
+#include "sim/base/findings.h"
 #include "sim/base/host.h"
 #include "sim/runtime/stream.h"
 
@@ -28,24 +29,32 @@ class StaleAddresses final : public Observer {
       node.mapped()->freed = "freed" + (block.location ? c10::str(", at ", block.location) : user_site());
   }
 
-  void recording(const Work& work, Note& note) override {
+  // A stale address is found by its block, which only the client's allocator knows.
+  void using_graph() override {
+    if (has_python_frames()) call_back(ACL_ERROR_INTERNAL_ERROR, &npusimCallbacks::catch_up_on_blocks);
+  }
+
+  Note recording(const Work& work) override {
     const auto needed = std::make_shared<Lives>();
     const std::lock_guard lock(mutex_);
     for (const Touch& touch : work.touches()) {
       if (const auto life = block_of(touch.span); life && !life->is_in_pool) needed->push_back(life);
     }
-    note = needed;
+    return needed;
   }
 
   Around submitting(Work& work, Stream*) override {
-    const Note* note = work.recording_note();
-    if (!note) return {};
-    const std::lock_guard lock(mutex_);
-    for (const auto& life : *static_cast<const Lives*>(note->get())) {
-      if (life->freed) report(work, *life->freed);
-    }
-    for (const Touch& touch : work.touches()) {
-      if (touch.span.allocation && touch.span.allocation->freed) report(work, "given back to the runtime");
+    if (!work.recording()) return {};
+    if (const auto fate = fate_of_memory(work)) {
+      const Place place = work.place();
+      report_bug({.kind = "stale graph address",
+                  .summary = "a replay touches memory whose tensor was freed after the capture",
+                  .details = {c10::str("touched by ", work.name(), place.site()), *fate},
+                  .fix =
+                      "keep every tensor that the graph uses alive, and give it new values with copy_(). Binding its "
+                      "name to another tensor does not change the graph.",
+                  .place = place,
+                  .subject = work.subject().name()});
     }
     return {};
   }
@@ -67,12 +76,16 @@ class StaleAddresses final : public Observer {
     return start >= span.allocation->address && address - start < life->size ? life : nullptr;
   }
 
-  [[noreturn]] static void report(const Work& work, const std::string& fate) {
-    throw Error(ACL_ERROR_RT_AICORE_EXCEPTION,
-                format_report("stale graph address: a replay touches memory whose tensor was freed after the capture",
-                              {c10::str("touched by ", work.name(), work.site()), fate},
-                              "keep every tensor that the graph uses alive, and give it new values with copy_(). "
-                              "Binding its name to another tensor does not change the graph."));
+  // What became of memory that the replay needs, if any is gone.
+  std::optional<std::string> fate_of_memory(const Work& replay) {
+    const std::lock_guard lock(mutex_);
+    for (const auto& life : *static_cast<const Lives*>(replay.recording()->note_of(*this).get())) {
+      if (life->freed) return life->freed;
+    }
+    for (const Touch& touch : replay.touches()) {
+      if (touch.span.allocation && touch.span.allocation->freed) return "given back to the runtime";
+    }
+    return std::nullopt;
   }
 
   std::mutex mutex_;

@@ -8,13 +8,15 @@ constexpr size_t kMaxStrided = 4096;
 
 }  // namespace
 
-std::optional<History::Conflict> History::find_conflict(const Region& region, bool writes, const Clock& clock) {
+std::optional<History::Conflict> History::find_conflict(const Region& region, bool writes, const Clock& clock,
+                                                        c10::function_ref<bool(const Conflict&)> excuses) {
   const int64_t end = region.end();
   for (Lane& lane : lanes_) {
     if (!(writes || lane.writes) || clock.covers(lane.latest)) continue;
     const Record* found = nullptr;
     const auto conflicts = [&](const Region& other, const Record& record) {
-      if (!clock.covers({lane.latest.stream, record.tick}) && region.overlaps(other)) found = &record;
+      if (clock.covers({lane.latest.stream, record.tick}) || !region.overlaps(other)) return false;
+      if (!excuses || !excuses({record.operation, lane.writes})) found = &record;
       return found != nullptr;
     };
     lane.dense.any(region.begin, end, [&](size_t a, size_t b, const Record& r) { return conflicts({a, b}, r); });
@@ -63,8 +65,7 @@ void History::forget(const Clock& clock, size_t begin, size_t end) {
 // Only copies touch pinned memory, for which this is, and they are dense.
 void History::for_each(bool writes, size_t begin, size_t end, c10::function_ref<void(size_t, size_t)> visit) {
   for (Lane& lane : lanes_) {
-    if (lane.writes == writes)
-      lane.dense.any(begin, end, [&](size_t a, size_t b, auto&) { return visit(a, b), false; });
+    if (lane.writes == writes) lane.dense.for_each(begin, end, [&](size_t a, size_t b, auto&) { visit(a, b); });
   }
 }
 

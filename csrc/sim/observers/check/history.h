@@ -19,8 +19,10 @@ class History {
     bool wrote;
   };
 
-  // An access that `clock` does not cover, and that cannot share the region with a read, or with a write.
-  std::optional<Conflict> find_conflict(const Region& region, bool writes, const Clock& clock);
+  // An access that `clock` does not cover, and that cannot share the region with a read, or with a write. Those that
+  // `excuses` accepts are passed over.
+  std::optional<Conflict> find_conflict(const Region& region, bool writes, const Clock& clock,
+                                        c10::function_ref<bool(const Conflict&)> excuses = {});
 
   void add(const Region& region, bool writes, Stamp stamp, const OperationPtr& operation);
 

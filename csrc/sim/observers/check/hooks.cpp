@@ -11,6 +11,7 @@ class Recycling final : public Work {
  public:
   explicit Recycling(Span block) : block_(std::move(block)) {}
 
+  Kind kind() const override { return Kind::kBookkeeping; }
   std::string name() const override { return "npusimRecycleBlock"; }
   void run(Stream*) override { shadow_of(block_)->mark_unwritten(Region(block_), number_); }
 
@@ -25,14 +26,12 @@ SIM_EXPORT bool npusimIsChecking() {
   return enabled();
 }
 
-// A cached block has a new owner, for whom it is unwritten.
 SIM_EXPORT aclError npusimRecycleBlock(void* pointer, size_t size, aclrtStream stream) {
   return entry(__func__, [&] {
     if (enabled() && size) find_stream(stream)->submit(make_work<Recycling>(device_span(pointer, size)));
   });
 }
 
-// How reports name the stream.
 SIM_EXPORT aclError npusimNameStream(aclrtStream handle, const char* name) {
   return entry(__func__, [&] {
     SIM_CHECK_POINTER(name);

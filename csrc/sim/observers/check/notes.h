@@ -12,6 +12,9 @@ struct MemoryNote {
   std::map<size_t, uint64_t> blocks;  // by offset, when the client handed each out; it needs check::lock()
   std::optional<Shadow> shadow;       // of device memory
   std::shared_ptr<void> other_view;   // of pinned memory: see Note [Pinned memory is mapped twice]
+
+  // Of pinned memory: see Note [Spoiled downloads]. It needs check::lock().
+  IntervalMap<std::shared_ptr<const Bug>> spoiled;
 };
 
 // It needs check::lock().
@@ -26,6 +29,10 @@ inline History& history_of(const Allocation& allocation) {
 
 inline std::map<size_t, uint64_t>& blocks_of(const Allocation& allocation) {
   return static_cast<MemoryNote*>(allocation.note.get())->blocks;
+}
+
+inline auto& spoiled_in(const Allocation& allocation) {
+  return static_cast<MemoryNote*>(allocation.note.get())->spoiled;
 }
 
 // Null for the host's memory, and for an empty span.

@@ -3,6 +3,7 @@
 #include "sim/observers/check/mode.h"
 #include "sim/observers/check/notes.h"
 #include "sim/observers/check/pinned.h"
+#include "sim/runtime/copy.h"
 
 namespace npusim::check {
 namespace {
@@ -16,12 +17,12 @@ bool seems_reused(const Operation& earlier, const Touch& touch) {
   return above == blocks.begin() ? touch.access == Access::kWrite : std::prev(above)->second > earlier.number;
 }
 
-std::string describe_race(const History::Conflict& earlier, const Operation& later, const Touch& touch) {
+Bug describe_race(const History::Conflict& earlier, const Operation& later, const Touch& touch) {
   const std::vector<std::string> details{
       c10::str(earlier.wrote ? "written" : "read", " by ", earlier.operation->describe()),
       c10::str(writes(touch.access) ? "written" : "read", " by ", later.describe())};
   if (later.stream.empty() && touch.span.allocation->device == kHost) {
-    return format_report(kUnfinishedCopy, details, kUnfinishedCopyFix);
+    return unfinished_copy(*earlier.operation, details, later.place);
   }
   const char* fix =
       later.stream.empty() ? "synchronize the stream before a blocking copy."
@@ -32,7 +33,32 @@ std::string describe_race(const History::Conflict& earlier, const Operation& lat
             "new tensor at once. If nothing was freed, make the later stream wait for the earlier."
           : "make the later stream wait for the earlier, with wait_stream() or an event. If the tensor was freed in "
             "between, call record_stream() on it first.";
-  return format_report("race: two streams touch the same bytes, and nothing orders them", details, fix);
+  return {"race",       "two streams touch the same bytes, and nothing orders them", details, fix, later.place,
+          later.subject};
+}
+
+std::optional<Operation::Download> download_of(const Work& work) {
+  const auto* copy = work.as<Copy>();
+  if (!copy || !copy->dst.allocation || copy->dst.allocation->device != kHost || !shadow_of(copy->src))
+    return std::nullopt;
+  return {{copy->dst.allocation, copy->dst.offset(), copy->dst.offset() + copy->dst.size}};
+}
+
+// Reports at most one error, and gives whether it has.
+bool judge_order(const Touch& touch, const Region& region, const Operation& operation, const Clock& clock) {
+  const Allocation& allocation = *touch.span.allocation;
+  if (const auto race = take_spoiled(allocation, region.begin, region.end()); race && reads(touch.access)) {
+    report_bug(use_of_spoiled(*race, operation.describe()));
+    return true;
+  }
+  const auto only_spoils = [&](const History::Conflict& earlier) {
+    if (earlier.wrote || !earlier.operation->download) return false;
+    spoil(*earlier.operation, describe_race(earlier, operation, touch));
+    return true;
+  };
+  const auto conflict = history_of(allocation).find_conflict(region, writes(touch.access), clock, only_spoils);
+  if (conflict) report_bug(describe_race(*conflict, operation, touch));
+  return conflict.has_value();
 }
 
 }  // namespace
@@ -42,16 +68,15 @@ OperationPtr admit(const Work& work, Stream* stream, c10::ArrayRef<Touch> touche
   for (const Touch& touch : touches) {
     if (touch.span.allocation) tracked.emplace_back(&touch, Region(touch));
   }
-  std::string name = work.name(), site = work.site();
+  const auto operation = std::make_shared<Operation>(work.name(), "", work.place(), work.subject().name());
+  operation->download = download_of(work);
 
   const auto held = lock();
-  const auto operation = std::make_shared<const Operation>(std::move(name), stream ? note_of(*stream).name : "",
-                                                           std::move(site), next_number());
+  if (stream) operation->stream = note_of(*stream).name;
+  operation->number = next_number();
   const Clock clock = stream ? note_of(*stream).timeline.catch_up() : thread_clock();
   for (const auto& [touch, region] : tracked) {
-    if (const auto conflict = history_of(*touch->span.allocation).find_conflict(region, writes(touch->access), clock)) {
-      throw Error(ACL_ERROR_RT_AICORE_EXCEPTION, describe_race(*conflict, *operation, *touch));
-    }
+    if (judge_order(*touch, region, *operation, clock)) break;
   }
   if (!stream) return operation;
   const Stamp stamp = note_of(*stream).timeline.advance();

@@ -8,7 +8,7 @@
 
 namespace npusim::check {
 
-// Throws, and records nothing, if the work races with earlier work. With no stream, the host does it and waits.
+// Reports a race with earlier work, and records nothing if that raises. With no stream, the host does it and waits.
 OperationPtr admit(const Work& work, Stream* stream, c10::ArrayRef<Touch> touches);
 
 // A place among all work, in the order of submission.

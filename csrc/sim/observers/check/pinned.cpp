@@ -41,25 +41,28 @@ void allow(const Allocation& allocation, size_t begin, size_t end, int rights) {
 
 void apply_history(const Allocation& allocation, size_t begin, size_t end) {
   ++global<Protected>().changes;
-  begin = page_start(begin), end = page_end(end);
+  begin = page_start(begin);
+  end = page_end(end);
   allow(allocation, begin, end, PROT_READ | PROT_WRITE);
   history_of(allocation).for_each(false, begin, end, [&](size_t a, size_t b) { allow(allocation, a, b, PROT_READ); });
   history_of(allocation).for_each(true, begin, end, [&](size_t a, size_t b) { allow(allocation, a, b, PROT_NONE); });
+  spoiled_in(allocation).for_each(begin, end, [&](size_t a, size_t b, auto&) { allow(allocation, a, b, PROT_NONE); });
 }
 
 // A forked child, such as a DataLoader's worker, has no streams to wait for.
-void open_everything() {
+void open_all_in_child() {
   for (const auto& [address, weak] : global<Protected>().allocations) {
     if (const auto allocation = weak.lock()) allow(*allocation, 0, allocation->size, PROT_READ | PROT_WRITE);
   }
+  mutex().unlock();
 }
 
 void report(const History::Conflict& copy, bool writes) {
-  const std::string site = user_site();
-  raise_soon(kUnfinishedCopy,
-             {c10::str(copy.wrote ? "written" : "read", " by ", copy.operation->describe()),
-              c10::str(writes ? "written" : "touched", " by the host", site)},
-             kUnfinishedCopyFix, /*needs_site=*/site.empty());
+  const Place place = user_place();
+  raise_soon(unfinished_copy(*copy.operation,
+                             {c10::str(copy.wrote ? "written" : "read", " by ", copy.operation->describe()),
+                              c10::str(writes ? "written" : "touched", " by the host", place.site())},
+                             place));
 }
 
 struct Views {
@@ -109,6 +112,17 @@ class SmallViews {
 
 }  // namespace
 
+Bug unfinished_copy(const Operation& copy, std::vector<std::string> details, Place place) {
+  return {.kind = "unfinished copy",
+          .summary = "the host touches pinned memory that a copy has not finished with",
+          .details = std::move(details),
+          .fix =
+              "after a non_blocking copy, synchronize its stream, or an event recorded after it, before touching the "
+              "buffer.",
+          .place = std::move(place),
+          .subject = copy.subject};
+}
+
 std::shared_ptr<void> map_twice(Allocation& allocation) {
   const bool is_small = allocation.size <= SmallViews::kLargest;
   const size_t size = page_end(is_small ? std::bit_ceil(allocation.size) : allocation.size);
@@ -117,13 +131,14 @@ std::shared_ptr<void> map_twice(Allocation& allocation) {
   allocation.address = reinterpret_cast<uintptr_t>(views.clients);
   return {views.clients, [=](void*) {
             if (is_small) return global<SmallViews>().give_back(views, size);
-            munmap(views.ours, size), munmap(views.clients, size);
+            munmap(views.ours, size);
+            munmap(views.clients, size);
           }};
 }
 
 void protect_pinned(const std::shared_ptr<Allocation>& allocation, size_t begin, size_t end) {
   [[maybe_unused]] static const int registered =
-      pthread_atfork([] { mutex().lock(); }, [] { mutex().unlock(); }, [] { open_everything(), mutex().unlock(); });
+      pthread_atfork([] { mutex().lock(); }, [] { mutex().unlock(); }, open_all_in_child);
   global<Protected>().allocations[allocation->address] = allocation;
   apply_history(*allocation, begin, end);
 }
@@ -134,17 +149,51 @@ void release_pinned(const Clock& finished) {
     if (!allocation) return true;
     history_of(*allocation).forget(finished);
     apply_history(*allocation, 0, allocation->size);
-    return history_of(*allocation).empty();
+    return history_of(*allocation).empty() && spoiled_in(*allocation).empty();
   });
 }
 
+void spoil(const Operation& download, Bug race) {
+  const auto& [weak, begin, end] = *download.download;
+  if (const auto allocation = weak.lock()) {
+    // A later copy may have replaced it there.
+    const auto is_another = [&](const History::Conflict& each) { return each.operation.get() != &download; };
+    if (history_of(*allocation).find_conflict({begin, end}, /*writes=*/false, Clock(), is_another)) {
+      spoiled_in(*allocation).assign(begin, end, std::make_shared<const Bug>(race));
+      protect_pinned(allocation, begin, end);
+    }
+  }
+  race.severity = Severity::kWarning;
+  race.details.push_back("this spoils only that download, which is an error if anything reads it");
+  report_bug(race);
+}
+
+std::shared_ptr<const Bug> take_spoiled(const Allocation& allocation, size_t begin, size_t end) {
+  std::shared_ptr<const Bug> race;
+  spoiled_in(allocation).for_each(begin, end, [&](size_t, size_t, const auto& each) { race = each; });
+  if (!race) return nullptr;
+  spoiled_in(allocation).erase(begin, end);
+  spoiled_in(allocation).erase_if(0, allocation.size, [&](const auto& each) { return each == race; });
+  apply_history(allocation, 0, allocation.size);
+  return race;
+}
+
+Bug use_of_spoiled(Bug race, const std::string& reader) {
+  race.details.push_back("the download is then read by " + reader);
+  return race;
+}
+
 // The page is first opened for reading. If the instruction faults on it again, it is a write.
-bool open_pinned_page(const void* address) {
+bool open_pinned_page(const void* address, bool is_surely_read) {
   const auto allocation = find_pinned(address);
   if (!allocation) return false;
   const auto held = lock();
   const size_t offset = reinterpret_cast<uintptr_t>(address) - allocation->address;
   const bool writes = t_opened.readable == address && t_opened.changes == global<Protected>().changes;
+
+  if (const auto race = take_spoiled(*allocation, offset, offset + 1); race && is_surely_read) {
+    raise_soon(use_of_spoiled(*race, "the host" + user_site()));
+  }
 
   // A thread that runs no Python is one of a pool, and works for a thread that may have queried.
   Clock clock = thread_clock();

@@ -2,27 +2,20 @@
 
 #include <unistd.h>
 
-#include "sim/base/error.h"
+#include "ascend/npusim.h"
 #include "sim/base/host.h"
 
 namespace npusim::check {
 namespace {
 
-struct Finding {
-  std::string headline;
-  std::vector<std::string> details;
-  std::string fix;
-  bool needs_site;
-};
-
 std::atomic<int> g_last_words_file{STDERR_FILENO};
-std::atomic<Finding*> g_unraised{nullptr};
+std::atomic<Bug*> g_unraised{nullptr};
 
 std::string take_unraised() {
-  const std::unique_ptr<Finding> finding(g_unraised.exchange(nullptr));
-  if (!finding) return "";
-  if (finding->needs_site) finding->details.back() += user_site();
-  return format_report(finding->headline, finding->details, finding->fix);
+  const std::unique_ptr<Bug> bug(g_unraised.exchange(nullptr));
+  if (!bug) return "";
+  if (bug->place.location().empty()) bug->details.back() += user_site();
+  return bug->report();
 }
 
 void exit_if_unraised() {
@@ -35,7 +28,7 @@ void exit_if_unraised() {
 }  // namespace
 
 std::string Operation::describe() const {
-  return c10::str(name, stream.empty() ? "" : " on ", stream, site);
+  return c10::str(name, stream.empty() ? "" : " on ", stream, place.site());
 }
 
 void print_last_words(const std::string& report) {
@@ -43,10 +36,11 @@ void print_last_words(const std::string& report) {
   [[maybe_unused]] const ssize_t written = write(g_last_words_file, text.data(), text.size());
 }
 
-void raise_soon(std::string_view headline, std::vector<std::string> details, std::string_view fix, bool needs_site) {
-  auto finding = std::make_unique<Finding>(std::string(headline), std::move(details), std::string(fix), needs_site);
-  if (Finding* none = nullptr; !g_unraised.compare_exchange_strong(none, finding.get())) return;
-  finding.release();
+void raise_soon(Bug bug) {
+  if (!note_bug(bug)) return;
+  auto unraised = std::make_unique<Bug>(std::move(bug));
+  if (Bug* none = nullptr; !g_unraised.compare_exchange_strong(none, unraised.get())) return;
+  unraised.release();
   [[maybe_unused]] static const int registered = std::atexit(exit_if_unraised);
   if (!raise_in_main_thread(take_unraised)) exit_if_unraised();
 }

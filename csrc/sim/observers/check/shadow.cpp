@@ -44,7 +44,10 @@ void Shadow::mark_written(const Region& region, const Operation& writer) {
   if (region.is_dense()) return states_.erase(region.begin, end);
   if (!states_.any(region.begin, end, [](auto...) { return true; })) return;
   uint8_t* flags = flag(region.begin, end);
-  region.any_run([&](int64_t at) { return std::memset(flags + at, 0, region.run), false; });
+  region.any_run([&](int64_t at) {
+    std::memset(flags + at, 0, region.run);
+    return false;
+  });
 }
 
 void Shadow::mark_unwritten(const Region& region, uint64_t recycling) {
@@ -60,8 +63,7 @@ void Shadow::mark_captured(const Region& region) {
 
 void Shadow::count_captured_as_written(const Region& region) {
   const std::lock_guard held(mutex_);
-  captured_.any(region.begin, region.end(),
-                [&](size_t begin, size_t end, auto) { return states_.erase(begin, end), false; });
+  captured_.for_each(region.begin, region.end(), [&](size_t begin, size_t end, auto) { states_.erase(begin, end); });
 }
 
 at::Tensor Shadow::unwritten_elements(const Span& span, const at::Tensor& view) {

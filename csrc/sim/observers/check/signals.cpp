@@ -39,7 +39,11 @@ class Chain {
     const struct sigaction next = depth < count_ ? previous_[count_ - 1 - depth] : (struct sigaction){};
     if (next.sa_handler == SIG_DFL || next.sa_handler == SIG_IGN) return die(signal);
     ++depth;
-    next.sa_flags& SA_SIGINFO ? next.sa_sigaction(signal, info, context) : next.sa_handler(signal);
+    if (next.sa_flags & SA_SIGINFO) {
+      next.sa_sigaction(signal, info, context);
+    } else {
+      next.sa_handler(signal);
+    }
     --depth;
   }
 
@@ -68,6 +72,15 @@ const void* fault_address(const siginfo_t& info, [[maybe_unused]] const ucontext
 #endif
 }
 
+bool is_surely_read([[maybe_unused]] const ucontext_t& context) {
+#if defined(__x86_64__)
+  constexpr greg_t kWriteBit = 2;
+  return !(context.uc_mcontext.gregs[REG_ERR] & kWriteBit);
+#else
+  return false;
+#endif
+}
+
 // Only x86-64 lets a program step itself. Elsewhere an opened page stays open until its copies next change.
 void trap_after_one_instruction([[maybe_unused]] ucontext_t& context, [[maybe_unused]] bool on) {
 #if defined(__x86_64__)
@@ -80,7 +93,7 @@ void trap_after_one_instruction([[maybe_unused]] ucontext_t& context, [[maybe_un
 void on_fault(int signal, siginfo_t* info, void* raw_context) {
   auto& context = *static_cast<ucontext_t*>(raw_context);
   const void* address = fault_address(*info, context);
-  if (enabled() && info->si_code == SEGV_ACCERR && open_pinned_page(address)) {
+  if (enabled() && info->si_code == SEGV_ACCERR && open_pinned_page(address, is_surely_read(context))) {
     return trap_after_one_instruction(context, true);
   }
   if (!is_device_address(address)) return g_faults.pass_on(signal, info, raw_context);
@@ -88,9 +101,14 @@ void on_fault(int signal, siginfo_t* info, void* raw_context) {
   // ATen's threads may all fault at once. One that knows the user's line should be the one to speak.
   if (!has_python_frames()) usleep(100'000);
   for (static std::atomic_flag spoken; spoken.test_and_set();) pause();
-  print_last_words(format_report(
-      "device pointer: host code dereferenced device memory", {c10::str("address ", address, user_site())},
-      "only device work may use what data_ptr() gives for an npu tensor. Copy the tensor with .cpu() first."));
+  const Place place = user_place();
+  const Error error = fatal_bug(
+      {.kind = "device pointer",
+       .summary = "host code dereferenced device memory",
+       .details = {c10::str("address ", address, place.site())},
+       .fix = "only device work may use what data_ptr() gives for an npu tensor. Copy the tensor with .cpu() first.",
+       .place = place});
+  print_last_words(error.what());
   Chain::die(signal);
 }
 

@@ -28,29 +28,35 @@
 namespace npusim::check {
 namespace {
 
-[[noreturn]] void throw_uninitialized(const Operation& user, const std::string& what) {
-  throw Error(
-      ACL_ERROR_RT_AICORE_EXCEPTION,
-      format_report("uninitialized: an operator uses values that nothing has written",
-                    {c10::str(what, " of ", user.describe())},
-                    "write every element of what torch.empty() gives before it is used, or use torch.zeros()."));
+void report_uninitialized(const Operation& user, const std::string& what) {
+  report_bug({.kind = "uninitialized",
+              .summary = "an operator uses values that nothing has written",
+              .details = {c10::str(what, " of ", user.describe())},
+              .fix = user.place.is_rehearsal
+                         ? "none is needed. PyTorch runs this on placeholders, and drops the results."
+                         : "write every element of what torch.empty() gives before it is used, or use torch.zeros().",
+              .place = user.place,
+              .subject = user.subject,
+              .severity = user.place.is_rehearsal ? Severity::kWarning : Severity::kError});
 }
 
-[[noreturn]] void report(const Call& call, size_t i, const Operation& operation) {
-  const at::Tensor& tensor = call.tensors()[i];
-  throw_uninitialized(operation, c10::str("argument ", call.operands()[i].argument + 1, " (",
-                                          dtype_name(tensor.scalar_type()), " ", tensor.sizes(), ")"));
-}
-
-void note_writes(const Work& work, const Operation& operation) {
-  for (const Touch& touch : work.touches()) {
+void note_writes(const Work::Touches& touches, const Operation& operation) {
+  for (const Touch& touch : touches) {
     Shadow* shadow = shadow_of(touch.span);
     if (shadow && writes(touch.access)) shadow->mark_written(Region(touch), operation);
   }
 }
 
-void count_captured_as_written(const Work& work) {
-  for (const Touch& touch : work.touches()) {
+// If the call goes on, its results count as written, so that one bug makes one finding.
+void report(const Call& call, size_t i, const Operation& operation) {
+  const at::Tensor& tensor = call.tensors()[i];
+  report_uninitialized(operation, c10::str("argument ", call.operands()[i].argument + 1, " (",
+                                           dtype_name(tensor.scalar_type()), " ", tensor.sizes(), ")"));
+  note_writes(call.touches(), operation);
+}
+
+void count_captured_as_written(const Work::Touches& touches) {
+  for (const Touch& touch : touches) {
     Shadow* shadow = shadow_of(touch.span);
     if (shadow && reads(touch.access)) shadow->count_captured_as_written(Region(touch));
   }
@@ -107,14 +113,17 @@ void move_unwritten(const Call& call, size_t culprit, const Operation& operation
     if (!operand.span.size || !writes(operand.access)) continue;
     const at::Tensor unwritten = results[i].ne(0);
     const bool is_clean = !unwritten.any().item<bool>();
-    if (flow == Flow::kGathered && !is_clean) report(call, culprit, operation);
+    if (flow == Flow::kGathered && !is_clean) return report(call, culprit, operation);
     if (flow == Flow::kScattered &&
         (accumulated(call, i) & (unwritten | unwritten_in(call, 0).ne(0))).any().item<bool>()) {
-      report(call, culprit, operation);
+      return report(call, culprit, operation);
     }
     Shadow& shadow = *shadow_of(operand.span);
-    is_clean ? shadow.mark_written({operand.span, call.tensors()[i]}, operation)
-             : shadow.set_unwritten_elements(operand.span, call.tensors()[i], unwritten, operation);
+    if (is_clean) {
+      shadow.mark_written({operand.span, call.tensors()[i]}, operation);
+    } else {
+      shadow.set_unwritten_elements(operand.span, call.tensors()[i], unwritten, operation);
+    }
   }
 }
 
@@ -142,7 +151,7 @@ std::vector<at::Tensor> results_with(const Call& call, double value) {
 
 bool ignores_unwritten(const Call& call) try {
   // A package's reference kernel says nothing of what its device kernel reads.
-  if (call.op().index < 0 || call.may_block() || config().dry) return false;
+  if (call.op().index < 0 || call.may_block() || config().modes.dry) return false;
   const PlainAten plain;
   const std::vector<at::Tensor> with_zeros = results_with(call, 0);
   return std::ranges::all_of(std::array{NAN, INFINITY, -INFINITY, 1.0f}, [&](double value) {
@@ -161,27 +170,28 @@ void follow_operator(const Call& call, const Operation& operation) {
     if (const Argument& argument = call.arguments()[operand.argument]; !is_moved(argument)) {
       // An integer may be a size or a position, with which a kernel is not to be tried.
       if (at::isIntegralType(call.tensors()[i].scalar_type(), true) || !ignores_unwritten(call))
-        report(call, i, operation);
+        return report(call, i, operation);
       continue;
     }
     culprit = i;
   }
-  culprit ? move_unwritten(call, *culprit, operation) : note_writes(call, operation);
+  if (culprit) return move_unwritten(call, *culprit, operation);
+  note_writes(call.touches(), operation);
 }
 
 void follow_copy(const Copy& copy, const Operation& operation) {
   Shadow *to = shadow_of(copy.dst), *from = shadow_of(copy.src);
-  if (!to || !from || from->is_written(Region(copy.src))) return note_writes(copy, operation);
+  if (!to || !from || from->is_written(Region(copy.src))) return note_writes(copy.touches(), operation);
   const PlainAten plain;
   const at::Tensor bytes = at::from_blob(copy.dst.bytes, {static_cast<int64_t>(copy.dst.size)}, at::kByte);
   to->set_unwritten_elements(copy.dst, bytes, from->unwritten_elements(copy.src, bytes), operation);
 }
 
-void expect_written_inputs(const Work& work, const Operation& operation) {
-  for (const Touch& touch : work.touches()) {
+void expect_written_inputs(const Work::Touches& touches, const Operation& operation) {
+  for (const Touch& touch : touches) {
     Shadow* shadow = shadow_of(touch.span);
     if (shadow && reads(touch.access) && !shadow->is_written(Region(touch)))
-      throw_uninitialized(operation, "the input");
+      return report_uninitialized(operation, "the input");
   }
 }
 
@@ -194,15 +204,22 @@ void note_captured_writes(const Work& work) {
   }
 }
 
-void follow_values(const Work& submitted, const Operation& operation) {
-  const Work& work = submitted.subject();
-  if (!submitted.recording_note()) count_captured_as_written(work);
-  if (const auto* call = dynamic_cast<const Call*>(&work)) return follow_operator(*call, operation);
-  if (const auto* copy = dynamic_cast<const Copy*>(&work)) return follow_copy(*copy, operation);
+void follow_values(const Work& work, const Operation& operation) {
+  const Work::Touches touches = work.touches();
+  if (!work.recording()) count_captured_as_written(touches);
+  if (const auto* call = work.as<Call>()) return follow_operator(*call, operation);
+  if (const auto* copy = work.as<Copy>()) return follow_copy(*copy, operation);
   // Whether bytes are written does not travel between ranks: all that arrives counts as written.
-  const auto* exchange = dynamic_cast<const hccl::Exchange*>(&work);
-  if (!exchange || exchange->reduces) expect_written_inputs(work, operation);
-  note_writes(work, operation);
+  const auto* exchange = work.as<hccl::Exchange>();
+  if (exchange && exchange->reduces) expect_written_inputs(touches, operation);
+  note_writes(touches, operation);
+}
+
+void follow_kernel(const Work& work, const Work::Touches* used, const Operation& operation) {
+  if (!used) return note_writes(work.touches(), operation);
+  if (!work.recording()) count_captured_as_written(*used);
+  expect_written_inputs(*used, operation);
+  note_writes(*used, operation);
 }
 
 }  // namespace npusim::check

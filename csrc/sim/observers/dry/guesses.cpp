@@ -20,7 +20,6 @@ void note_guess(const char* what, const std::string& location) {
   ++global<Guesses>().counts[{location, what}];
 }
 
-// As JSON, which lasts until this thread asks again.
 SIM_EXPORT const char* npusimGuesses() {
   static thread_local std::string json;
   std::vector<std::string> items;

@@ -3,10 +3,10 @@
 // peak. Any other block is judged by its life: one that a forward pass keeps for a backward pass is an activation.
 #include <map>
 
+#include "sim/base/config.h"
 #include "sim/base/entry.h"
 #include "sim/base/host.h"
 #include "sim/observers/dry/dry.h"
-#include "sim/runtime/config.h"
 #include "sim/runtime/memory.h"
 
 namespace npusim::dry {
@@ -100,12 +100,10 @@ void start_ledger() {
   add_observer(global<Ledger>());
 }
 
-// A block keeps its first label.
 SIM_EXPORT void npusimLabelBlock(const void* block, const char* kind) {
   global<Ledger>().label(block, kind);
 }
 
-// As JSON, which lasts until this thread asks again.
 SIM_EXPORT const char* npusimDescribePeak(int device) {
   static thread_local std::string json;
   return (json = global<Ledger>().peak_as_json(device)).c_str();

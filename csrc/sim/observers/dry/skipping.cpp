@@ -12,8 +12,9 @@
 namespace npusim::dry {
 namespace {
 
-// In bytes: what is really copied, and how much that is made up the host may read.
+// In bytes: what is really copied and sent, and how much that is made up the host may read.
 constexpr size_t kSmallCopy = size_t{4} << 20;
+constexpr size_t kLargestPayload = size_t{1} << 20;
 constexpr size_t kFewFloats = size_t{16} << 10;
 constexpr size_t kFewIntegers = size_t{1} << 20;
 
@@ -28,8 +29,8 @@ class Skipping final : public Observer {
  public:
   Around submitting(Work& work, Stream*) override {
     Work& subject = work.subject();
-    if (auto* exchange = dynamic_cast<hccl::Exchange*>(&subject)) return [=, this](Run run) { follow(*exchange, run); };
-    if (const auto* copy = dynamic_cast<const Copy*>(&subject)) {
+    if (auto* exchange = work.as<hccl::Exchange>()) return [=, this](Run run) { follow(*exchange, run); };
+    if (const auto* copy = work.as<Copy>()) {
       if (is_on_host(copy->src) || !is_on_host(copy->dst)) return [=, this](Run run) { follow(*copy, run); };
       return [=, this, location = user_location(), saves = t_is_saving](Run run) {
         download(*copy, run, location, saves);
@@ -57,12 +58,12 @@ class Skipping final : public Observer {
   void download(const Copy& copy, Run run, const std::string& location, bool saves) {
     const StandIn source = unknowns_.at(copy.src);
     if (source.doubt == Doubt::kNone) return run();
-    if (!config().dry_downloads && (saves || copy.src.size > (source.is_float ? kFewFloats : kFewIntegers))) {
+    if (!config().modes.dry_downloads && (saves || copy.src.size > (source.is_float ? kFewFloats : kFewIntegers))) {
       throw Error(ACL_ERROR_RT_PARAM_INVALID,
-                  format_report("dry run: the host asks for a tensor whose values were never computed",
-                                {c10::str(copy.src.size, " bytes, at ", location)},
-                                "leave out saving, offloading and ops that fall back to the CPU, or pass "
-                                "--allow-unknown-copies to get made-up values."));
+                  c10::str("dry run: the host asks for a tensor whose values were never computed\n  ", copy.src.size,
+                           " bytes, at ", location,
+                           "\n  Fix: leave out saving, offloading and ops that fall back to the CPU, or pass "
+                           "--allow-unknown-copies to get made-up values."));
     }
     unknowns_.read(copy.src, copy.dst.bytes);
     note_guess("the host read a stand-in for an unknown value", location);
@@ -89,7 +90,9 @@ class Skipping final : public Observer {
 
 }  // namespace
 
-void start_skipping() {
+void start_skipping(const Modes& modes) {
+  use_small_pages();
+  hccl::g_network = {.has_peers = !modes.alone, .carries_operators = false, .largest_payload = kLargestPayload};
   std::fputs("npu simulator: this is a dry run: large kernels are skipped, and its values are not real\n", stderr);
   std::atexit([] {
     if (!g_has_said_goodbye) std::fputs("npu simulator: that was a dry run: its values were not real\n", stderr);
@@ -97,12 +100,10 @@ void start_skipping() {
   add_observer(global<Skipping>());
 }
 
-// While a thread saves, it may read nothing that is unknown, however small.
 SIM_EXPORT void npusimSetSaving(bool is_saving) {
   t_is_saving = is_saving;
 }
 
-// For a caller that ends the run with a forecast, which says as much.
 SIM_EXPORT void npusimLeaveOutDryWarning() {
   g_has_said_goodbye = true;
 }

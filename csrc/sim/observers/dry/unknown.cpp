@@ -43,7 +43,8 @@ void Unknowns::set(const Span& span, const StandIn& stand_in) {
   auto* ranges = find(span);
   if (!ranges) return;
   const size_t begin = span.offset(), end = begin + span.size;
-  stand_in.doubt == Doubt::kNone ? ranges->erase(begin, end) : ranges->assign(begin, end, stand_in);
+  if (stand_in.doubt == Doubt::kNone) return ranges->erase(begin, end);
+  ranges->assign(begin, end, stand_in);
 }
 
 void Unknowns::copy(const Span& to, const Span& from) {

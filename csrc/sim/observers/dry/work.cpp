@@ -67,6 +67,8 @@ bool can_tell_shape(const Call& call, Unknowns& unknowns) {
 // What an operator with a bool or integer result gives for tensors of one element, such as isfinite for a stand-in.
 double result_in_miniature(const Call& call, const at::Tensor& output, Unknowns& unknowns) try {
   if (std::ranges::none_of(call.operands(), reads, &Operand::access) || call.may_block()) return 0;
+  // A package's kernel may rely on the shapes that its check has accepted.
+  if (call.op().index < 0) return 0;
   std::vector<std::array<uint64_t, 2>> elements(call.tensors().size());
   std::vector<at::Tensor> tensors = call.tensors().vec();
   at::Tensor result;
@@ -147,7 +149,7 @@ bool compute(const Work::Touches& touches, Observer::Run run, Doubt doubt, Unkno
 }  // namespace
 
 bool may_guess(const Work& work) {
-  const auto* call = dynamic_cast<const Call*>(&work);
+  const auto* call = work.as<Call>();
   return call && std::ranges::any_of(call->operands(), [&](const Operand& operand) {
            return operand.resizable || is_index_output(*call, operand);
          });
@@ -157,7 +159,7 @@ void compute_or_skip(const Work& work, Observer::Run run, Unknowns& unknowns, co
   const Work::Touches touches = work.touches();
   if (touches.empty()) return run();
   const PlainAten plain;
-  const auto* call = dynamic_cast<const Call*>(&work);
+  const auto* call = work.as<Call>();
   Doubt doubt = Doubt::kNone;
   for (const Touch& touch : touches) {
     if (reads(touch.access)) doubt = std::max(doubt, unknowns.at(touch.span).doubt);

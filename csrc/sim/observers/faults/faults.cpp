@@ -28,8 +28,8 @@ class Injector final : public Observer {
   }
 
   Around submitting(Work& work, Stream*) override {
-    if (const auto* call = dynamic_cast<const Call*>(&work.subject())) return strike_operator(call->op().name);
-    if (auto* exchange = dynamic_cast<hccl::Exchange*>(&work.subject())) return strike_exchange(*exchange);
+    if (const auto* call = work.as<Call>()) return strike_operator(call->op().name);
+    if (auto* exchange = work.as<hccl::Exchange>()) return strike_exchange(*exchange);
     return {};
   }
 

@@ -12,8 +12,8 @@
 
 #include "ascend/vendors.h"
 #include "sim/aclnn/operator.h"
+#include "sim/base/config.h"
 #include "sim/base/error.h"
-#include "sim/runtime/config.h"
 
 namespace npusim::faults {
 namespace {

@@ -3,7 +3,7 @@
 #include <ATen/Parallel.h>
 #include <ATen/ops/view_as_real.h>
 
-namespace npusim::check {
+namespace npusim::nans {
 namespace {
 
 constexpr int64_t kGrain = 1 << 16;
@@ -50,4 +50,4 @@ Worst worst_in(const at::Tensor& tensor) {
   }
 }
 
-}  // namespace npusim::check
+}  // namespace npusim::nans

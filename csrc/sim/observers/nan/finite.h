@@ -2,7 +2,7 @@
 
 #include <ATen/core/Tensor.h>
 
-namespace npusim::check {
+namespace npusim::nans {
 
 // In rising order of the bits of the absolute value.
 enum class Worst : uint8_t { kFinite, kInfinity, kNan };
@@ -10,4 +10,4 @@ enum class Worst : uint8_t { kFinite, kInfinity, kNan };
 // Of a tensor of any dtype, in one pass over its memory.
 Worst worst_in(const at::Tensor& tensor);
 
-}  // namespace npusim::check
+}  // namespace npusim::nans

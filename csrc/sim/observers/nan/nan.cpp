@@ -1,32 +1,26 @@
-// Note [NaNs in a backward pass]
-// Some of ATen's gradients make a NaN and then mask it, as that of norm() does at zero. So a NaN in a backward pass is
-// a suspect until its node has ended, and is dropped if a later operator of the node takes it and gives none.
-//
-// A gradient scaler skips a step whose gradients are not finite. While one is in use, nothing is raised for a backward
-// pass, nor for what is made of its infinities.
 #include "sim/observers/nan/nan.h"
 
 #include <ATen/ops/zeros_like.h>
-#include <torch/csrc/autograd/engine.h>
 
 #include "sim/aclnn/call.h"
 #include "sim/aclnn/plain_aten.h"
-#include "sim/base/host.h"
 #include "sim/base/interval_map.h"
 #include "sim/observers/nan/finite.h"
+#include "sim/observers/nan/masking.h"
+#include "sim/observers/nan/passes.h"
 #include "sim/runtime/stream.h"
 
-namespace npusim::check {
+namespace npusim::nans {
 namespace {
 
 // Work, as it was when it was submitted.
 struct Maker {
-  std::string site;
-  int pass;       // autograd's graph task, or -1
-  uint64_t node;  // in a pass, the sequence number of its node
+  Place place;
+  std::shared_ptr<Pass> pass;  // or null
+  bool is_masked;              // it is part of an op that masks its NaNs
   std::string name = {};
 
-  std::string describe() const { return name + site; }
+  std::string describe() const { return name + place.site(); }
 };
 
 using MakerPtr = std::shared_ptr<const Maker>;
@@ -57,18 +51,28 @@ bool share_bytes(const Span& a, const Span& b) {
 
 class NanFinder final : public Observer {
  public:
+  NanFinder() { add_observer(*this); }
+
   std::atomic<int> users{0};
 
   Around submitting(Work& work, Stream*) override {
-    if (users == 0 || work.touches().empty()) return {};
-    const auto node = torch::autograd::get_current_node();
-    const int pass = node ? torch::autograd::get_current_graph_task_id() : -1;
-    Maker maker{work.site(), pass, node ? node->sequence_nr() : 0};
-    if (pass >= 0 && latest_pass_.exchange(pass) != pass)
-      torch::autograd::Engine::get_default_engine().queue_callback([this] { settle(nullptr); });
-    settle(&maker);
-    return [this, &work, maker = std::move(maker)](Run run) mutable { follow(work, std::move(maker), run); };
+    if (users == 0) return {};
+    const Work::Touches touches = work.touches();
+    if (touches.empty()) return {};
+    const Recording* recording = work.recording();
+    Maker maker{work.place(), nullptr, recording ? recording->note_of(*this) != nullptr : is_in_masking_op()};
+    maker.pass = pass_of(work, asked_for(work, maker));
+    if (maker.pass) maker.pass->add(touches);
+    return [this, &work, maker = std::move(maker)](Run run) {
+      if (!maker.pass) return follow(work, maker, run);
+      maker.pass->starting(asked_for(work, maker));
+      follow(work, maker, run);
+      maker.pass->finished();
+    };
   }
+
+  Note recording(const Work&) override { return is_in_masking_op() ? std::make_shared<bool>(true) : nullptr; }
+  void replay_submitted() override { end_replay(); }
 
   void freed(const Allocation& allocation) override {
     const std::lock_guard lock(mutex_);
@@ -81,10 +85,10 @@ class NanFinder final : public Observer {
     MakerPtr infinity = {};  // what made one that they have
   };
 
-  struct Suspect {
-    MakerPtr maker;
-    std::string report;
-  };
+  // The place of the call itself, which for a replay is in the capture.
+  static const Place& asked_for(const Work& work, const Maker& maker) {
+    return work.recording() ? work.recording()->place : maker.place;
+  }
 
   void look_at(const Touch& touch, Inputs& inputs) {
     const Worst worst = touch.view ? worst_in(*touch.view) : Worst::kFinite;
@@ -106,7 +110,7 @@ class NanFinder final : public Observer {
     if (!touch.view || touch.view->is_non_overlapping_and_dense()) ranges.erase(begin, end);
   }
 
-  void follow(const Work& work, Maker&& maker, Run run) {
+  void follow(const Work& work, const Maker& maker, Run run) {
     const PlainAten plain;
     const Work::Touches touches = work.touches();
     const auto is_overwritten = [&](const Touch& input) {
@@ -116,12 +120,14 @@ class NanFinder final : public Observer {
     Inputs inputs;
     bool is_in_place = false;
     for (const Touch& touch : touches) {
-      if (reads(touch.access) && is_overwritten(touch)) is_in_place = true, look_at(touch, inputs);
+      if (!reads(touch.access) || !is_overwritten(touch)) continue;
+      is_in_place = true;
+      look_at(touch, inputs);
     }
     run();
 
     // Raw bytes have no dtype to be judged by, so they may hold an infinity.
-    const auto* call = dynamic_cast<const Call*>(&work.subject());
+    const auto* call = work.as<Call>();
     c10::SmallVector<Worst, 8> results;
     for (const Touch& touch : touches) {
       results.push_back(!writes(touch.access) ? Worst::kFinite
@@ -131,75 +137,56 @@ class NanFinder final : public Observer {
     }
     const Worst worst = std::ranges::max(results);
     MakerPtr self;
-    if (worst != Worst::kFinite || has_suspect_) {
+    if (worst != Worst::kFinite || (maker.pass && maker.pass->has_suspect())) {
       for (const Touch& touch : touches) {
         if (reads(touch.access) && !is_overwritten(touch)) look_at(touch, inputs);
       }
-      maker.name = work.name();
-      self = std::make_shared<const Maker>(std::move(maker));
+      self = std::make_shared<const Maker>(maker.place, maker.pass, maker.is_masked, work.name());
     }
     for (size_t i = 0; i < touches.size(); ++i) {
       if (!writes(touches[i].access)) continue;
       remember(touches[i], results[i] == Worst::kFinite ? nullptr : inputs.infinity ? inputs.infinity : self);
     }
+    if (maker.pass && call && worst != Worst::kFinite) maker.pass->note_overflow();
     if (!call || !self) return;
-    if (self->pass >= 0 && worst != Worst::kFinite) overflowed_pass_ = self->pass;
-    if (inputs.have_nan && worst != Worst::kNan) set_suspect(std::nullopt);
-    if (inputs.have_nan || worst != Worst::kNan || is_given_nan(*call)) return;
-    if (is_in_place || call->may_block() || writes_nan_afresh(*call)) accuse(self, inputs.infinity);
+    if (maker.pass && inputs.have_nan && worst != Worst::kNan) maker.pass->drop_suspect();
+    if (inputs.have_nan || worst != Worst::kNan || maker.is_masked || is_given_nan(*call)) return;
+    if (is_in_place || call->may_block() || writes_nan_afresh(*call)) accuse(work, *self, inputs.infinity);
   }
 
-  void accuse(const MakerPtr& maker, const MakerPtr& infinity) {
-    std::vector details{"made by " + maker->describe()};
-    if (infinity) details.push_back("from an infinity that was made by " + infinity->describe());
-    const std::string report =
-        format_report("nan: an operator made a NaN from inputs that have none", details,
-                      infinity ? "keep that infinity from arising, or from reaching this operator."
-                               : "look for 0/0, the root or logarithm of a negative number, or an overflow.");
-    if (maker->pass >= 0) return has_suspect_ ? void() : set_suspect(Suspect{maker, report});
-    if (!infinity || infinity->pass < 0 || !is_scaling_) throw Error(ACL_ERROR_RT_AICORE_EXCEPTION, report);
-  }
-
-  std::optional<Suspect> set_and_get_suspect(std::optional<Suspect> suspect) {
-    const std::lock_guard lock(mutex_);
-    has_suspect_ = suspect.has_value();
-    return std::exchange(suspect_, std::move(suspect));
-  }
-
-  void set_suspect(std::optional<Suspect> suspect) { set_and_get_suspect(std::move(suspect)); }
-
-  // Before `next`, or at the end of a pass. No lock of the simulator's is held here, so Python may be asked.
-  void settle(const Maker* next) {
-    if (const int pass = overflowed_pass_; asked_pass_.exchange(pass) != pass)
-      is_scaling_ = !call_python("_hooks", "gradient_scaler_in_use").empty();
-    if (!has_suspect_) return;
-    std::optional<Suspect> suspect = set_and_get_suspect(std::nullopt);
-    if (!suspect || is_scaling_) return;
-    if (next && next->pass == suspect->maker->pass && next->node == suspect->maker->node)
-      return set_suspect(std::move(suspect));
-    throw Error(ACL_ERROR_RT_AICORE_EXCEPTION, suspect->report);
+  static void accuse(const Work& work, const Maker& maker, const MakerPtr& infinity) {
+    Bug bug{.kind = "nan",
+            .summary = "an operator made a NaN from inputs that have none",
+            .details = {"made by " + maker.describe()},
+            .fix = infinity ? "keep that infinity from arising, or from reaching this operator."
+                            : "look for 0/0, the root or logarithm of a negative number, or an overflow.",
+            .place = maker.place,
+            .subject = work.subject().name(),
+            .severity = maker.place.is_rehearsal ? Severity::kWarning : Severity::kError};
+    if (infinity) bug.details.push_back("from an infinity that was made by " + infinity->describe());
+    if (maker.pass) return maker.pass->suspect(bug, asked_for(work, maker));
+    if (infinity && infinity->pass) return infinity->pass->blame(bug);
+    report_bug(bug);
   }
 
   std::mutex mutex_;
   std::unordered_map<const Allocation*, IntervalMap<MakerPtr>> infinities_;
-  std::optional<Suspect> suspect_;
-  std::atomic<bool> has_suspect_{false}, is_scaling_{false};
-  std::atomic<int> latest_pass_{-1}, overflowed_pass_{-1}, asked_pass_{-1};
 };
 
 }  // namespace
 
-void start_finding_nan() {
-  [[maybe_unused]] static const bool is_added = (add_observer(global<NanFinder>()), true);
+void start() {
   ++global<NanFinder>().users;
+  watch_masking_ops();
 }
 
-void stop_finding_nan() {
+void stop() {
   --global<NanFinder>().users;
+  unwatch_masking_ops();
 }
 
 SIM_EXPORT aclError npusimCheckNan(bool is_on) {
-  return entry(__func__, [&] { is_on ? start_finding_nan() : stop_finding_nan(); });
+  return entry(__func__, is_on ? start : stop);
 }
 
-}  // namespace npusim::check
+}  // namespace npusim::nans

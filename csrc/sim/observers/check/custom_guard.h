@@ -5,14 +5,11 @@
 // and the bands. A correct kernel leaves the bands and its inputs alone, and gives the same results both times.
 #pragma once
 
-#include "sim/aclnn/call.h"
+#include "sim/custom/custom.h"
 
-namespace npusim {
+namespace npusim::check {
 
-// The arrays are parallel to the call's tensors.
-using Arrays = std::vector<at::Tensor>;
+// Gives the arrays as the kernel left them. It reports the first bug that it finds.
+custom::Arrays run_guarded(const Call& call, const custom::Arrays& arrays, custom::Kernel kernel);
 
-// Gives the arrays as the kernel left them, or throws a report.
-Arrays run_guarded(const Call& call, const Arrays& arrays, c10::function_ref<void(const Arrays&)> kernel);
-
-}  // namespace npusim
+}  // namespace npusim::check

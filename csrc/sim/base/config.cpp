@@ -1,6 +1,4 @@
-#include "sim/runtime/config.h"
-
-#include <unistd.h>
+#include "sim/base/config.h"
 
 #include <bitset>
 #include <charconv>
@@ -8,7 +6,6 @@
 #include <sstream>
 
 #include "sim/base/entry.h"
-#include "sim/chips/selection.h"
 
 namespace npusim {
 namespace {
@@ -50,11 +47,10 @@ int visible_devices(int installed) {
   return static_cast<int>(seen.count());
 }
 
-size_t capacity(const chips::Selection& chip, bool dry) {
+size_t capacity(size_t chip_gib) {
+  constexpr size_t kAssumedGib = 32;
   const auto text = variable("NPU_SIM_MEMORY");
-  if (!text && chip.is_named && chip.soc->memory_gib) return static_cast<size_t>(chip.soc->memory_gib) << 30;
-  if (!text && dry) return size_t{32} << 30;
-  if (!text) return std::min(size_t{32} << 30, static_cast<size_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE));
+  if (!text) return (chip_gib ? chip_gib : kAssumedGib) << 30;
   const size_t unit = std::string_view("KMGT").find(static_cast<char>(std::toupper(text->back())));
   const bool has_unit = unit != std::string_view::npos;
   const int shift = has_unit ? 10 * static_cast<int>(unit + 1) : 0;
@@ -71,20 +67,22 @@ bool is_on(const char* name) {
   return text == "1";
 }
 
-}  // namespace
-
-Config read_config() {
-  trace::start_from_environment();
+Modes read_modes() {
   const bool dry = is_on("NPU_SIM_DRY"), finds_nan = is_on("NPU_SIM_CHECK_NAN");
   SIM_CHECK(!dry || !finds_nan, ACL_ERROR_INVALID_PARAM,
             "NPU_SIM_CHECK_NAN needs real values, which NPU_SIM_DRY does not compute");
-  return {.devices = visible_devices(installed_devices()),
-          .capacity = capacity(chips::read_selection(), dry),
-          .checked = is_on("NPU_SIM_CHECK"),
+  return {.checked = is_on("NPU_SIM_CHECK"),
           .finds_nan = finds_nan,
           .dry = dry,
           .dry_downloads = is_on("NPU_SIM_DRY_COPIES"),
-          .alone = dry && variable("_NPU_BACKEND_RANKS")};
+          .alone = dry && variable("NPU_SIM_DRY_RANKS")};
+}
+
+}  // namespace
+
+Config read_config(size_t chip_gib) {
+  trace::start_from_environment();
+  return {.devices = visible_devices(installed_devices()), .capacity = capacity(chip_gib), .modes = read_modes()};
 }
 
 }  // namespace npusim

@@ -6,13 +6,13 @@ The allocator also has callbacks, but one that runs while an exception unwinds d
 from __future__ import annotations
 
 import collections
-import ctypes
 import functools
 import sys
 import sysconfig
 from typing import Any
 
-from npu_tools import _locations, sim
+from npu_tools import _locations
+from npu_tools._simulator import bindings
 
 _PADDING, _ROUNDING = 32, 512
 _MOST_ENTRIES = 1 << 20
@@ -21,17 +21,7 @@ _THREAD_ROOTS = ("<module>", "_run_module_as_main", "_bootstrap")
 
 class History:
     def __init__(self, npu: Any) -> None:
-        self._npu, self._library = npu, sim._library()
-        pointer, flag = ctypes.c_void_p, ctypes.c_bool
-        self._library.npusimPastBlockEvent.argtypes = [
-            pointer,
-            ctypes.c_size_t,
-            ctypes.c_char_p,
-            flag,
-            flag,
-            ctypes.c_int,
-        ]
-        self._library.npusimLabelBlock.argtypes = [pointer, ctypes.c_char_p]
+        self._npu, self._library = npu, bindings.library()
         ours = (_locations.client().parent, _locations.package().with_name("npu_tools"))
         self._libraries = (sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"), "<frozen", *map(str, ours))
         self.is_kept = False  # for a snapshot

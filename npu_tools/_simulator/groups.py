@@ -1,8 +1,7 @@
-"""Builds the Gloo group under a simulated communicator. csrc/sim/hccl/rendezvous.cpp calls these functions."""
+"""Builds the Gloo group under a simulated communicator."""
 
 from __future__ import annotations
 
-import json
 import time
 from datetime import timedelta
 
@@ -26,9 +25,10 @@ def _wait_for_all(store: dist.Store, rank: int, size: int, timeout: float) -> No
         time.sleep(min(waited / 10 + 0.001, 0.1))
 
 
-def connect(request: str) -> str:
-    """Registers a group under the name asked for. Returns "", or what went wrong."""
-    name, host, port, address, rank, size, connect_ms, timeout_ms = json.loads(request)
+def connect(
+    name: str, host: str, port: int, address: str, rank: int, size: int, connect_ms: int, timeout_ms: int
+) -> None:
+    """Registers a group under the name asked for."""
     try:
         store = dist.TCPStore(host, port, is_master=False, timeout=timedelta(milliseconds=connect_ms))
         _wait_for_all(store, rank, size, connect_ms / 1000)
@@ -41,24 +41,21 @@ def connect(request: str) -> str:
         cause = str(error).partition("\n")[0] or type(error).__name__
         if host == "127.0.0.1" and not isinstance(error, TimeoutError | KeyboardInterrupt):
             cause += " (if ranks are on several machines, set HCCL_SOCKET_IFNAME or HCCL_IF_IP)"
-        return f"rank {rank} of {size} could not join the communicator at {host}:{port}: {cause}"
-    return _register(name, store, gloo)
+        raise RuntimeError(f"rank {rank} of {size} could not join the communicator at {host}:{port}: {cause}") from None
+    _register(name, store, gloo)
 
 
-def stand_alone(request: str) -> str:
+def stand_alone(name: str, rank: int, size: int) -> None:
     """The same for a dry run that stands for all ranks. The group moves nothing."""
-    name, rank, size = json.loads(request)
-    return _register(name, dist.HashStore(), c10d.FakeProcessGroup._create_internal(rank, size))
+    _register(name, dist.HashStore(), c10d.FakeProcessGroup._create_internal(rank, size))
 
 
-def _register(name: str, store: dist.Store, backend: c10d.Backend) -> str:
+def _register(name: str, store: dist.Store, backend: c10d.Backend) -> None:
     group = _groups[name] = dist.ProcessGroup(store, backend.rank(), backend.size())
     group._register_backend(torch.device("cpu"), dist.ProcessGroup.BackendType.GLOO, backend)
     c10d._register_process_group(GroupName(name), group)
-    return ""
 
 
-def forget(name: str) -> str:
+def forget(name: str) -> None:
     c10d._unregister_process_group(GroupName(name))
     del _groups[name]
-    return ""

@@ -1,0 +1,29 @@
+// The simulated machine, as the environment describes it.
+#pragma once
+
+#include <cstddef>
+
+namespace npusim {
+
+constexpr int kMaxDevices = 64;
+
+// Only start.cpp and the observers look at these. The other parts offer settings, which an observer may change.
+struct Modes {
+  bool checked = false;
+  bool finds_nan = false;
+  bool dry = false;
+  bool dry_downloads = false;  // the host may copy what a dry run has made up, however large
+  bool alone = false;          // in a dry run, this process stands for all ranks
+};
+
+struct Config {
+  int devices = 0;      // those that ASCEND_RT_VISIBLE_DEVICES leaves visible
+  size_t capacity = 0;  // bytes on each
+  Modes modes;
+};
+
+// `chip_gib` is the chip's memory, or 0 if no source gives it. Throws an Error that names the variable and what it
+// accepts.
+Config read_config(size_t chip_gib);
+
+}  // namespace npusim
