@@ -3,14 +3,24 @@ import re
 
 import hypothesis
 import pytest
+from harness import environments, relay
+
+IN_A_WORKER = os.environ.pop(relay.IN_A_WORKER, None) is not None
 
 # An op that falls back would pass nearly any test, so tests that want the fallback have to ask for it.
-os.environ["NPU_BACKEND_FALLBACK"] = "error"
+if not IN_A_WORKER:
+    os.environ["NPU_BACKEND_FALLBACK"] = "error"
 if "PYTEST_XDIST_WORKER" in os.environ:
     os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 hypothesis.settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    config.pluginmanager.register(environments)
+    if not IN_A_WORKER:
+        config.pluginmanager.register(relay.Relay())
 
 
 @pytest.fixture
@@ -31,7 +41,7 @@ def _seed():
 
 
 def pytest_runtest_setup(item):
-    if item.get_closest_marker("simulator"):  # some unmarked tests run under torch_npu, and cannot import this
+    if item.get_closest_marker("simulator") and not IN_A_WORKER:
         import npu_backend
 
         if npu_backend.runtime() != "sim":

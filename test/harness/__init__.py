@@ -1,0 +1,1 @@
+"""Runs tests, functions and programs in other processes. CONTRIBUTING.md says which way to choose."""
