@@ -11,6 +11,7 @@ file(GLOB generator CONFIGURE_DEPENDS tools/opgen/*.py npu_backend/_torch_versio
 foreach(table ${tables})
   cmake_path(GET table STEM family)
   list(APPEND generated ${PROJECT_BINARY_DIR}/generated/${family}.cpp ${PROJECT_BINARY_DIR}/generated/${family}.h)
+  list(APPEND rows generated/${family}.cpp)
 endforeach()
 add_custom_command(
   OUTPUT ${generated}
@@ -25,18 +26,15 @@ set_source_files_properties(${generated} PROPERTIES HEADER_FILE_ONLY ON)
 npu_library(npu_backend SHARED)
 target_sources(npu_backend PRIVATE ${generated})
 npu_unit(npu_backend launch HOT SANITIZED FILES csrc/runtime/*.cpp csrc/ops/*.cpp csrc/ops/core/empty.cpp)
-npu_unit(npu_backend core FILES csrc/ascend/*.cpp csrc/ops/core/[!ae]*.cpp csrc/ops/layouts/*.cpp csrc/profiler/*.cpp
+npu_unit(npu_backend core FILES csrc/ascend/*.cpp csrc/ops/core/*.cpp csrc/ops/layouts/*.cpp csrc/profiler/*.cpp
+         EXCEPT csrc/ascend/vendors.cpp csrc/ops/core/autocast.cpp csrc/ops/core/empty.cpp
          OPTIONS -isystem ${kineto_headers})
 npu_unit(npu_backend autocast FILES csrc/ops/core/autocast.cpp)
 npu_unit(npu_backend distributed FILES csrc/distributed/*.cpp)
 npu_unit(npu_backend fused FILES csrc/ops/vendor/*.cpp)
 npu_unit(npu_backend kernels FILES csrc/ops/kernels/*.cpp)
-foreach(letters a-e f-m n-z)
-  set(rows ${generated})
-  list(FILTER rows INCLUDE REGEX "/[${letters}][a-z_]*[.]cpp$")
-  list(TRANSFORM rows REPLACE ".*/" generated/)
-  npu_unit(npu_backend rows_${letters} GENERATED ${rows})
-endforeach()
+npu_three_units(npu_backend rows GENERATED ${rows})
+target_link_libraries(npu_backend PRIVATE vendors)
 set_target_properties(npu_backend PROPERTIES INSTALL_RPATH "$ORIGIN/../../torch/lib")
 # The name carries the version of what extensions compile in: see Note [What an extension's binary holds]. The plain name
 # is a linker script. Unlike a link, it fits in a wheel, and the loader cannot follow it from an unversioned extension.
@@ -65,3 +63,4 @@ set_target_properties(_C PROPERTIES PREFIX "" SUFFIX ${PYTHON_MODULE_SUFFIX} INS
 install(TARGETS _C DESTINATION .)
 
 add_subdirectory(csrc/sim)
+npu_check_units(${NPU_ROOT}/csrc)

@@ -1,6 +1,7 @@
 # How the backend and the simulator are both compiled.
 include_guard(GLOBAL)
 cmake_path(GET CMAKE_CURRENT_LIST_DIR PARENT_PATH NPU_ROOT)
+include(${NPU_ROOT}/cmake/units.cmake)
 
 set(TORCH_DIR "" CACHE PATH "The installed torch package")
 set(PYTHON_EXECUTABLE "" CACHE FILEPATH "The Python that has it")
@@ -58,36 +59,6 @@ function(npu_library name kind)
   target_link_options(${name} PRIVATE -Wl,-Bsymbolic-functions $<$<STREQUAL:${kind},SHARED>:-Wl,-z,defs>)
 endfunction()
 
-# Note [Files are compiled in units]
-# A file that sees ATen's headers spends seconds instantiating their templates, even when they are precompiled. So the
-# files that match some patterns are compiled as one, which also inlines the calls between them. Names in their unnamed
-# namespaces must differ. Unlike UNITY_BUILD this names no absolute path, which would defeat ccache.
-#
-#   HOT        is on the path of every operator. Other code is glue, where optimising costs time and gains none
-#   SANITIZED  manages memory or threads. Operators only call ATen, which is not instrumented either
-function(npu_unit target name)
-  cmake_parse_arguments(PARSE_ARGV 2 unit "HOT;SANITIZED" "" "FILES;GENERATED;OPTIONS")
-  if(unit_FILES)
-    file(GLOB files RELATIVE ${NPU_ROOT}/csrc CONFIGURE_DEPENDS ${unit_FILES})
-  endif()
-  foreach(file ${files} ${unit_GENERATED})
-    string(APPEND includes "#include \"${file}\"\n")
-  endforeach()
-  set(source ${CMAKE_BINARY_DIR}/units/${name}.cpp)
-  file(CONFIGURE OUTPUT ${source} CONTENT "${includes}")
-  target_sources(${target} PRIVATE ${source})
-
-  # GCC takes a file that is included for a header, which should not use an unnamed namespace.
-  set(options ${unit_OPTIONS} $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
-  if(unit_SANITIZED AND NPU_SANITIZE)
-    list(APPEND options -fsanitize=${NPU_SANITIZE} -fno-sanitize-recover=all -O1 -g1 -Wno-error)
-    set_property(SOURCE ${source} PROPERTY SKIP_PRECOMPILE_HEADERS ON)
-    target_link_options(${target} PRIVATE -fsanitize=${NPU_SANITIZE})
-  elseif(unit_HOT)
-    list(APPEND options -O3)
-  else()
-    list(APPEND options -O1 $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
-  endif()
-  list(TRANSFORM unit_GENERATED PREPEND ${CMAKE_BINARY_DIR}/)
-  set_source_files_properties(${source} PROPERTIES COMPILE_OPTIONS "${options}" OBJECT_DEPENDS "${unit_GENERATED}")
-endfunction()
+# The backend and the simulator search for operator packages alike.
+add_library(vendors OBJECT)
+npu_unit(vendors vendors FILES ${NPU_ROOT}/csrc/ascend/vendors.cpp)

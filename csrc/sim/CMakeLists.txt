@@ -25,17 +25,20 @@ npu_unit(ascendcl sim_launch HOT SANITIZED FILES aclnn/*.cpp base/*.cpp chips/*.
 # Reports read Python's frames. That takes the headers for their layouts, and links nothing.
 npu_unit(ascendcl sim_observers SANITIZED
          FILES *.cpp observers/check/*.cpp observers/faults/*.cpp observers/nan/*.cpp observers/task_queue/*.cpp
-               observers/host_memory/*.cpp host/*.cpp ../ascend/vendors.cpp
+               observers/host_memory/*.cpp host/*.cpp
          OPTIONS -isystem ${python_headers})
 npu_unit(ascendcl sim_hccl FILES hccl/*.cpp observers/dry/*.cpp)
 npu_unit(ascendcl sim_chips GENERATED generated/chips/chips.cpp)
 npu_unit(ascendcl sim_shared HOT FILES ops/*.cpp)
-foreach(letters a-e f-m n-z)
-  npu_unit(ascendcl sim_aten_${letters} FILES ops/aten/[${letters}]*.cpp)
-endforeach()
+file(GLOB aten_operators CONFIGURE_DEPENDS ops/aten/*.cpp)
+npu_three_units(ascendcl sim_aten FILES ${aten_operators})
 npu_unit(ascendcl sim_fused FILES ops/fused/*.cpp atb/*.cpp)
 npu_unit(ascendcl sim_legacy FILES ops/legacy/*.cpp custom/*.cpp)
 npu_unit(ascendcl sim_triton SANITIZED FILES triton/*.cpp)
+if(PROJECT_NAME STREQUAL "npusim")
+  npu_check_units(${CMAKE_CURRENT_SOURCE_DIR})
+endif()
+target_link_libraries(ascendcl PRIVATE vendors)
 set_target_properties(ascendcl PROPERTIES INSTALL_RPATH "$ORIGIN/../../../torch/lib")
 install(TARGETS ascendcl DESTINATION _sim/lib64)
 
