@@ -6,13 +6,11 @@ import importlib.metadata
 import importlib.util
 import mmap
 import runpy
-import shutil
-import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 from npu_tools import _locations
+from npu_tools._clients.staging import Staging, install_once
 from npu_tools._errors import UserError
 
 # The release of torch_npu for each minor version of torch.
@@ -75,18 +73,15 @@ def path_entries() -> list[str]:
     raise UserError("torch_npu is not installed for this torch: run `npu-backend install-client`")
 
 
+def _fetch(staging: Staging) -> None:
+    release = check_torch()
+    packages = [f"torch_npu=={release}", *([] if importlib.util.find_spec("yaml") else ["pyyaml"])]
+    staging.pip_install(f"torch_npu {release}", "--quiet", "--no-deps", "--target", str(staging.directory), *packages)
+
+
 def install() -> None:
     release = check_torch()
     target = _locations.client()
-    if not (target / f"torch_npu-{release}.dist-info").is_dir():
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
-            staged = Path(scratch, "client")
-            packages = [f"torch_npu=={release}", *([] if importlib.util.find_spec("yaml") else ["pyyaml"])]
-            pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target", str(staged)]
-            if subprocess.run([*pip, *packages]).returncode != 0:
-                raise UserError(f"pip could not fetch torch_npu {release}; its message is above")
-            shutil.rmtree(target, ignore_errors=True)
-            staged.rename(target)
+    install_once(target, f"torch_npu-{release}.dist-info", _fetch)
     _check_bindings(target)
     print(f"torch_npu {release} is in {target}")
