@@ -17,6 +17,7 @@ using namespace c10::CachingAllocator;
 // Operators may touch up to 32 bytes past a tensor, which is why aclrtMalloc pads too.
 constexpr size_t kPadding = 32;
 constexpr size_t kSharedSegment = size_t{20} << 20;
+constexpr size_t kNotWorthEvicting = size_t{16} << 20;
 constexpr size_t kManySegments = 8;
 constexpr double kTolerableWaste = 0.125;
 
@@ -28,7 +29,11 @@ constexpr size_t round_up(size_t size, size_t unit) {
 C10_ALWAYS_INLINE void adjust(StatArray& stat, bool small, int64_t change) {
   for (StatType type : {StatType::AGGREGATE, small ? StatType::SMALL_POOL : StatType::LARGE_POOL}) {
     Stat& entry = stat[static_cast<size_t>(type)];
-    change >= 0 ? entry.increase(change) : entry.decrease(-change);
+    if (change >= 0) {
+      entry.increase(change);
+    } else {
+      entry.decrease(-change);
+    }
   }
 }
 
@@ -84,6 +89,7 @@ void* BlockCache::allocate(size_t bytes, c10::Stream stream) {
   adjust(stats_.allocation, stats_.allocated_bytes, block->small, +1, block->size);
   adjust(stats_.active, stats_.active_bytes, block->small, +1, block->size);
   adjust(stats_.requested_bytes, block->small, bytes);
+  budget_.note_allocated(total(stats_.allocated_bytes));
   report_to_profiler(*block, block->size);
   return block->address;
 }
@@ -103,7 +109,13 @@ void BlockCache::free(void* pointer) noexcept {
   remember("free_requested", *block, block->requested, context ? context : block->context);
   adjust(stats_.allocation, stats_.allocated_bytes, block->small, -1, block->size);
   report_to_profiler(*block, -static_cast<int64_t>(block->size));
-  !block->other_streams.empty() && pools_.is_capturing() ? unfenced_.push_back(block) : fence(block);
+  if (block->other_streams.empty()) {
+    retire(block);
+  } else if (pools_.is_capturing()) {
+    unfenced_.push_back(block);
+  } else {
+    fence(block);
+  }
 }
 
 void BlockCache::fence(Block* block) {
@@ -170,19 +182,26 @@ size_t BlockCache::segment_size(const Block& wanted, size_t budget) const {
   return best;
 }
 
-// See Note [Reserved memory follows the peak].
 BlockCache::Block* BlockCache::grow(const Block& wanted) {
-  const Stat& allocated = stats_.allocated_bytes[static_cast<size_t>(StatType::AGGREGATE)];
-  const size_t peak = std::max<size_t>(allocated.peak, allocated.current + wanted.size), budget = peak + peak / 5;
+  const size_t budget = budget_.to_allocate(total(stats_.allocated_bytes) + wanted.size);
   const size_t size = segment_size(wanted, budget);
-  const bool trims = has_budget && total(stats_.reserved_bytes) + size > budget && !pools_.is_capturing();
-  for (Block* block : trims ? unused_segments() : std::vector<Block*>()) {
-    if (block->owner != c10::MempoolId_t()) continue;  // a replay may be using it on any stream
-    const c10::Stream stream(c10::Stream::UNSAFE, c10::Device(kNPU, device_), block->stream);
-    if (Event::recorded_on(stream).query_for_block(nullptr, 0)) release_segment(block);
-    if (total(stats_.reserved_bytes) + size <= budget) break;
-  }
+  if (has_budget && !pools_.is_capturing()) evict(wanted, size, budget);
   return take_new_segment(wanted, size);
+}
+
+// Makes room for `needed` more bytes, as far as it can. See Note [Reserved memory follows the peak].
+void BlockCache::evict(const Block& wanted, size_t needed, size_t budget) {
+  const auto fits = [&] { return total(stats_.reserved_bytes) + needed <= std::max(budget, kNotWorthEvicting); };
+  if (fits()) return;
+  for (Block* block : unused_segments()) {
+    if (block->owner != c10::MempoolId_t()) continue;  // a replay may be using it on any stream
+    if (!budget_.may_evict(block->made_for, wanted.size)) continue;
+    const c10::Stream stream(c10::Stream::UNSAFE, c10::Device(kNPU, device_), block->stream);
+    if (!Event::recorded_on(stream).query_for_block(nullptr, 0)) continue;
+    budget_.note_evicted(block->made_for);
+    release_segment(block);
+    if (fits()) return;
+  }
 }
 
 BlockCache::Block* BlockCache::take_new_segment(const Block& wanted, size_t size) {
@@ -201,7 +220,7 @@ BlockCache::Block* BlockCache::take_new_segment(const Block& wanted, size_t size
   }
   check(status, unpadded ? "aclrtMallocAlign32" : "aclrtMalloc");
 
-  auto* block = new Block{static_cast<char*>(address), size, wanted.stream, wanted.small, wanted.owner};
+  auto* block = new Block{static_cast<char*>(address), size, wanted.stream, wanted.small, wanted.owner, wanted.size};
   segments_.emplace(block->address, block);
   adjust(stats_.segment, stats_.reserved_bytes, block->small, +1, size);
   ++stats_.num_device_alloc;
@@ -356,6 +375,8 @@ void BlockCache::report_to_profiler(const Block& block, int64_t change) const {
 void BlockCache::empty() {
   std::unique_lock lock(mutex_);
   if (!segments_.empty() && !pools_.is_capturing()) release_unused_segments(lock);
+  budget_ = {};
+  budget_.note_allocated(total(stats_.allocated_bytes));
 }
 
 void BlockCache::set_limit(size_t bytes) {

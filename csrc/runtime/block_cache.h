@@ -8,12 +8,6 @@
 // The next request is very often for a size that was just freed. So a few freed blocks wait outside the pool, which
 // spares a merge and a split for each temporary. They join it when none of them has the size that is wanted.
 //
-// Note [Reserved memory follows the peak]
-// When shapes change, cached segments that are too small would pile up. So the cache has a budget, a little above the
-// most that has been allocated. Before it grows past that, it gives back unused segments whose work has finished. It
-// waits for nothing, so the budget may be exceeded. Once a device communicates, what has finished depends on the other
-// ranks' timing, so it drops the budget, and reserves the same on every run.
-//
 // Note [Awkward sizes share a segment]
 // A card hands out memory in pages of 2 MiB, so segments are whole pages. With its padding, a block of just 2 MiB needs
 // two, and what is left is too small for its like. So once many blocks of about one size are live, a new segment for
@@ -29,6 +23,7 @@
 #include <mutex>
 #include <set>
 
+#include "runtime/budget.h"
 #include "runtime/event.h"
 #include "runtime/memory_history.h"
 #include "runtime/pools.h"
@@ -78,6 +73,7 @@ class BlockCache {
     c10::StreamId stream = 0;
     bool small = false;
     c10::MempoolId_t owner = {};
+    size_t made_for = 0;  // in a segment's first block: the size of the block that first needed the segment
     size_t requested = 0;
     bool allocated = false;
     bool pooled = false;
@@ -103,6 +99,7 @@ class BlockCache {
   bool is_common(size_t size) const;
   size_t segment_size(const Block& wanted, size_t budget) const;
   Block* grow(const Block& wanted);
+  void evict(const Block& wanted, size_t needed, size_t budget);
   std::vector<Block*> unused_segments();
   void release_segment(Block* block);
   void split(Block* block, size_t size);
@@ -128,6 +125,7 @@ class BlockCache {
   c10::SmallVector<Block*, kParked> parked_;  // oldest first
   std::vector<Block*> unfenced_;              // freed during a capture, and still to wait for other streams
   Pools pools_;
+  Budget budget_;
   size_t limit_ = SIZE_MAX;
   Stats stats_;
 };

@@ -1,3 +1,4 @@
+import functools
 import gc
 import itertools
 
@@ -6,6 +7,7 @@ import torch
 from helpers import run_python
 from hypothesis import given
 from hypothesis import strategies as st
+from torch import nn
 
 MIB = 2**20
 DEVICE = torch.device("npu", torch.npu.device_count() - 1)
@@ -166,3 +168,68 @@ def test_a_lone_tensor_reserves_only_its_pages(stream):
     before = torch.npu.memory_reserved(DEVICE)
     allocate(2 * MIB)
     assert torch.npu.memory_reserved(DEVICE) - before <= max(4 * MIB, 0.2 * torch.npu.max_memory_allocated(DEVICE))
+
+
+def moves():
+    return stat("num_device_alloc") + stat("num_device_free")
+
+
+@pytest.mark.parametrize("resets_peaks", [False, True])
+def test_phases_that_need_different_segments_settle(resets_peaks, stream):
+    def step():
+        for count, size in ((64, MIB - 512), (5, 13 * MIB), (2, 31 * MIB)):
+            [allocate(size) for _ in range(count)]
+        if resets_peaks:
+            torch.npu.reset_peak_memory_stats(DEVICE)
+        return moves()
+
+    counts = [step() for _ in range(8)]
+    assert counts[3] == counts[-1]
+
+
+def test_new_shapes_evict_what_a_settled_job_left(stream):
+    before = torch.npu.memory_reserved(DEVICE)
+    for count, size in 4 * [(64, MIB - 512), (2, 31 * MIB)]:
+        [allocate(size) for _ in range(count)]
+    kept = allocate(torch.npu.memory_allocated(DEVICE) + 100 * MIB)
+    assert torch.npu.memory_reserved(DEVICE) - before <= 1.3 * kept.nbytes
+
+
+def encoder():
+    layer = nn.TransformerEncoderLayer(256, 4, 1024, 0.0, "gelu", batch_first=True)
+    return nn.TransformerEncoder(layer, 4, enable_nested_tensor=False), (8, 128, 256)
+
+
+def convolutions():
+    pairs = itertools.pairwise([3, 32, 64, 128])
+    layers = [each for a, b in pairs for each in (nn.Conv2d(a, b, 3, 2), nn.BatchNorm2d(b), nn.ReLU())]
+    return nn.Sequential(*layers), (32, 3, 128, 128)
+
+
+def perceptron():
+    return nn.Sequential(nn.Linear(700, 1500), nn.ReLU(), nn.Linear(1500, 3000), nn.Tanh()), (300, 700)
+
+
+OPTIMIZERS = {
+    "adamw": torch.optim.AdamW,
+    "sgd": functools.partial(torch.optim.SGD, momentum=0.9),
+    "rmsprop": functools.partial(torch.optim.RMSprop, foreach=False),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("optimizer", OPTIMIZERS)
+@pytest.mark.parametrize("make", [encoder, convolutions, perceptron])
+def test_training_with_fixed_shapes_settles(make, optimizer, stream):
+    before = torch.npu.memory_reserved(DEVICE)
+    torch.npu.reset_peak_memory_stats(DEVICE)
+    model, shape = make()
+    optimizer, x = OPTIMIZERS[optimizer](model.to(DEVICE).parameters()), torch.randn(shape).to(DEVICE)
+    counts = []
+    for _ in range(6):
+        model(x).square().mean().backward()
+        optimizer.step()
+        optimizer.zero_grad()
+        counts.append(moves())
+    assert counts[3] == counts[-1]
+    assert torch.npu.max_memory_reserved(DEVICE) - before <= 1.3 * torch.npu.max_memory_allocated(DEVICE)
