@@ -8,9 +8,11 @@
 #include "runtime/stream.h"
 
 // Calls HCCL on the current stream, which is the last argument of each collective.
-#define NPU_COLLECTIVE(name, ...)                                                          \
-  (::npu::profiler::Timed(::npu::profiler::Kind::kKernel, #name, ::npu::current_stream()), \
-   NPU_CALL(name, __VA_ARGS__, ::npu::native_handle(::npu::current_stream())))
+#define NPU_COLLECTIVE(name, ...)                                                                       \
+  do {                                                                                                  \
+    const ::npu::profiler::Timed timed(::npu::profiler::Kind::kKernel, #name, ::npu::current_stream()); \
+    NPU_CALL(name, __VA_ARGS__, ::npu::native_handle(::npu::current_stream()));                         \
+  } while (false)
 
 namespace npu::hccl {
 namespace {
@@ -217,9 +219,12 @@ void all_to_all(Group group, const at::Tensor& out, const at::Tensor& in, c10::I
 
 void transfer(Group group, const Transfer& one) {
   const Packed buffer(one.tensor, one.sends ? Packed::kRead : Packed::kWritten);
-  if (one.sends) return NPU_COLLECTIVE(HcclSend, buffer.data, buffer.count, buffer.dtype, one.peer, group.comm);
-  NPU_COLLECTIVE(HcclRecv, buffer.data, buffer.count, buffer.dtype, one.peer, group.comm);
-  buffer.write_back();
+  if (one.sends) {
+    NPU_COLLECTIVE(HcclSend, buffer.data, buffer.count, buffer.dtype, one.peer, group.comm);
+  } else {
+    NPU_COLLECTIVE(HcclRecv, buffer.data, buffer.count, buffer.dtype, one.peer, group.comm);
+    buffer.write_back();
+  }
 }
 
 void transfer_batch(Group group, const std::vector<Transfer>& batch) {

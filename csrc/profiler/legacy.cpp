@@ -40,7 +40,10 @@ struct Stubs final : torch::profiler::impl::ProfilerStubs {
   void rangePop() const override {}
 };
 
-[[maybe_unused]] const bool kRegistered = (torch::profiler::impl::registerPrivateUse1Methods(new Stubs()), true);
+[[maybe_unused]] const bool kRegistered = [] {
+  torch::profiler::impl::registerPrivateUse1Methods(new Stubs());
+  return true;
+}();
 
 }  // namespace
 }  // namespace npu::profiler

@@ -97,7 +97,11 @@ void copy_raw_on_devices(const at::Tensor& dst, const at::Tensor& src) {
 void copy_raw(const at::Tensor& dst, const at::Tensor& src, bool non_blocking) {
   check_within_storage(dst);
   check_within_storage(src);
-  dst.is_cpu() || src.is_cpu() ? copy_raw_with_host(dst, src, non_blocking) : copy_raw_on_devices(dst, src);
+  if (dst.is_cpu() || src.is_cpu()) {
+    copy_raw_with_host(dst, src, non_blocking);
+  } else {
+    copy_raw_on_devices(dst, src);
+  }
 }
 
 // Note [Refused copies]
@@ -163,12 +167,19 @@ void convert_on_device(const at::Tensor& dst, const at::Tensor& src) {
   // The sign is settled in the source's dtype, since a cast to an unsigned one would not commute with it.
   if (dst.is_neg() != src.is_neg()) from = from.neg();
   if (dst.is_conj() != src.is_conj() && from.is_complex() && to.is_complex()) from = from.conj_physical();
-  const bool unknown = to.dtype() == from.dtype() && !has_acl_dtype(to.scalar_type());
-  unknown ? move_elements(as_bytes(to), as_bytes(from)) : move_elements(to, from);
+  if (to.dtype() == from.dtype() && !has_acl_dtype(to.scalar_type())) {
+    move_elements(as_bytes(to), as_bytes(from));
+  } else {
+    move_elements(to, from);
+  }
 }
 
 void convert(const at::Tensor& dst, const at::Tensor& src) {
-  dst.is_cpu() ? void(dst.copy_(src)) : convert_on_device(dst, src);
+  if (dst.is_cpu()) {
+    dst.copy_(src);
+  } else {
+    convert_on_device(dst, src);
+  }
 }
 
 at::Tensor converted(const at::Tensor& like, const at::Tensor& src) {

@@ -58,7 +58,11 @@ void reshape_and_grow(const at::Tensor& self, c10::IntArrayRef sizes, c10::IntAr
                                        : at::detail::computeStorageNbytes(sizes, strides, self.itemsize(), offset);
   if (std::ranges::count(sizes, 0) == 0 && bytes > self.storage().nbytes()) resize_storage(self.storage(), bytes);
   c10::TensorImpl& impl = *self.unsafeGetTensorImpl();
-  strides.empty() ? impl.set_sizes_contiguous(sizes) : impl.set_sizes_and_strides(sizes, strides);
+  if (strides.empty()) {
+    impl.set_sizes_contiguous(sizes);
+  } else {
+    impl.set_sizes_and_strides(sizes, strides);
+  }
   impl.set_storage_offset(offset);
 }
 

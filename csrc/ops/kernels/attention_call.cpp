@@ -63,7 +63,11 @@ Tensor for_each_head(const Tensor& tensor, const AttentionCall& call) {
 
 Tensor scores_of(const AttentionCall& call) {
   const Tensor scores = widened(call.query).matmul(for_each_head(call.key, call).mT()).mul_(scale_of(call));
-  if (call.mask.defined()) has_bias(call) ? scores.add_(call.mask) : scores.masked_fill_(~call.mask, -INFINITY);
+  if (has_bias(call)) {
+    scores.add_(call.mask);
+  } else if (call.mask.defined()) {
+    scores.masked_fill_(~call.mask, -INFINITY);
+  }
   if (!call.is_causal) return scores;
   return scores.masked_fill_(shaped(scores.sizes().slice(2), scores, at::kBool).fill_(true).triu_(1), -INFINITY);
 }

@@ -16,8 +16,11 @@ inline bool scale_fits_float(std::optional<double> scale, int64_t from, int64_t 
 // The output of grid sampling in `dims` dimensions.
 inline Tensor sampled(const Tensor& input, const Tensor& grid, int dims, int64_t interpolation) {
   at::native::check_grid_sampler_common(input, grid);
-  dims == 2 ? at::native::check_grid_sampler_2d(input, grid)
-            : at::native::check_grid_sampler_3d(input, grid, interpolation);
+  if (dims == 2) {
+    at::native::check_grid_sampler_2d(input, grid);
+  } else {
+    at::native::check_grid_sampler_3d(input, grid, interpolation);
+  }
   expect_same_dtype(input, {grid});
   c10::DimVector sizes{input.size(0), input.size(1)};
   for (int d = 1; d <= dims; ++d) sizes.push_back(grid.size(d));

@@ -33,7 +33,10 @@ void expect_one_device(const Tensor& first, std::initializer_list<Tensor> others
 Tensor& assign(Tensor& out, const Tensor& result) {
   TORCH_CHECK(out.layout() == result.layout(), "the result has layout ", result.layout(), ", but 'out' has ",
               out.layout());
-  if (!out.is_sparse()) return write_cast(out, result), out;
+  if (!out.is_sparse()) {
+    write_cast(out, result);
+    return out;
+  }
   TORCH_CHECK(c10::canCast(result.scalar_type(), out.scalar_type()), "Can't convert result type ", result.scalar_type(),
               " to output ", out.scalar_type());
   at::sparse::get_sparse_impl(out)->raw_resize_(result.sparse_dim(), result.dense_dim(), result.sizes());
@@ -62,8 +65,11 @@ Tensor& add_out(const Tensor& self, const Tensor& other, const at::Scalar& alpha
   const Tensor terms = alpha.equal(1) ? other._values().to(dtype) : other._values().to(dtype) * alpha;
   if (!self.is_sparse()) {
     const Tensor sum = out.is_same(self) && self.scalar_type() == dtype ? self : self.to(dtype, false, /*copy=*/true);
-    if (other._nnz())
-      other.sparse_dim() ? sum.index_put_(positions(other), terms, true) : sum.add_(terms.sum(0, false, dtype));
+    if (other._nnz() && other.sparse_dim()) {
+      sum.index_put_(positions(other), terms, true);
+    } else if (other._nnz()) {
+      sum.add_(terms.sum(0, false, dtype));
+    }
     return sum.is_same(out) ? out : assign(out, sum);
   }
   if (self._nnz() == 0)
