@@ -7,7 +7,7 @@ PYTEST := $(BIN)/python -m pytest --numprocesses auto --maxprocesses 8 --dist wo
 CONFORMANCE := cd test && ../$(BIN)/python -m conformance
 CXX_FILES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.h')
 
-.PHONY: build demo conformance test test-all sanitize bench wheel docs lint format clean
+.PHONY: build demo conformance test test-all sanitize bench instructions wheel docs lint format clean
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
@@ -52,6 +52,7 @@ test-all: .venv/.installed .venv/.dev-tools .venv/.client .venv/.frameworks
 	$(PYTEST)
 	$(CONFORMANCE)
 	[ "$$NPU_BACKEND_RUNTIME" = cann ] || { $(CONFORMANCE) --chip 910B; }
+	$(BIN)/python -m benchmarks.instructions
 
 sanitize: .venv/.installed .venv/.dev-tools
 	$(BIN)/python tools/sanitize.py address,undefined
@@ -59,6 +60,9 @@ sanitize: .venv/.installed .venv/.dev-tools
 
 bench: .venv/.installed .venv/.dev-tools .venv/.client
 	$(BIN)/python -m benchmarks $(ARGS)
+
+instructions: .venv/.installed
+	$(BIN)/python -m benchmarks.instructions $(ARGS)
 
 # torch's libraries stay out of it: the package loads those of the torch that is installed.
 wheel: .venv/.build-tools

@@ -41,9 +41,7 @@ def _with_live_tensors(count: int) -> float:
 
 
 def _small_add() -> list[float]:
-    tiny = torch.randn(16)
-    on_npu = tiny.to("npu")
-    return ratios(lambda: torch.add(on_npu, on_npu), lambda: torch.add(tiny, tiny), 20000, rounds=5)
+    return ratios(small.add("npu"), small.add("cpu"), 20000, rounds=5)
 
 
 def _small_add_in_a_fresh_process() -> list[float]:

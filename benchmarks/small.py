@@ -11,6 +11,11 @@ from benchmarks.timing import Work, seconds
 CALLS = 1000
 
 
+def add(device: str) -> Work:
+    tiny = torch.randn(16).to(device)
+    return lambda: torch.add(tiny, tiny)
+
+
 def ops(device: str) -> dict[str, Work]:
     a, b = (torch.randn(4, 4).to(device) for _ in range(2))
     rows = torch.tensor([2, 0]).to(device)

@@ -55,6 +55,13 @@ def _decoding(device: str) -> Work:
     return lambda: decoder.generate(prompt, min_new_tokens=32, max_new_tokens=32, do_sample=False, pad_token_id=0).cpu()
 
 
+def _encoder_step() -> Result:
+    layer = torch.nn.TransformerEncoderLayer(256, 4, 1024, 0.0, "gelu", batch_first=True)
+    model, batch = torch.nn.TransformerEncoder(layer, 4, enable_nested_tensor=False), torch.randn(8, 128, 256)
+    on_npu, on_cpu = (step(model, batch, lambda m, x: m(x).square().mean(), device) for device in ("npu", "cpu"))
+    return Result("4-layer `TransformerEncoder`, float32 step", "CPU", 1.0, ratios(on_npu, on_cpu, 2))
+
+
 def _peak_memory(device: str) -> float:
     with Server("benchmarks.training") as fresh:
         return [fresh.ask(device) for _ in range(4)][-1][1]
@@ -67,6 +74,7 @@ def run() -> Iterator[Result]:
         for half in ("float16", "bfloat16"):
             halved = step(*workload, "npu", getattr(torch, half))
             yield Result(f"{name}, {half} autocast step", "CPU float32", 1.3, ratios(halved, on_cpu, 2))
+    yield _encoder_step()
     yield Result("Greedy decoding, per token", "CPU", 1.1, ratios(_decoding("npu"), _decoding("cpu")))
     yield Result(
         "Peak host memory in training", "CPU", 1.3, [_peak_memory("npu") / _peak_memory("cpu") for _ in range(3)]
