@@ -1,7 +1,9 @@
 """The simulator's C interface through ctypes, with no backend in between."""
 
 import ctypes
+import mmap
 from ctypes import byref, c_double, c_int64, c_size_t, c_uint64, c_void_p
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -96,3 +98,8 @@ def memory_info():
     free, total = c_size_t(), c_size_t()
     call("aclrtGetMemInfo", 1, byref(free), byref(total))
     return free.value, total.value
+
+
+def resident():
+    """The bytes of this process that are in the host's memory."""
+    return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE

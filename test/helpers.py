@@ -49,12 +49,6 @@ def run_code(client, code, **options):
     return run_client(client, "python", "-c", "import pytest, torch\n" + textwrap.dedent(code), **options)
 
 
-def run_cases(client, *files, **options):
-    """Runs pytest on files of test/programs, in a process of that client."""
-    command = "python", "-m", "pytest", "-q", "-p", "no:cacheprovider", *files
-    return run_client(client, *command, cwd=ROOT / "test/programs", **options)
-
-
 def assert_matches(on_npu, on_cpu, **options):
     assert on_npu.device.type == "npu"
     torch.testing.assert_close(on_npu.cpu(), on_cpu, equal_nan=True, **options)

@@ -1,35 +1,47 @@
-"""Triton is hooked as it is imported and modes are chosen at start-up, so the cases in kernels/ run in subprocesses."""
+"""When Triton is hooked, and what a kernel may do with no chip and no checks."""
+
+import sys
 
 import pytest
-from helpers import ROOT, both_clients, ours_first, run_client, run_python
+import torch
+from helpers import both_clients, run_function
+from triton_kernels import copy, ready, unchecked
 
 pytestmark = pytest.mark.simulator
 
 
-def run_cases(client, *files, flags):
-    command = ["python", "-m", "pytest", "-q", "-p", "no:cacheprovider", *files]
-    run_client(client, *command, flags=flags, cwd=ROOT / "test/frameworks/kernels")
+@unchecked
+def test_a_kernel_may_leave_a_view_but_not_the_devices_memory():
+    source, target = torch.arange(8.0).npu(), ready(8)
+    copy[(1,)](source[:2], target[:2], 0, 1, 8)
+    assert target.tolist() == list(range(8))
+    with pytest.raises(RuntimeError, match="invalid access: a load leaves its tensor"):
+        copy[(1,)](source, target, -(1 << 36), 1, 8)
 
 
-@pytest.mark.slow
-@both_clients
-def test_kernels_compute_and_keep_their_place_in_a_stream(client):
-    run_cases(client, "language.py", "streams.py", "unchecked.py", flags=())
-
-
-@ours_first
-def test_checked_mode_and_a_chip_find_bugs_and_pass_correct_kernels(client):
-    run_cases(client, "language.py", "streams.py", "bugs.py", flags=("--check", "--chip", "910B"))
+@unchecked
+def test_a_large_block_runs():
+    source, target = torch.arange(65536.0).npu(), ready(65536)
+    copy[(1,)](source, target, 0, 1, 65536)
+    assert torch.equal(source, target)
 
 
 @pytest.mark.slow
 @both_clients
 def test_nothing_of_triton_is_imported_unless_it_is_used(client):
-    code = "import sys, torch; torch.ones(1).npu(); assert 'npu_tools._triton.launch' not in sys.modules"
-    run_client(client, "python", "-c", code)
+    def program():
+        torch.ones(1).npu()
+        assert "npu_tools._triton.launch" not in sys.modules
+
+    run_function(program, client=client, fork=False)
 
 
 @pytest.mark.slow
 def test_triton_may_be_imported_before_the_backend():
-    code = "import triton, npu_backend; print(triton.runtime.driver.active.get_current_target().backend)"
-    assert run_python(code, prelude="").stdout == "npu\n"
+    def program():
+        import triton  # noqa: I001
+        import npu_backend  # noqa: F401
+
+        assert triton.runtime.driver.active.get_current_target().backend == "npu"
+
+    run_function(program, backend=False, fork=False)

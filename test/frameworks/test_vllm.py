@@ -1,5 +1,6 @@
 """vLLM with its Ascend plugin, both unedited."""
 
+import importlib.util
 import json
 import os
 import socket
@@ -11,7 +12,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from helpers import run_client, run_code
+from helpers import run_client, run_function
 
 from npu_tools._clients.vllm import install
 
@@ -42,17 +43,17 @@ def test_greedy_tokens_are_those_of_transformers(options):
 
 
 def test_what_is_out_of_reach_fails_by_name():
-    code = """
-    import importlib.util, subprocess
-    assert importlib.util.find_spec("fla_npu") is None
-    from fla_npu.ops.ascendc import chunk_kda_fwd
-    with pytest.raises(NotImplementedError, match="fla_npu.ops.ascendc.chunk_kda_fwd is not simulated"):
-        chunk_kda_fwd()
-    with pytest.raises(ImportError, match="Ascend C kernels"):
-        import vllm_ascend.vllm_ascend_C
-    assert "910B4" in subprocess.check_output(["npu-smi", "info"], text=True)
-    """
-    run_code("vllm-ascend", code)
+    def program():
+        assert importlib.util.find_spec("fla_npu") is None
+        from fla_npu.ops.ascendc import chunk_kda_fwd
+
+        with pytest.raises(NotImplementedError, match=r"fla_npu.ops.ascendc.chunk_kda_fwd is not simulated"):
+            chunk_kda_fwd()
+        with pytest.raises(ImportError, match="Ascend C kernels"):
+            import vllm_ascend.vllm_ascend_C  # noqa: F401
+        assert "910B4" in subprocess.check_output(["npu-smi", "info"], text=True)
+
+    run_function(program, client="vllm-ascend", fork=False)
 
 
 def test_the_server_answers_on_loopback_alone():

@@ -8,7 +8,7 @@ import pytest
 from conformance import record
 from conformance.record import Record
 from conformance.sweep import on_a_card, sweep
-from helpers import ROOT, TWO_RANKS, only_torch_2_13, run_cases, run_client
+from helpers import ROOT, only_torch_2_13, run
 
 # Operators that our backend calls and that torch_npu cannot be made to call, each with the reason.
 NOT_THROUGH_TORCH_NPU = {
@@ -16,6 +16,16 @@ NOT_THROUGH_TORCH_NPU = {
     "aclnnFakeQuantPerChannelAffineCachemask": "op-plugin registers its kernel only for torch 2.1 and 2.2",
     "aclnnFakeQuantPerTensorAffineCachemask": "op-plugin registers its kernel only for torch 2.1 and 2.2",
 }
+OPERATOR_TESTS = [
+    "distributed/test_communicating_operators.py",
+    "ops/test_attention_forms.py",
+    "ops/test_expert_operators.py",
+    "ops/test_fused_values.py",
+    "ops/test_int8_operators.py",
+    "ops/test_more_operators.py",
+    "ops/test_serving_operators.py",
+    "runtime/test_graphs.py",
+]
 # torch_npu calls an operator's newest version, and our backend its oldest. These cases make torch_npu call that one.
 CASES_FOR_OLDER_TOOLKITS = {
     "8.1.RC1": "grouped_products_of_int8 or packed_scales",
@@ -33,15 +43,16 @@ def sweep_all_entries(client, checks):
     return set().union(*(result["operators"] for result in results if result["status"] == "pass"))
 
 
-def operators_of_the_programs(client, trace):
-    for program in ("more_operators.py", "fused_operators.py", "serving_operators.py"):
-        # This switch has torch_npu choose the variants of GELU and max pooling that have PyTorch's semantics.
-        run_client(client, ROOT / "test/programs" / program, NPU_SIM_TRACE=trace, TORCH_NPU_USE_COMPATIBLE_IMPL=1)
-    cases = "expert_operators.py", "int8_operators.py", "attention_forms.py", "graphs.py"
-    run_cases(client, *cases, NPU_SIM_TRACE=trace)
+def operators_of_the_tests(trace):
+    """The operators that torch_npu calls in the tests of single operators."""
+
+    def run_tests(chosen, **variables):
+        options = "-q", "-p", "no:cacheprovider", "-k", f"[torch_npu and ({chosen})"
+        run("python", "-m", "pytest", *options, *OPERATOR_TESTS, cwd=ROOT / "test", NPU_SIM_TRACE=trace, **variables)
+
+    run_tests("not memory_is_flat")
     for toolkit, chosen in CASES_FOR_OLDER_TOOLKITS.items():
-        run_cases(client, *cases, "-k", chosen, NPU_SIM_TRACE=trace, NPU_SIM_CANN=toolkit)
-    run_client(client, *TWO_RANKS, ROOT / "test/programs/communicating_operators.py", NPU_SIM_TRACE=trace)
+        run_tests(chosen, NPU_SIM_CANN=toolkit)
     traced = {call["call"] for call in map(json.loads, trace.read_text().splitlines()) if "args" in call}
     return {name for name in traced if "GetWorkspaceSize" not in name}
 
@@ -55,7 +66,7 @@ def operators_in_the_source():
 @pytest.mark.simulator
 def test_every_operator_is_also_checked_through_torch_npu(tmp_path):
     theirs = sweep_all_entries("torch_npu", ["float32", "gradients"])
-    theirs |= operators_of_the_programs("torch_npu", tmp_path / "trace")
+    theirs |= operators_of_the_tests(tmp_path / "trace")
     assert operators_in_the_source() - theirs == set(NOT_THROUGH_TORCH_NPU)
 
 

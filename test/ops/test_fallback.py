@@ -1,6 +1,12 @@
+import warnings
+
 import pytest
 import torch
-from helpers import assert_matches, run_python, two_devices
+from helpers import (
+    assert_matches,
+    run_function,
+    two_devices,
+)
 
 import npu_backend
 
@@ -17,10 +23,16 @@ def test_it_is_counted(fallback):
 
 
 def test_it_warns_once_per_op():
-    code = "x = torch.ones(2).npu()\nfor _ in range(3): torch.special.zeta(x, x), torch.special.airy_ai(x)"
-    warnings = run_python(code, NPU_BACKEND_FALLBACK=None, PYTHONWARNINGS="always").stderr
-    assert warnings.count("falls back to the CPU") == 2
-    assert f"{ZETA} falls back to the CPU: it has no npu kernel" in warnings
+    def program():
+        warnings.simplefilter("always")
+        x = torch.ones(2).npu()
+        for _ in range(3):
+            torch.special.zeta(x, x)
+            torch.special.airy_ai(x)
+
+    printed = run_function(program, NPU_BACKEND_FALLBACK=None).stderr
+    assert printed.count("falls back to the CPU") == 2
+    assert f"{ZETA} falls back to the CPU: it has no npu kernel" in printed
 
 
 def test_it_can_be_forbidden():

@@ -1,4 +1,4 @@
-"""The operators in torch.ops.npu as PyTorch sees them. programs/fused_operators.py checks their values."""
+"""The operators in torch.ops.npu as PyTorch sees them. test_fused_values.py checks their values."""
 
 import pytest
 import torch

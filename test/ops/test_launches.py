@@ -1,11 +1,9 @@
 """What the kernels send to the runtime, where torch_npu shows that a card needs it sent in one way."""
 
-from pathlib import Path
-
 import pytest
 import torch
 from both_devices import on_both, with_gradients
-from helpers import assert_matches, operators_in, run_python
+from helpers import assert_matches, in_a_fresh_process, operators_in
 from torch.nn import functional as F
 
 from npu_tools import sim
@@ -198,41 +196,31 @@ def test_cumsum_never_writes_what_it_reads():
     assert operators_in(calls)[:2] == ["aclnnCumsum", "aclnnInplaceCopy"]
 
 
+@in_a_fresh_process(NPU_SIM_CANN="8.2.RC1", NPU_BACKEND_REFUSALS="error")
 def test_what_an_older_toolkit_lacks_is_composed():
-    code = """
-        from both_devices import on_both, with_gradients
-        from npu_tools import sim
+    def lstm(x, h, c, *weights):
+        return sum(torch.lstm_cell(x, (h, c), *weights))
 
-        def lstm(x, h, c, *weights):
-            return sum(torch.lstm_cell(x, (h, c), *weights))
-
-        cell = [torch.randn(shape) for shape in [(3, 5), (3, 2), (3, 2), (8, 5), (8, 2), 8, 8]]
-        with sim.trace() as calls:
-            results = on_both(with_gradients(lstm), *cell) + on_both(with_gradients(lstm), *cell[:5])
-            results += on_both(with_gradients(torch.nn.functional.hardswish), torch.tensor([-4, -3, -1, 0.5, 3, 4]))
-        assert not [call for call in calls if "Lstm" in call["call"] or "HardswishBackward" in call["call"]]
-        for actual, expected in results:
-            torch.testing.assert_close(actual.cpu(), expected)
-    """
-    run_python(code, cwd=Path(__file__).parent, NPU_SIM_CANN="8.2.RC1", NPU_BACKEND_REFUSALS="error")
+    cell = [torch.randn(shape) for shape in [(3, 5), (3, 2), (3, 2), (8, 5), (8, 2), 8, 8]]
+    with sim.trace() as calls:
+        results = on_both(with_gradients(lstm), *cell) + on_both(with_gradients(lstm), *cell[:5])
+        results += on_both(with_gradients(torch.nn.functional.hardswish), torch.tensor([-4, -3, -1, 0.5, 3, 4]))
+    assert not [call for call in calls if "Lstm" in call["call"] or "HardswishBackward" in call["call"]]
+    for actual, expected in results:
+        torch.testing.assert_close(actual.cpu(), expected)
 
 
+@in_a_fresh_process(NPU_SIM_CHIP="910B", NPU_BACKEND_REFUSALS="error")
 def test_what_torch_npu_runs_on_a_910b_is_not_refused():
-    code = """
-        from both_devices import on_both, with_gradients
-        from torch.nn import functional as F
-
-        x = torch.randn(2, 2, 4, 8)
-        results = on_both(lambda x: x[None].repeat(2, 1, 1, 2, 1), x)
-        results += on_both(with_gradients(lambda x: F.max_pool2d(x, 2)), x.half())
-        results += on_both(lambda x: torch._foreach_norm([x], 3), x)
-        for shape in [(2, 1, 1, 4), (2, 4, 4), (1, 2, 4, 4), (1, 4)]:
-            for mask in (torch.rand(shape) > 0.3, torch.randn(shape)):
-                results += on_both(with_gradients(lambda x, m: F.scaled_dot_product_attention(x, x, x, m)), x, mask)
-        for actual, expected in results:
-            torch.testing.assert_close(actual.cpu(), expected, rtol=1e-4, atol=1e-4)
-    """
-    run_python(code, cwd=Path(__file__).parent, NPU_SIM_CHIP="910B", NPU_BACKEND_REFUSALS="error")
+    x = torch.randn(2, 2, 4, 8)
+    results = on_both(lambda x: x[None].repeat(2, 1, 1, 2, 1), x)
+    results += on_both(with_gradients(lambda x: F.max_pool2d(x, 2)), x.half())
+    results += on_both(lambda x: torch._foreach_norm([x], 3), x)
+    for shape in [(2, 1, 1, 4), (2, 4, 4), (1, 2, 4, 4), (1, 4)]:
+        for mask in (torch.rand(shape) > 0.3, torch.randn(shape)):
+            results += on_both(with_gradients(lambda x, m: F.scaled_dot_product_attention(x, x, x, m)), x, mask)
+    for actual, expected in results:
+        torch.testing.assert_close(actual.cpu(), expected, rtol=1e-4, atol=1e-4)
 
 
 @pytest.mark.parametrize("repeats", [(2, 3), (2, 1, 3), (0, 2), (1, 1)])

@@ -5,7 +5,7 @@ import re
 
 import pytest
 import torch
-from helpers import ROOT, assert_matches, run, run_client
+from helpers import ROOT, THEIRS, assert_matches, forked_python, run, runs_under
 from programs import models
 
 
@@ -16,9 +16,15 @@ def test_losses_follow_the_cpu(name, optimizer, autocast):
     models.compare(name, optimizer, autocast)
 
 
-@pytest.mark.simulator
-def test_training_through_torch_npu():
-    run_client("torch_npu", ROOT / "test/programs/models.py", "gpt2", "llama", "resnet", NPU_SIM_CHECK=1)
+@runs_under("--check", clients=THEIRS)
+@pytest.mark.parametrize(
+    ("optimizer", "autocast"),
+    [("adamw", None), ("sgd", None), ("adamw", torch.float16), ("sgd", torch.bfloat16)],
+    ids=str,
+)
+@pytest.mark.parametrize("name", ["gpt2", "llama", "resnet"])
+def test_training_through_torch_npu(name, optimizer, autocast):
+    models.compare(name, optimizer, autocast)
 
 
 def test_training_with_dropout_is_repeatable():
@@ -73,5 +79,5 @@ def test_optimizers(kind, options, mode):
 
 
 def test_the_amp_example_learns():
-    output = run("python", ROOT / "examples/train_digits.py", NPU_SIM_CHECK=1).stdout
+    output = run(*forked_python(), ROOT / "examples/train_digits.py", NPU_SIM_CHECK=1).stdout
     assert float(re.search(r"accuracy: ([\d.]+)%", output)[1]) >= 95

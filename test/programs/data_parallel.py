@@ -7,10 +7,7 @@ import os
 import torch
 import torch.distributed as dist
 from torch import nn
-from torch.distributed.algorithms.ddp_comm_hooks import default_hooks
 from torch.nn.parallel import DistributedDataParallel
-
-RANK, SIZE = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
 
 
 class Net(nn.Module):
@@ -29,7 +26,9 @@ def train(model, device, rows, amp=False, accumulate=1):
     optimizer = torch.optim.SGD(model.parameters(), lr=0.05, momentum=0.9)
     scaler = torch.amp.GradScaler(device, init_scale=2.0**20, backoff_factor=2**-10, enabled=amp)
     for step in range(10 * accumulate):
-        x, y = (torch.randn(4 * SIZE, *shape, generator=data)[rows].to(device) for shape in ((2, 5), (1,)))
+        x, y = (
+            torch.randn(4 * dist.get_world_size(), *shape, generator=data)[rows].to(device) for shape in ((2, 5), (1,))
+        )
         last = (step + 1) % accumulate == 0
         with contextlib.nullcontext() if last or not hasattr(model, "no_sync") else model.no_sync():
             with torch.autocast(device, torch.float16, enabled=amp):
@@ -46,24 +45,20 @@ def compare(model, hook=None, tolerance=1e-5, **options):
     alone = copy.deepcopy(model).to(device := "npu" if options.get("amp") else "cpu")
     train(alone, device, slice(None), **options)
 
-    if RANK != 0:  # DDP has to replace these with rank 0's
+    rank = dist.get_rank()
+    if rank != 0:  # DDP has to replace these with rank 0's
         nn.init.zeros_(model.head.weight)
     model = nn.SyncBatchNorm.convert_sync_batchnorm(model).npu()
     wrapped = DistributedDataParallel(model, find_unused_parameters=model.spare is not None, bucket_cap_mb=1e-4)
     if hook:
         wrapped.register_comm_hook(None, hook)
-    train(wrapped, "npu", slice(4 * RANK, 4 * RANK + 4), **options)
+    train(wrapped, "npu", slice(4 * rank, 4 * rank + 4), **options)
     torch.testing.assert_close(model.state_dict(), alone.state_dict(), rtol=0, atol=tolerance, check_device=False)
 
 
-torch.npu.set_device(int(os.environ["LOCAL_RANK"]))
-dist.init_process_group("hccl")
-torch.manual_seed(0)
-compare(Net())
-compare(Net(), accumulate=2)
-compare(Net(unused=True))
-compare(Net(norm=True))
-compare(Net(), hook=default_hooks.allreduce_hook)
-compare(Net(), hook=default_hooks.fp16_compress_hook, tolerance=2e-3)
-compare(Net(), amp=True, tolerance=2e-3)
-print(f"rank {RANK} passed")  # and exits without destroy_process_group
+if __name__ == "__main__":
+    torch.npu.set_device(int(os.environ["LOCAL_RANK"]))
+    dist.init_process_group("hccl")
+    torch.manual_seed(0)
+    compare(Net(norm=True))
+    print(f"rank {dist.get_rank()} passed")  # and exits without destroy_process_group

@@ -3,7 +3,6 @@
 import collections
 import copy
 import functools
-import sys
 
 import torch
 import transformers
@@ -146,9 +145,3 @@ def compare(name, optimizer, autocast=None):
         10 if autocast and name == "resnet" else 1
     )
     torch.testing.assert_close(actual, expected, rtol=0, atol=tolerance)
-
-
-if __name__ == "__main__":
-    for name in sys.argv[1:]:
-        for optimizer, autocast in [("adamw", None), ("sgd", None), ("adamw", torch.float16), ("sgd", torch.bfloat16)]:
-            compare(name, optimizer, autocast)

@@ -1,8 +1,13 @@
 """What a card needs of the runtime's client, beyond right values."""
 
+import ctypes
+
 import pytest
 import torch
-from helpers import both_clients, run_code, two_devices
+from helpers import (
+    runs_under,
+    two_devices,
+)
 
 from npu_tools import sim
 
@@ -35,15 +40,10 @@ def test_determinism_is_passed_on_when_it_changes():
     assert changes == [[], both, [], both]
 
 
-@both_clients
-def test_both_clients_set_the_same_option_for_determinism(client):
-    code = """
-    import ctypes
-    from npu_tools import sim
+@runs_under()
+def test_both_clients_set_the_same_option_for_determinism():
     x, value = torch.ones(2, device="npu"), ctypes.c_int64()
     for mode in (True, False):
         torch.use_deterministic_algorithms(mode)
         (x + x).cpu()
         assert sim._library().aclrtGetSysParamOpt(0, ctypes.byref(value)) == 0 and value.value == mode
-    """
-    run_code(client, code)

@@ -4,9 +4,18 @@ Those of ranks that disagree (vllm-project/speculators#1116) and of a late rank 
 modelscope/ms-swift#8281) are in test_distributed.py.
 """
 
+import importlib
+import os
+
 import pytest
 import torch
-from helpers import assert_matches, run_client, run_code, run_python
+from helpers import (
+    assert_matches,
+    in_a_fresh_process,
+    run_client,
+    run_function,
+    runs_under,
+)
 from torch.nn import functional as F
 
 
@@ -40,16 +49,15 @@ def test_a_coo_tensor_and_a_sparse_gradient():
     assert x.to_dense().tolist() == table.weight.grad.to_dense()[:, 0].tolist() == [0, 2, 0]
 
 
-@pytest.mark.simulator
-def test_float64_repeat_interleave_is_refused():
+@runs_under()
+def test_float64_repeat_interleave_is_refused(client):
     """huggingface/diffusers#10428. This backend composes the op from copies, which have float64."""
     x = torch.randn(2, 2, dtype=torch.float64)
-    assert_matches(x.npu().repeat_interleave(2, dim=1), x.repeat_interleave(2, dim=1))
-    code = """
-    with pytest.raises(RuntimeError, match="float64.*accepts float16, bfloat16, float32"):
-        torch.ones(2, 2, dtype=torch.float64).npu().repeat_interleave(2, dim=1)
-    """
-    run_code("torch_npu", code)
+    if client == "npu_backend":
+        assert_matches(x.npu().repeat_interleave(2, dim=1), x.repeat_interleave(2, dim=1))
+        return
+    with pytest.raises(RuntimeError, match=r"float64.*accepts float16, bfloat16, float32"):
+        x.npu().repeat_interleave(2, dim=1)
 
 
 @pytest.mark.simulator
@@ -75,23 +83,20 @@ def test_the_scaler_and_promotion():
 
 
 @pytest.mark.simulator
+@in_a_fresh_process(NPU_SIM_CHECK=1)
 def test_an_unfinished_download():
     """verl-project/verl#3222"""
-    code = """
     y = torch.ones(4, device="npu")
     with pytest.raises(RuntimeError, match="unfinished copy"):
         y.to("cpu", non_blocking=True).sum()
     host = y.to("cpu", non_blocking=True)
     torch.npu.synchronize()
     assert host.sum() == 4
-    """
-    run_python(code, NPU_SIM_CHECK=1)
 
 
+@in_a_fresh_process(timeout=60)
 def test_fork_after_a_query():
     """vllm-project/vllm-ascend#4502 and tile-ai/tilelang-ascend#1694"""
-    code = """
-    import os
     for query, outcome in ((torch.npu.is_available, 0), (torch.npu.get_device_name, 1)):
         query()
         if os.fork() == 0:
@@ -100,8 +105,6 @@ def test_fork_after_a_query():
             except RuntimeError as error:
                 os._exit(1 if "spawn" in str(error) else 2)
         assert os.waitstatus_to_exitcode(os.wait()[1]) == outcome
-    """
-    run_python(code, timeout=60)
 
 
 @pytest.mark.simulator
@@ -109,25 +112,31 @@ def test_fork_after_a_query():
 @pytest.mark.parametrize("autoload", ["0", "1"])
 def test_any_order_of_imports(first, autoload):
     """torch-spyre/torch-spyre#2925 and flagos-ai/FlagTree#1024. The first import decides all that follows."""
-    code = f"import {first}, torch_npu, npu_backend, torch; assert torch.ones(2).npu().sum().item() == 2"
-    run_client("npu_backend", "env", f"TORCH_DEVICE_BACKEND_AUTOLOAD={autoload}", "python", "-c", code)
+    code = f"import {first}, torch_npu, npu_backend, torch; print(torch.ones(2).npu().sum().item())"
+    command = "env", f"TORCH_DEVICE_BACKEND_AUTOLOAD={autoload}", "python", "-c", code
+    assert run_client("npu_backend", *command).stdout == "2.0\n"
 
 
 def test_two_packages_claim_the_device():
     """flagos-ai/Torch-FL#11"""
-    code = "import torch; torch.utils.rename_privateuse1_backend('other'); import npu_backend"
-    printed = run_python(code, prelude="", status=1, TORCH_DEVICE_BACKEND_AUTOLOAD=0).stderr
+
+    def program():
+        torch.utils.rename_privateuse1_backend("other")
+        importlib.import_module("npu_backend")
+
+    printed = run_function(program, backend=False, status=1, TORCH_DEVICE_BACKEND_AUTOLOAD=0).stderr
     assert "ImportError" in printed and "claimed by a backend named 'other'" in printed
 
 
 def test_a_missing_library_spares_cpu_work(tmp_path):
     """torch-spyre/torch-spyre#3659"""
-    code = """
-    torch.ones(2, requires_grad=True).sum().backward()
-    with pytest.raises(RuntimeError, match="libascendcl.so"):
-        torch.ones(1, device="npu")
-    """
-    run_python(code, ASCEND_HOME_PATH=tmp_path, NPU_BACKEND_RUNTIME="cann")
+
+    def program():
+        torch.ones(2, requires_grad=True).sum().backward()
+        with pytest.raises(RuntimeError, match=r"libascendcl\.so"):
+            torch.ones(1, device="npu")
+
+    run_function(program, ASCEND_HOME_PATH=tmp_path, NPU_BACKEND_RUNTIME="cann")
 
 
 def test_tied_weights():

@@ -287,6 +287,7 @@ def test_captured_decoding_gives_the_cpus_tokens():
 
 @ours_only
 @runs_under(PLAIN, clients=THEIRS)  # its warm-up reads gradients that it never wrote
+@pytest.mark.filterwarnings("ignore:The AccumulateGrad node's stream")  # torch_npu keeps its warm-up's nodes
 def test_graphed_callables_train_as_the_modules_do():
     eager = nn.Sequential(small_model(), nn.Linear(3, 2).npu()).eval()
     samples = (torch.zeros(5, 8).npu(),), (torch.zeros(5, 3).npu().requires_grad_(),)

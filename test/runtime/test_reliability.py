@@ -1,8 +1,21 @@
 import concurrent.futures
+import os
+import random
+import signal
+import threading
+import time
 
+import psutil
 import pytest
 import torch
-from helpers import assert_matches, run_python
+import torch.distributed as dist
+from helpers import (
+    assert_matches,
+    in_a_fresh_process,
+    run_function,
+)
+
+from npu_tools import sim
 
 
 def test_eight_threads_on_several_streams_and_devices():
@@ -32,9 +45,8 @@ def test_eight_threads_on_several_streams_and_devices():
 
 @pytest.mark.simulator
 @pytest.mark.slow
+@in_a_fresh_process()
 def test_memory_stays_flat_over_a_long_run():
-    code = """
-    import psutil, random
     random.seed(0)
     model = torch.nn.Sequential(torch.nn.Linear(16, 16), torch.nn.ReLU(), torch.nn.Linear(16, 16)).npu()
     optimizer, marks = torch.optim.SGD(model.parameters(), 0.01), []
@@ -45,40 +57,45 @@ def test_memory_stays_flat_over_a_long_run():
         optimizer.zero_grad()
         if step % 4000 == 3999:
             marks.append((psutil.Process().memory_info().rss, torch.npu.memory_reserved()))
-    assert all(later <= 1.1 * first for mark in marks for first, later in zip(marks[0], mark)), marks
+    assert all(later <= 1.1 * first for mark in marks for first, later in zip(marks[0], mark, strict=True)), marks
     assert torch.npu.max_memory_reserved() <= 1.3 * torch.npu.max_memory_allocated(), torch.npu.memory_summary()
-    """
-    run_python(code)
+
+
+WAITS = {
+    "device": lambda x, event: torch.npu.synchronize(),
+    "event": lambda x, event: event.synchronize(),
+    "item": lambda x, event: x.item(),
+    "nonzero": lambda x, event: x.nonzero(),
+}
 
 
 @pytest.mark.simulator
-@pytest.mark.parametrize("wait", ["torch.npu.synchronize()", "event.synchronize()", "x.item()", "x.nonzero()"])
+@pytest.mark.parametrize("wait", WAITS.values(), ids=WAITS)
 def test_ctrl_c_interrupts_a_wait(wait):
-    code = f"""
-    import os, signal, threading, torch.distributed as dist
-    from npu_tools import sim
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-    dist.init_process_group("hccl", store=dist.HashStore(), rank=0, world_size=1)
-    with sim.delay_collective(600):
-        dist.all_reduce(x := torch.ones(1, device="npu"))
-    event = torch.npu.current_stream().record_event()
-    threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
-    {wait}
-    """
-    assert run_python(code, status=-2, timeout=60).stderr.rstrip().endswith("KeyboardInterrupt")
+    def program():
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        dist.init_process_group("hccl", store=dist.HashStore(), rank=0, world_size=1)
+        with sim.delay_collective(600):
+            dist.all_reduce(x := torch.ones(1, device="npu"))
+        event = torch.npu.current_stream().record_event()
+        threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+        wait(x, event)
+
+    assert run_function(program, status=-signal.SIGINT, timeout=60).stderr.rstrip().endswith("KeyboardInterrupt")
 
 
 def test_exit_is_clean_with_busy_daemon_threads():
-    code = """
-    import threading, time
-    def spin(x, stream):
-        with torch.npu.stream(stream):
-            while True:
-                (x @ x).sum().item(), stream.record_event().synchronize(), x.to("cpu", non_blocking=True)
-    kept = torch.ones(8, 8, device="npu"), torch.npu.Stream()
-    torch.npu.synchronize()
-    for _ in range(3):
-        threading.Thread(target=spin, args=(kept[0], torch.npu.Stream()), daemon=True).start()
-    time.sleep(0.2)
-    """
-    assert run_python(code).stderr == ""
+    def program():
+        def spin(x, stream):
+            with torch.npu.stream(stream):
+                while True:
+                    (x @ x).sum().item(), stream.record_event().synchronize(), x.to("cpu", non_blocking=True)
+
+        kept = torch.ones(8, 8, device="npu"), torch.npu.Stream()
+        torch.npu.synchronize()
+        for _ in range(3):
+            threading.Thread(target=spin, args=(kept[0], torch.npu.Stream()), daemon=True).start()
+        time.sleep(0.2)
+        return kept
+
+    assert run_function(program, fork=False).stderr == ""

@@ -1,22 +1,29 @@
-"""Checked mode is chosen at start-up, so everything here runs in a process of its own."""
+"""How checked mode ends a program, and what it lets pass. test_checked_bugs.py has the kinds of bug."""
 
+import ctypes
+import faulthandler
 import re
 import signal
 
 import pytest
-from helpers import ROOT, both_clients, run, run_cases, run_client, run_code, run_python
+import torch
+from helpers import (
+    OURS,
+    ROOT,
+    forked_python,
+    run,
+    run_client,
+    run_function,
+    runs_under,
+)
+
+from npu_tools import sim
 
 pytestmark = pytest.mark.simulator
 EXAMPLES = re.findall(
     r"```py\n(# (\w+\.py)\n.*?)```\s+```text\n(.*?)```", (ROOT / "docs/debugging.md").read_text(), re.S
 )
 PYTEST = ["python", "-m", "pytest", "-q", "-p", "no:cacheprovider"]
-
-
-@both_clients
-def test_bugs_are_found_and_correct_programs_pass(client):
-    files = ["either_client.py", "our_client.py"][: 2 if client == "npu_backend" else 1]
-    run_client(client, *PYTEST, *files, flags=("--check", "--strict"), cwd=ROOT / "test/sim/checked", OMP_NUM_THREADS=2)
 
 
 @pytest.mark.slow
@@ -28,14 +35,21 @@ def test_models_and_amp_raise_no_alarm():
 @pytest.mark.parametrize(("program", "name", "message"), EXAMPLES, ids=[example[1] for example in EXAMPLES])
 def test_the_docs_show_real_messages(program, name, message, tmp_path):
     (tmp_path / name).write_text(program)
-    result = run_client("npu_backend", name, flags=("--check", "--check-nan"), cwd=tmp_path, status=None)
+    result = run_client(
+        "npu_backend", *forked_python(), name, flags=("--check", "--check-nan"), cwd=tmp_path, status=None
+    )
     printed = re.sub(r"0x\w+", "0x7f0000000000", result.stderr.replace(f"{tmp_path}/", ""))
     assert result.returncode != 0 and message in printed, printed
 
 
 def test_a_touch_in_the_last_statement_still_fails_the_program():
-    code = "host = torch.ones(4).pin_memory()\nx = host.to('npu', non_blocking=True)\nhost.numpy()[0] = 2"
-    assert "unfinished copy" in run_python(code, NPU_SIM_CHECK=1, status=1).stderr
+    def program():
+        host = torch.ones(4).pin_memory()
+        x = host.to("npu", non_blocking=True)
+        host.numpy()[0] = 2
+        return host, x
+
+    assert "unfinished copy" in run_function(program, NPU_SIM_CHECK=1, status=1).stderr
 
 
 def test_a_device_pointer_is_reported_in_every_mode_and_past_pytest(tmp_path):
@@ -47,7 +61,9 @@ def test_a_device_pointer_is_reported_in_every_mode_and_past_pytest(tmp_path):
         "    ctypes.string_at(x.data_ptr(), 4)\n"
     )
     (tmp_path / "late.py").write_text((tmp_path / "test_it.py").read_text() + "test_it()")
-    printed = run_client("torch_npu", "late.py", cwd=tmp_path, status=-signal.SIGSEGV).stderr
+    printed = run_client(
+        "torch_npu", *forked_python("torch_npu"), "late.py", cwd=tmp_path, status=-signal.SIGSEGV
+    ).stderr
     assert re.search(r"device pointer.*\n.*late.py:5\n.*Fix", printed)
     (tmp_path / "test_it.py").write_text(
         (tmp_path / "test_it.py").read_text().replace("faulthandler.disable(), ", "# ")
@@ -56,29 +72,25 @@ def test_a_device_pointer_is_reported_in_every_mode_and_past_pytest(tmp_path):
 
 
 def test_other_faults_go_on_to_the_previous_handler():
-    code = "import ctypes; torch.ones(1, device='npu'); ctypes.string_at(8, 4)"
-    printed = run_python(code, PYTHONFAULTHANDLER=1, NPU_SIM_CHECK=1, status=-signal.SIGSEGV).stderr
+    def program():
+        faulthandler.enable()
+        torch.ones(1, device="npu")
+        ctypes.string_at(8, 4)
+
+    printed = run_function(program, NPU_SIM_CHECK=1, status=-signal.SIGSEGV).stderr
     assert "Fatal Python error: Segmentation fault" in printed and "device pointer" not in printed
 
 
-@both_clients
-def test_the_first_nan(client):
-    run_cases(client, "first_nan.py", flags=["--check-nan"])
-
-
+@runs_under(clients=OURS)
 def test_finding_nans_within_a_block():
-    code = """
-    from npu_tools import sim
     x = torch.zeros(2, device="npu")
     with pytest.raises(RuntimeError, match="made by aclnnDiv"), sim.check_nan():
         x / x
     assert (x / x).isnan().all()
-    """
-    run_code("npu_backend", code)
 
 
+@runs_under("--check", clients=OURS)
 def test_an_operator_that_ignores_what_is_unwritten_and_many_pinned_buffers():
-    code = """
     def partly(*shape):
         x = torch.empty(shape, device="npu")
         x[0] = 1
@@ -94,5 +106,3 @@ def test_an_operator_that_ignores_what_is_unwritten_and_many_pinned_buffers():
 
     kept = [torch.empty(4, pin_memory=True).fill_(i) for i in range(40_000)]
     assert kept[-1].npu().sum().item() == 4 * 39_999
-    """
-    run_code("npu_backend", code, flags=["--check"])

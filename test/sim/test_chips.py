@@ -1,32 +1,27 @@
 """The chip profiles: their data, what they refuse, and the identity and toolkit that the simulator reports."""
 
-import functools
+import ctypes
+import inspect
 import json
 import re
 import shutil
 import sys
 
+import acl
+import numpy as np
 import pytest
-from helpers import ROOT, both_clients, ours_first, run, run_client, run_code, run_python
+import torch
+import torch.distributed as dist
+from helpers import ROOT, THEIRS, both_clients, in_a_fresh_process, ours_first, run, run_function, runs_under
+
+from npu_tools import sim
 
 pytestmark = pytest.mark.simulator
 
 PROFILES = ROOT / "csrc/sim/chips"
-RECORDED = """
-import ctypes, json
-from npu_tools import sim
-
-def recorded(hook="npusimRefusals"):
-    function = sim._library()[hook]
-    function.restype = ctypes.c_char_p
-    return json.loads(function())
-"""
 RAISE_AT_ONCE = {"NPU_BACKEND_REFUSALS": "error", "TASK_QUEUE_ENABLE": 0}
-C_INTERFACE = "import ctypes, pytest, numpy as np, acl\n"
-
-
-def in_c(code, **variables):
-    return run_python(code, prelude=C_INTERFACE, PYTHONPATH=ROOT / "test", **variables)
+# For a process that has only the C interface, and no torch in Python.
+IN_C = {"backend": False, "fork": False}
 
 
 # The data.
@@ -78,130 +73,87 @@ def test_the_generator_rejects_a_malformed_row(row, error, tmp_path):
 # Refusals.
 
 
-@functools.cache
-def errors_on_a_910b(client):
-    program = ROOT / "test/programs/chip_limits.py"
-    return json.loads(run_client(client, "python", program, NPU_SIM_CHIP="910B", **RAISE_AT_ONCE).stdout)
-
-
-@ours_first
-@pytest.mark.parametrize(
-    ("case", "status", "reason"),
-    [
-        ("narrow integer", 161002, "self is int16, but it accepts float16, bfloat16, float32, float64, int8, int32"),
-        ("integer matrices", 161002, "is int32, but it accepts float16, bfloat16, float32."),
-        ("float64", 161002, "self is float64, but it accepts float16, bfloat16, float32."),
-        ("complex", 161002, "self is complex64"),
-        ("promoted", 161002, "out is int16"),
-        ("rank", 161002, "has 9 dimensions, but it accepts at most 8 dimensions"),
-        ("rank with one dtype", 161002, "has 6 dimensions, but it accepts at most 5 dimensions if the input is int16"),
-        ("rank of one operator", 161002, "has 8 dimensions, but it accepts at most 7 dimensions"),
-        ("argument", 161002, "dilation is [2, 2], but it accepts only a dilation of 1"),
-        ("mask shape", 561103, "atten_mask is bool[2, 1, 1, 32]"),
-        ("alignment", 561103, "self is float32[1, 2, 32, 48], but it accepts two last sizes that are multiples of 32"),
-        ("size", 561103, "an even head size below 896"),
-        ("pair of dtypes", 161002, "gamma is float16[32] and self is float32[2, 32]"),
-    ],
-)
-def test_a_910b_refuses_a_call_and_accepts_its_twin(client, case, status, reason):
-    error = errors_on_a_910b(client)[case]
-    assert str(status) in error and "refused by the 910B profile" in error and reason in error and "Source: " in error
-
-
+@in_a_fresh_process(**IN_C, NPU_SIM_CHIP="910B")
 def test_limits_that_no_client_reaches():
-    in_c(
-        """
-        acl.call("aclInit", None)
-        acl.call("aclrtSetDevice", 0)
+    acl.call("aclInit", None)
+    acl.call("aclrtSetDevice", 0)
 
-        def tensors(count):
-            handles = [acl.tensor(np.ones(2, np.float32))[0] for _ in range(count)]
-            return acl.raw("aclCreateTensorList", handles, count, returns=ctypes.c_void_p)
+    def tensors(count):
+        handles = [acl.tensor(np.ones(2, np.float32))[0] for _ in range(count)]
+        return acl.raw("aclCreateTensorList", handles, count, returns=ctypes.c_void_p)
 
-        acl.launch("aclnnForeachSqrt", tensors(50), tensors(50))
-        with acl.fails(561002, "has 51 tensors, but it accepts at most 50"):
-            acl.plan("aclnnForeachSqrt", tensors(51), tensors(51))
+    acl.launch("aclnnForeachSqrt", tensors(50), tensors(50))
+    with acl.fails(561002, "has 51 tensors, but it accepts at most 50"):
+        acl.plan("aclnnForeachSqrt", tensors(51), tensors(51))
 
-        norm = acl.raw("aclCreateTensorList", [acl.view(acl.upload(np.ones(1, np.float32)), [], 1)], 1,
-                       returns=ctypes.c_void_p)
-        acl.launch("aclnnForeachNorm", tensors(1), acl.scalar(2), norm)
-        with acl.fails(161002, "p is 3, but it accepts only the orders 1 and 2"):
-            acl.plan("aclnnForeachNorm", tensors(1), acl.scalar(3), norm)
+    norm = acl.raw(
+        "aclCreateTensorList", [acl.view(acl.upload(np.ones(1, np.float32)), [], 1)], 1, returns=ctypes.c_void_p
+    )
+    acl.launch("aclnnForeachNorm", tensors(1), acl.scalar(2), norm)
+    with acl.fails(161002, "p is 3, but it accepts only the orders 1 and 2"):
+        acl.plan("aclnnForeachNorm", tensors(1), acl.scalar(3), norm)
 
-        def pool(format):
-            x, y = (acl.view(acl.upload(np.ones(4, np.float32)), [1, 1, n, n], 4, format=format) for n in (2, 1))
-            size = acl.raw("aclCreateIntArray", [1, 1], 2, returns=ctypes.c_void_p)
-            acl.launch("aclnnAdaptiveAvgPool2d", x, size, y)
+    def pool(format):
+        x, y = (acl.view(acl.upload(np.ones(4, np.float32)), [1, 1, n, n], 4, format=format) for n in (2, 1))
+        size = acl.raw("aclCreateIntArray", [1, 1], 2, returns=ctypes.c_void_p)
+        acl.launch("aclnnAdaptiveAvgPool2d", x, size, y)
 
-        pool(format=0)
-        with acl.fails(161002, "only in the format NCHW"):
-            pool(format=2)
+    pool(format=0)
+    with acl.fails(161002, "only in the format NCHW"):
+        pool(format=2)
 
-        event = acl.get("aclrtCreateEventWithFlag", 1)
-        acl.call("aclrtRecordEvent", event, None)
+    event = acl.get("aclrtCreateEventWithFlag", 1)
+    acl.call("aclrtRecordEvent", event, None)
+    acl.call("aclrtStreamWaitEvent", acl.get("aclrtCreateStream"), event)
+    acl.call("aclrtSetDevice", 1)
+    with acl.fails(107003, "event_device is 0 and stream_device is 1"):
         acl.call("aclrtStreamWaitEvent", acl.get("aclrtCreateStream"), event)
-        acl.call("aclrtSetDevice", 1)
-        with acl.fails(107003, "event_device is 0 and stream_device is 1"):
-            acl.call("aclrtStreamWaitEvent", acl.get("aclrtCreateStream"), event)
-        """,
-        NPU_SIM_CHIP="910B",
-    )
 
 
+@runs_under(clients=THEIRS, NPU_SIM_CHIP="910B", TASK_QUEUE_ENABLE=0)
 def test_a_collective_product_has_no_bfloat16_on_a_910b():
-    run_code(
-        "torch_npu",
-        """
-        import torch.distributed as dist
-        torch.npu.set_device(0)
-        dist.init_process_group("hccl", store=dist.HashStore(), rank=0, world_size=1)
-        x = torch.full((4,), 3.0).bfloat16().npu()
-        dist.all_reduce(x)
-        dist.all_reduce(x.half(), dist.ReduceOp.PRODUCT)
-        assert x.tolist() == [3] * 4
-        with pytest.raises(RuntimeError, match="reduction is product and dtype is bfloat16"):
-            dist.all_reduce(x, dist.ReduceOp.PRODUCT)
-        """,
-        NPU_SIM_CHIP="910B",
-        TASK_QUEUE_ENABLE=0,
-    )
+    torch.npu.set_device(0)
+    dist.init_process_group("hccl", store=dist.HashStore(), rank=0, world_size=1)
+    x = torch.full((4,), 3.0).bfloat16().npu()
+    dist.all_reduce(x)
+    dist.all_reduce(x.half(), dist.ReduceOp.PRODUCT)
+    assert x.tolist() == [3] * 4
+    with pytest.raises(RuntimeError, match="reduction is product and dtype is bfloat16"):
+        dist.all_reduce(x, dist.ReduceOp.PRODUCT)
 
 
-def test_with_no_chip_named_a_refused_call_runs_and_is_recorded_once_for_each_line(tmp_path):
-    (tmp_path / "program.py").write_text(
-        "import torch, npu_backend\n"
-        "x = torch.ones(2, dtype=torch.int16).npu()\n"
-        "for _ in range(3): assert x.neg().tolist() == [-1, -1]\n"
-        "x.neg()\n"
-        "x.bfloat16().abs().abs()\n"
-        f"{RECORDED}\n"
-        "first = recorded()\n"
-        "for line in range(300): exec(compile('\\n' * line + 'x.neg()', 'many.py', 'exec'))\n"
-        "print(json.dumps([first, len(recorded()), recorded('npusimRefusingChips')]))"
-    )
-    result = run(sys.executable, "program.py", cwd=tmp_path, NPU_SIM_CHIP=None, NPU_BACKEND_FALLBACK="error")
-    first, kept, chips = json.loads(result.stdout)
-    assert [(r["chips"], r["location"].rpartition("/")[2], r["count"], r["raised"]) for r in first] == [
-        (["910B", "910C"], "program.py:3", 3, False),
-        (["910B", "910C"], "program.py:4", 1, False),
-        (["910A", "310P"], "program.py:5", 1, False),
+def recorded(hook="npusimRefusals"):
+    function = sim._library()[hook]
+    function.restype = ctypes.c_char_p
+    return json.loads(function())
+
+
+@in_a_fresh_process(NPU_SIM_CHIP=None)
+def test_with_no_chip_named_a_refused_call_runs_and_is_recorded_once_for_each_line():
+    x, line = torch.ones(2, dtype=torch.int16).npu(), inspect.currentframe().f_lineno
+    for _ in range(3):
+        assert x.neg().tolist() == [-1, -1]
+    x.neg()
+    x.bfloat16().abs().abs()
+    first = recorded()
+    assert [(r["chips"], r["location"], r["count"], r["raised"]) for r in first] == [
+        (["910B", "910C"], f"{__file__}:{line + 2}", 3, False),
+        (["910B", "910C"], f"{__file__}:{line + 3}", 1, False),
+        (["910A", "310P"], f"{__file__}:{line + 4}", 1, False),
     ]
     assert first[0]["operator"] == "aclnnNeg" and "DIOPI" in first[0]["source"] and "int16" in first[0]["reason"]
-    assert kept == 256 and chips == ["910B", "910C", "910A", "310P"]
+    for blank_lines in range(300):
+        exec(compile("\n" * blank_lines + "x.neg()", "many.py", "exec"))
+    assert len(recorded()) == 256 and recorded("npusimRefusingChips") == ["910B", "910C", "910A", "310P"]
 
 
+@runs_under(clients=THEIRS, NPU_SIM_CHIP=None)
 def test_what_is_always_refused_and_what_no_longer_is():
-    run_code(
-        "torch_npu",
-        """
-        x = torch.tensor([[3.0, 4.0]], dtype=torch.float64).npu()
-        assert torch.linalg.vector_norm(x).item() == 5
-        assert torch.zeros(64, dtype=torch.float64).npu().normal_().cpu().std() > 0.5
-        with pytest.raises(RuntimeError, match="refused by the 910B profile: .* is float64"):
-            torch.mm(x, x.T)
-        """,
-        NPU_SIM_CHIP=None,
-    )
+    x = torch.tensor([[3.0, 4.0]], dtype=torch.float64).npu()
+    assert torch.linalg.vector_norm(x).item() == 5
+    assert torch.zeros(64, dtype=torch.float64).npu().normal_().cpu().std() > 0.5
+    with pytest.raises(RuntimeError, match=r"refused by the 910B profile: .* is float64"):
+        torch.mm(x, x.T)
 
 
 # Identity.
@@ -218,27 +170,20 @@ def test_what_is_always_refused_and_what_no_longer_is():
     ],
 )
 def test_each_chip_reports_itself(client, chip, soc, cores, gibibytes, has_bfloat16):
-    run_client(
-        client,
-        "python",
-        "-c",
-        f"""if True:
-        import pytest, torch
+    def program():
         found = torch.npu.get_device_properties(0)
-        assert found.name.split()[0] == {soc!r} and found.total_memory == {gibibytes} << 30
-        if {client == "torch_npu"}:
-            assert (found.cube_core_num, found.vector_core_num) == {cores}
+        assert found.name.split()[0] == soc and found.total_memory == gibibytes << 30
+        if client == "torch_npu":
+            assert (found.cube_core_num, found.vector_core_num) == cores
         x = torch.arange(3).npu()
         assert x.half().tolist() == [0, 1, 2]
-        if {has_bfloat16}:
+        if has_bfloat16:
             assert x.bfloat16().tolist() == [0, 1, 2]
         else:
-            pytest.raises(RuntimeError, x.bfloat16).match("refused by the {chip} profile: .* is bfloat16")
-        """,
-        NPU_SIM_CHIP=chip,
-        **RAISE_AT_ONCE,
-        NPU_SIM_MEMORY=None,
-    )
+            with pytest.raises(RuntimeError, match=f"refused by the {chip} profile: .* is bfloat16"):
+                x.bfloat16()
+
+    run_function(program, client=client, NPU_SIM_CHIP=chip, NPU_SIM_MEMORY=None, **RAISE_AT_ONCE)
 
 
 @pytest.mark.parametrize(
@@ -246,13 +191,11 @@ def test_each_chip_reports_itself(client, chip, soc, cores, gibibytes, has_bfloa
     [("NPU_SIM_CHIP", "911", "910B, A2, .*Ascend310P3"), ("NPU_SIM_CANN", "9", "9.0.0")],
 )
 def test_a_bad_value_names_its_variable_and_what_it_accepts(variable, value, accepted):
-    in_c(
-        f"""
-        with acl.fails(100000, "{variable} is '{value}'; it accepts .*{accepted}"):
+    def program():
+        with acl.fails(100000, f"{variable} is '{value}'; it accepts .*{accepted}"):
             acl.call("aclInit", None)
-        """,
-        **{variable: value},
-    )
+
+    run_function(program, **IN_C, **{variable: value})
 
 
 # Toolkits.
@@ -260,9 +203,7 @@ def test_a_bad_value_names_its_variable_and_what_it_accepts(variable, value, acc
 
 @ours_first
 def test_an_older_toolkit_lacks_newer_operators(client):
-    code = """
-        import ctypes
-        from npu_tools import sim
+    def program():
         dlsym = ctypes.CDLL(None).dlsym
         dlsym.restype, dlsym.argtypes = ctypes.c_void_p, [ctypes.c_void_p, ctypes.c_char_p]
         with sim.trace() as calls:
@@ -270,20 +211,22 @@ def test_an_older_toolkit_lacks_newer_operators(client):
             assert filled.tolist() == [1, 5, 1]
         version = ctypes.create_string_buffer(256)
         sim._library().aclsysGetCANNVersion(0, version)
-        print(version.value.decode(), any(call["call"] == "aclnnInplaceIndexFill" for call in calls),
-              *(bool(dlsym(sim._library()._handle, b"aclnn%sGetWorkspaceSize" % op)) for op in (b"Logit", b"Svd")))
-        """
-    older = run_code(client, code, flags=(), NPU_SIM_CANN="8.2.RC1", NPU_BACKEND_FALLBACK=None)
+        print(
+            version.value.decode(),
+            any(call["call"] == "aclnnInplaceIndexFill" for call in calls),
+            *(bool(dlsym(sim._library()._handle, b"aclnn%sGetWorkspaceSize" % op)) for op in (b"Logit", b"Svd")),
+        )
+
+    older = run_function(program, client=client, flags=(), NPU_SIM_CANN="8.2.RC1", NPU_BACKEND_FALLBACK=None)
     assert older.stdout.split() == ["8.2.RC1", "False", "True", "False"]
-    assert run_code(client, code, NPU_SIM_CANN=None).stdout.split() == ["9.2.0", "True", "True", "True"]
+    assert run_function(program, client=client, NPU_SIM_CANN=None).stdout.split() == ["9.2.0", "True", "True", "True"]
 
 
 def test_a_thread_that_set_no_device_has_the_default_of_the_configuration(tmp_path):
     (tmp_path / "acl.json").write_text('{"dump": {}, "defaultDevice": {"default_device": "1"}}')
-    in_c(
-        """
+
+    def program():
         acl.call("aclInit", b"acl.json")
         assert acl.get("aclrtGetDevice", kind=ctypes.c_int32) == 1
-        """,
-        cwd=tmp_path,
-    )
+
+    run_function(program, **IN_C, cwd=tmp_path)

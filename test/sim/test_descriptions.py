@@ -1,32 +1,11 @@
-"""Operators' shape functions, and the values of kernels that ATen alone would get wrong."""
-
-import json
+"""The values of kernels that ATen alone would get wrong."""
 
 import pytest
 import torch
-from helpers import ROOT, assert_matches, run_client, run_code
+from helpers import THEIRS, assert_matches, runs_under
 from torch.nn import functional as F
 
 pytestmark = pytest.mark.simulator
-
-# Outputs whose shape no other argument settles, as "operator position".
-FREE_OUTPUTS = {
-    "aclnnBincount 4": "the client has read the largest value, and sized the output for it",
-    "aclnnConvolutionBackward 15": "torch_npu passes a tensor for the gradient of a bias that it does not ask for",
-    "aclnnDropoutGenMask 5": "a mask may have room to spare",
-    "aclnnDropoutGenMaskV2 6": "a mask may have room to spare",
-    "aclnnNormalFloatFloat 5": "it fills whatever it is given",
-}
-
-
-@pytest.mark.parametrize("client", ["npu_backend", pytest.param("torch_npu", marks=pytest.mark.slow)])
-def test_phase_one_refuses_an_output_of_the_wrong_shape(client):
-    program = ROOT / "test/sim/wrong_outputs.py"
-    variables = {"PYTHONPATH": ROOT / "test", "TASK_QUEUE_ENABLE": 0, "TORCH_NPU_USE_COMPATIBLE_IMPL": 1}
-    found = json.loads(run_client(client, program, **variables).stdout)
-    # An in-place operator's first argument is an input too, and any shape to which the others broadcast is right.
-    accepted = {output for output in found["accepted"] if " " in output or "Inplace" not in output}
-    assert len(found["tried"]) > 300 and accepted <= set(FREE_OUTPUTS)
 
 
 @pytest.mark.parametrize("dtype", [torch.half, torch.bfloat16])
@@ -98,10 +77,9 @@ def test_a_half_precision_product_takes_no_device_memory_but_its_result():
         del result
 
 
+@runs_under(clients=THEIRS)
+@pytest.mark.filterwarnings("ignore")  # it warns of each conversion that it makes
 def test_calls_that_only_torch_npu_makes():
-    code = """
-    import warnings
-    warnings.simplefilter("ignore")
     for dtype in (torch.half, torch.bfloat16):
         drawn = torch.empty(100_000, dtype=dtype, device="npu").random_(0, 4096).cpu()
         assert 4000 < drawn.max() < 4096
@@ -118,5 +96,3 @@ def test_calls_that_only_torch_npu_makes():
     rows = torch.tensor([[1.0, 2, 0, 3], [0, 5, 0, 0]])
     torch.testing.assert_close(rows.npu().renorm(0, 0, 1.5).cpu(), rows * torch.tensor([[0.5], [1]]))
     assert torch.nn.functional.hardsigmoid(torch.tensor([-4, 0, 4], dtype=torch.int32).npu()).tolist() == [0, 0, 1]
-    """
-    run_code("torch_npu", code)

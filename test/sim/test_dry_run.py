@@ -1,23 +1,15 @@
-"""`run --dry`: what the program sees, and what is forecast."""
+"""`run --dry`: its flags, and what is forecast."""
 
 import json
 import pickle
 
 import pytest
-from helpers import ROOT, TWO_RANKS, both_clients, ours_first, run, run_cases, run_client, run_python
+import torch
+from helpers import ROOT, TWO_RANKS, both_clients, run, run_client, run_function
 
 pytestmark = pytest.mark.simulator
 JOBS = ROOT / "test/programs/forecast_jobs.py"
-TRAINING = """import torch
-with torch.device("npu"):
-    model = torch.nn.Sequential(*(torch.nn.Linear(8192, 8192, bias=False) for _ in range(4)))
-optimizer = torch.optim.Adam(model.parameters(), foreach=False)
-while True:
-    loss = model(torch.ones(16384, 8192, device="npu")).sum()
-    loss.backward()
-    optimizer.step()
-    print(loss.item())
-"""
+TRAINING = ROOT / "test/programs/endless_training.py"
 GIB = 1 << 30
 
 
@@ -25,23 +17,14 @@ def peaks(client, *command, flags=()):
     return json.loads(run_client(client, *command, flags=flags, timeout=900).stdout.splitlines()[-1])
 
 
-@ours_first
-def test_what_the_program_sees(client):
-    result = run_cases(client, "unknown_values.py", flags=("--dry", "--chip", "910B"))
-    assert "values were not real" in result.stderr
-    for guess in ("routing was taken as balanced", "took its largest size", "the host read a stand-in"):
-        assert any("unknown_values.py:" in line and guess in line for line in result.stderr.splitlines())
-
-
 @both_clients
 def test_the_forecast(client, tmp_path):
-    (tmp_path / "train.py").write_text(TRAINING)
     flags = "--dry", "--memory", "64GiB", "--steps", "3", "--report", "report.json", "--snapshot", "memory.pickle"
-    result = run_client(client, "train.py", flags=flags, cwd=tmp_path)
+    result = run_client(client, TRAINING, flags=flags, cwd=tmp_path)
     assert result.stdout == "1.0\n1.0\n" and "values are not real" in result.stderr and "npu:0 fits" in result.stderr
     report = json.loads((tmp_path / "report.json").read_text())
     (device,) = report["memory"]
-    assert device["fits"] and device["capacity"] == 64 * GIB and "train.py:" in device["location"]
+    assert device["fits"] and device["capacity"] == 64 * GIB and "endless_training.py:" in device["location"]
     assert sum(device["held"].values()) == device["peak_allocated"] and report["dry"]["steps"] == 3
     held = {kind: round(size / GIB) for kind, size in device["held"].items()}
     assert [held[kind] for kind in ("parameters", "gradients", "optimizer_state", "activations")] == [1, 1, 2, 2]
@@ -49,14 +32,15 @@ def test_the_forecast(client, tmp_path):
 
 
 def test_a_job_that_does_not_fit(tmp_path):
-    (tmp_path / "train.py").write_text(TRAINING)
-    errors = run("npu-backend", "run", "--dry", "--memory=3G", "train.py", cwd=tmp_path, status=1).stderr
+    errors = run("npu-backend", "run", "--dry", "--memory=3G", TRAINING, cwd=tmp_path, status=1).stderr
     assert "OutOfMemoryError" in errors and "npu:0 does not fit" in errors and "parameters          1.00 GiB" in errors
 
 
 def test_the_variable_alone_and_the_way_to_copy_anyway():
-    code = "print(torch.ones(1 << 20, device='npu').mul(3).cpu().unique())"
-    result = run_python(code, NPU_SIM_DRY=1, NPU_SIM_DRY_COPIES=1)
+    def program():
+        print(torch.ones(1 << 20, device="npu").mul(3).cpu().unique())
+
+    result = run_function(program, NPU_SIM_DRY=1, NPU_SIM_DRY_COPIES=1)
     assert result.stdout == "tensor([1.])\n" and result.stderr.count("not real") == 2
 
 

@@ -4,7 +4,12 @@ import gc
 
 import pytest
 import torch
-from helpers import ours_first, run_code, run_python, two_devices
+from helpers import (
+    in_a_fresh_process,
+    ours_first,
+    run_function,
+    two_devices,
+)
 from programs import models
 
 from npu_tools import sim
@@ -60,12 +65,10 @@ def test_an_asynchronous_fault_is_raised_once_by_the_next_wait():
     torch.npu.synchronize()
 
 
+@in_a_fresh_process(NPU_SIM_FAULT="kernel=aclnnTanh", ASCEND_LAUNCH_BLOCKING=1)
 def test_launch_blocking_pins_it_to_its_op():
-    code = """
-    with pytest.raises(RuntimeError, match="aten::tanh: waiting for aclnnTanh.*injected"):
+    with pytest.raises(RuntimeError, match=r"aten::tanh: waiting for aclnnTanh.*injected"):
         torch.ones(2, device="npu").tanh()
-    """
-    run_python(code, NPU_SIM_FAULT="kernel=aclnnTanh", ASCEND_LAUNCH_BLOCKING=1)
 
 
 @two_devices
@@ -81,26 +84,23 @@ def test_a_lost_device_spares_the_others():
 
 @ours_first
 def test_by_variable_and_exit_with_a_lost_device(client):
-    code = """
-    x = torch.ones(2, device="npu")
-    x.tanh()
-    with pytest.raises(RuntimeError, match="injected"):
+    def program():
+        x = torch.ones(2, device="npu")
         x.tanh()
-    with pytest.raises(RuntimeError):
-        torch.ones(2, device="npu:1").cpu()
-    """
-    run_code(client, code, NPU_SIM_FAULT="operator=aclnnTanh@2*1, device=1@2", TASK_QUEUE_ENABLE=0)
+        with pytest.raises(RuntimeError, match="injected"):
+            x.tanh()
+        with pytest.raises(RuntimeError):
+            torch.ones(2, device="npu:1").cpu()
+
+    run_function(program, client=client, NPU_SIM_FAULT="operator=aclnnTanh@2*1, device=1@2", TASK_QUEUE_ENABLE=0)
 
 
+@in_a_fresh_process(client="torch_npu")
 def test_an_allocation_under_torch_npu():
-    code = """
-    from npu_tools import sim
     x = torch.ones(2, device="npu")
     with sim.fail_allocation(), pytest.raises(RuntimeError, match="out of memory"):
         torch.empty(32 << 20, device="npu")
     assert torch.ones(32 << 20, device="npu").max().item() == 1 and x.tolist() == [1, 1]
-    """
-    run_code("torch_npu", code)
 
 
 @pytest.mark.parametrize(
@@ -121,5 +121,5 @@ def test_a_misspelt_operator_is_refused(name):
 
 
 def test_and_so_it_is_in_the_variable():
-    result = run_python("torch.ones(1, device='npu')", NPU_SIM_FAULT="kernel=aclnnTanhh", status=1)
+    result = run_function(lambda: torch.ones(1, device="npu"), NPU_SIM_FAULT="kernel=aclnnTanhh", status=1)
     assert "NPU_SIM_FAULT is 'kernel=aclnnTanhh'" in result.stderr

@@ -11,7 +11,9 @@ import numpy as np
 import pytest
 import torch
 from acl import D2D, D2H, H2D, call, fails, get
-from helpers import ROOT, run_python
+from helpers import (
+    in_a_fresh_process,
+)
 
 pytestmark = pytest.mark.simulator
 ONES = np.ones(8, np.float32)
@@ -30,57 +32,58 @@ def on_a_new_thread(test):
     return wrapper
 
 
-def run_alone(code, **options):
-    return run_python(
-        code, prelude="from acl import *\n", PYTHONPATH=ROOT / "test", NPU_BACKEND_RUNTIME=None, **options
-    )
+def alone(**options):
+    """For a test in a process that has only the C interface."""
+    return in_a_fresh_process(backend=False, fork=False, NPU_BACKEND_RUNTIME=None, **options)
 
 
+@alone()
 def test_life_cycle():
-    run_alone("""
-        assert get("aclrtGetDeviceCount", kind=ctypes.c_uint32) == 8
-        with fails(100001, "aclInit"): call("aclrtSetDevice", 0)
+    assert get("aclrtGetDeviceCount", kind=ctypes.c_uint32) == 8
+    with fails(100001, "aclInit"):
+        call("aclrtSetDevice", 0)
+    call("aclInit", None)
+    with fails(100002):
         call("aclInit", None)
-        with fails(100002): call("aclInit", None)
-        with fails(107002, "no device"): get("aclrtMalloc", 8, 0)
-        with fails(107001, "no device 8"): call("aclrtSetDevice", 8)
-        call("aclrtSetDevice", 1)
-        stream, event = get("aclrtCreateStream"), get("aclrtCreateEvent")
-        call("aclrtResetDevice", 1)
-        with fails(107002): get("aclrtGetDevice")
-        with fails(107017): call("aclrtSynchronizeStream", stream)
+    with fails(107002, "no device"):
+        get("aclrtMalloc", 8, 0)
+    with fails(107001, "no device 8"):
+        call("aclrtSetDevice", 8)
+    call("aclrtSetDevice", 1)
+    stream, event = get("aclrtCreateStream"), get("aclrtCreateEvent")
+    call("aclrtResetDevice", 1)
+    with fails(107002):
+        get("aclrtGetDevice")
+    with fails(107017):
+        call("aclrtSynchronizeStream", stream)
+    call("aclFinalize")
+    with fails(100037):
         call("aclFinalize")
-        with fails(100037): call("aclFinalize")
-        call("aclrtDestroyEvent", event)
-    """)
+    call("aclrtDestroyEvent", event)
 
 
+@alone(status=-signal.SIGSEGV)
 def test_the_host_cannot_read_device_memory():
-    code = "call('aclInit', None); call('aclrtSetDevice', 0); ctypes.string_at(get('aclrtMalloc', 8, 0), 1)"
-    run_alone(code, status=-signal.SIGSEGV)
+    call("aclInit", None)
+    call("aclrtSetDevice", 0)
+    ctypes.string_at(get("aclrtMalloc", 8, 0), 1)
 
 
+@alone(NPU_SIM_MEMORY="4G")
 def test_capacity_is_per_device_and_untouched_pages_are_free():
-    run_alone(
-        """
-        def resident():
-            return int(open("/proc/self/statm").read().split()[1]) * 4096
-
-        call("aclInit", None)
-        before = resident()
-        for device in range(8):
-            call("aclrtSetDevice", device)
-            address = get("aclrtMalloc", 3 << 30, 0)
-            call("aclrtMemset", address + (1 << 30), 8, 1, 8)
-            assert memory_info() == ((1 << 30) - 32, 4 << 30)
-            with fails(207001, "free"): get("aclrtMalloc", 1 << 30, 0)
-        assert resident() - before < 64 << 20
-        for _ in range(100):  # more than the range of addresses holds at once
-            call("aclrtFree", address)
-            address = get("aclrtMalloc", 3 << 30, 0)
-        """,
-        NPU_SIM_MEMORY="4G",
-    )
+    call("aclInit", None)
+    before = acl.resident()
+    for device in range(8):
+        call("aclrtSetDevice", device)
+        address = get("aclrtMalloc", 3 << 30, 0)
+        call("aclrtMemset", address + (1 << 30), 8, 1, 8)
+        assert acl.memory_info() == ((1 << 30) - 32, 4 << 30)
+        with fails(207001, "free"):
+            get("aclrtMalloc", 1 << 30, 0)
+    assert acl.resident() - before < 64 << 20
+    for _ in range(100):  # more than the range of addresses holds at once
+        call("aclrtFree", address)
+        address = get("aclrtMalloc", 3 << 30, 0)
 
 
 @on_a_new_thread

@@ -7,10 +7,14 @@ import itertools
 import json
 import os
 import shutil
+import sys
 import tarfile
 
 import pytest
-from helpers import run, run_python
+from helpers import (
+    run,
+    run_function,
+)
 
 from npu_tools import _locations
 from npu_tools._errors import UserError
@@ -143,6 +147,12 @@ def test_list_reads_info_files(opp):
     assert [line.split()[1] for line in lines] == ["a", "b", "ai_core;", "stray"] and "Fancy" in lines[2]
 
 
+def die_at_change(step):
+    changes = "open", "os.rename", "os.mkdir", "os.remove", "os.rmdir", "os.link", "os.chmod"
+    left = iter(range(step))
+    sys.addaudithook(lambda event, _: event in changes and next(left, None) is None and os._exit(9))
+
+
 @pytest.mark.parametrize(
     ("vendor", "after"),
     [("a", [{"new"}, {"old"}]), ("b", [{"new"}, {"old"}]), ("c", [{"new"}, {"old"}, {"old"}]), (None, [{"old"}])],
@@ -150,29 +160,25 @@ def test_list_reads_info_files(opp):
 def test_a_kill_at_any_step_leaves_the_old_state_or_the_new(opp, tmp_path, vendor, after):
     package = make_tree(tmp_path / "new", vendor or "a", "new")
     original = shutil.copytree(opp, tmp_path / "original")
-    code = f"""
-        import itertools, os, shutil, sys
-        from pathlib import Path
-        from npu_tools._opp import deploy, listing
-        opp, package = Path({str(opp)!r}), Path({str(package)!r})
-        changes = ("open", "os.rename", "os.mkdir", "os.remove", "os.rmdir", "os.link", "os.chmod")
+
+    def program():
         for step in itertools.count():
-            shutil.rmtree(opp), shutil.copytree({str(original)!r}, opp)
+            shutil.rmtree(opp)
+            shutil.copytree(original, opp)
             if os.fork() == 0:
-                left = iter(range(step))
-                sys.addaudithook(lambda event, _: event in changes and next(left, None) is None and os._exit(9))
-                deploy.deploy(package, opp) if {vendor!r} else deploy.remove("a", opp)
+                die_at_change(step)
+                deploy.deploy(package, opp) if vendor else deploy.remove("a", opp)
                 os._exit(0)
             finished = os.wait()[1] == 0
-            state = [{{(vendor / name).read_text() for name in {FILES}}} for vendor in listing.searched()]
-            assert state == {after} or (state == [{{"old"}}] * 2 and not finished), (step, state)
+            state = in_effect()
+            assert state == after or (state == [{"old"}] * 2 and not finished), (step, state)
             deploy.deploy(package, opp)  # and the next change clears up
             assert not list(opp.glob("vendors/.*")) and "interim" not in (opp / "vendors/config.ini").read_text()
             if finished:
                 break
         assert step > 10
-    """
-    run_python(code, prelude="")
+
+    run_function(program, backend=False, fork=False)
 
 
 def test_a_full_disk_changes_nothing(opp, tmp_path, monkeypatch):

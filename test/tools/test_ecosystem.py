@@ -1,21 +1,23 @@
-"""Ascend programs and libraries, unchanged: the torch_npu alias, the pytest plugin, and Hugging Face."""
+"""Ascend programs, unchanged: the torch_npu alias, and the pytest plugin."""
 
+import importlib.util
 import json
 import shutil
 import textwrap
 
-import huggingface_hub
 import pytest
+import torch
 from helpers import (
+    OURS_FIRST,
     QUICK_COMPILE,
     ROOT,
-    both_clients,
+    forked_python,
+    in_a_fresh_process,
     only_torch_2_13,
     ours_first,
     run,
     run_client,
-    run_code,
-    run_python,
+    runs_under,
 )
 
 from npu_tools import _wheel_names
@@ -24,30 +26,32 @@ pytestmark = pytest.mark.simulator
 PROGRAMS = ROOT / "test/programs"
 
 
+@in_a_fresh_process()
 def test_the_alias_is_off_until_asked():
-    run_python("""
-        import importlib.util
-        assert importlib.util.find_spec("torch_npu") is None
-        npu_backend.alias_torch_npu()
-        import torch_npu.npu.amp
-        assert torch_npu.npu is torch.npu and torch_npu.npu.amp is torch.npu.amp
-        torch.npu.set_compile_mode(jit_compile=False)
-        torch.npu.config.allow_internal_format = False
-        with pytest.warns(match="not simulated"):
-            torch.npu.set_compile_mode(jit_compile=True)
+    assert importlib.util.find_spec("torch_npu") is None
+    import npu_backend
 
-        weight = torch.ones(2, device="npu", requires_grad=True)
-        weight.sum().backward()
-        torch_npu.optim.NpuFusedAdamW([weight], lr=0.5, weight_decay=0).step()
-        assert weight.tolist() == pytest.approx([0.5, 0.5], abs=1e-5)
+    npu_backend.alias_torch_npu()
+    import torch_npu.npu.amp
 
-        assert not hasattr(torch_npu, "npu_nms_v4")
-        with pytest.raises(AttributeError, match="^module 'torch_npu' has no attribute 'nonsense'$"):
-            torch_npu.nonsense
-        for use in ("torch_npu.npu_linear", "from torch_npu import npu_linear"):
-            with pytest.raises((AttributeError, ImportError), match="--client torch_npu"):
-                exec(use)
-    """)
+    assert torch_npu.npu is torch.npu and torch_npu.npu.amp is torch.npu.amp
+    torch.npu.set_compile_mode(jit_compile=False)
+    torch.npu.config.allow_internal_format = False
+    with pytest.warns(match="not simulated"):
+        torch.npu.set_compile_mode(jit_compile=True)
+
+    weight = torch.ones(2, device="npu", requires_grad=True)
+    weight.sum().backward()
+    torch_npu.optim.NpuFusedAdamW([weight], lr=0.5, weight_decay=0).step()
+    assert weight.tolist() == pytest.approx([0.5, 0.5], abs=1e-5)
+
+    assert not hasattr(torch_npu, "npu_nms_v4")
+    with pytest.raises(AttributeError, match=r"^module 'torch_npu' has no attribute 'nonsense'$"):
+        torch_npu.nonsense  # noqa: B018
+    with pytest.raises(AttributeError, match="--client torch_npu"):
+        torch_npu.npu_linear  # noqa: B018
+    with pytest.raises((AttributeError, ImportError), match="--client torch_npu"):
+        from torch_npu import npu_linear  # noqa: F401
 
 
 @ours_first
@@ -59,7 +63,9 @@ def test_import_order(client, order):
 @only_torch_2_13("the alias follows torch_npu 2.13")
 def test_the_alias_matches_the_wheel():
     ours, theirs = (
-        json.loads(run_client(client, PROGRAMS / "torch_npu_surface.py").stdout.splitlines()[-1])
+        json.loads(
+            run_client(client, *forked_python(client), PROGRAMS / "torch_npu_surface.py").stdout.splitlines()[-1]
+        )
         for client in ("npu_backend", "torch_npu")
     )
     assert ours["signatures"] == theirs["signatures"]
@@ -67,65 +73,33 @@ def test_the_alias_matches_the_wheel():
     assert _wheel_names._table("names") == theirs["names"]
 
 
-@pytest.mark.parametrize("client", ["npu_backend", pytest.param("torch_npu", marks=pytest.mark.slow)])
-def test_the_names_that_libraries_look_for(client, tmp_path):
-    run_client(client, PROGRAMS / "torch_npu_names_in_use.py", flags=["--cann=8.3.RC1"], cwd=tmp_path)
-
-
 def test_the_page_of_operators_by_client_is_current():
-    assert run("python", ROOT / "tools/clients_page.py").stdout == (ROOT / "docs/torch-npu-operators.md").read_text()
-
-
-@ours_first
-def test_assert_rtol_equal(client):
-    code = """
-        from torch_npu.testing.testcase import TestCase
-        same, x = TestCase().assertRtolEqual, torch.tensor([0, 1000, 5.0])
-        same(x.npu(), x * 1.00001)
-        for wrong in (x * 1.01, x * float("nan"), x[:2]):
-            with pytest.raises(AssertionError):
-                same(x.npu(), wrong)
-    """
-    run_code(client, code)
-
-
-@ours_first
-def test_float64_repeat_interleave_is_refused_or_right(client):
-    code = """
-        x = torch.ones(1, 2, dtype=torch.float64).npu()
-        try:
-            assert x.repeat_interleave(2, dim=1).tolist() == [[1] * 4]
-            print("right")
-        except RuntimeError as error:
-            print("refused" if "is float64" in str(error) and "accepts float16" in str(error) else error)
-    """
-    # ATen makes it of a view and a copy, where torch_npu calls the operator that a card refuses.
-    assert run_code(client, code).stdout == ("refused\n" if client == "torch_npu" else "right\n")
-
-
-@ours_first
-def test_trainer_device_map_and_lora(client, tmp_path):
-    run_client(
-        client, PROGRAMS / "hugging_face.py", tmp_path, "trainer", "loading", "lora", flags=["--strict", "--devices", 2]
+    assert (
+        run(*forked_python(), ROOT / "tools/clients_page.py").stdout
+        == (ROOT / "docs/torch-npu-operators.md").read_text()
     )
 
 
-@both_clients
-@pytest.mark.slow
-def test_accelerate_launch(client, tmp_path):
-    launch = ["accelerate", "launch", "--multi_gpu", "--num_processes", 2, "--main_process_port", 29611 + len(client)]
-    run_client(client, *launch, PROGRAMS / "hugging_face.py", tmp_path, "launched")
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["rank0", "rank1"]
+@runs_under(clients=OURS_FIRST)
+def test_assert_rtol_equal():
+    from torch_npu.testing.testcase import TestCase
+
+    same, x = TestCase().assertRtolEqual, torch.tensor([0, 1000, 5.0])
+    same(x.npu(), x * 1.00001)
+    for wrong in (x * 1.01, x * float("nan"), x[:2]):
+        with pytest.raises(AssertionError):
+            same(x.npu(), wrong)
 
 
-@both_clients
-@pytest.mark.slow
-def test_a_pretrained_model_generates_the_same_text(client, tmp_path):
-    try:
-        huggingface_hub.hf_hub_download("distilbert/distilgpt2", "config.json")
-    except OSError as error:
-        pytest.skip(f"the model cannot be downloaded: {error}")
-    run_client(client, PROGRAMS / "hugging_face.py", tmp_path, "pretrained")
+@runs_under(clients=OURS_FIRST)
+def test_float64_repeat_interleave_is_refused_or_right(client):
+    """ATen makes it of a view and a copy, where torch_npu calls the operator that a card refuses."""
+    x = torch.ones(1, 2, dtype=torch.float64).npu()
+    if client == "npu_backend":
+        assert x.repeat_interleave(2, dim=1).tolist() == [[1] * 4]
+        return
+    with pytest.raises(RuntimeError, match=r"is float64.*accepts float16"):
+        x.repeat_interleave(2, dim=1).tolist()
 
 
 @pytest.mark.slow

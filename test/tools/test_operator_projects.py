@@ -3,7 +3,14 @@
 import json
 
 import pytest
-from helpers import ours_first, run, run_code, run_python
+import torch
+from helpers import (
+    ours_first,
+    run,
+    run_function,
+)
+
+from npu_backend import cpp_extension
 
 pytestmark = pytest.mark.simulator
 EVERYTHING = {
@@ -39,7 +46,11 @@ NPUSIM_EXPORT int aclnnAddGetWorkspaceSize(aclTensor* a, aclTensor* b, aclScalar
 }
 NPUSIM_EXPORT int aclnnAdd(void* w, uint64_t n, aclOpExecutor* e, void* s) { return launch("aclnnAdd", w, n, e, s); }
 """
-ADD = "x = torch.ones(2).npu(); print(torch.add(x, x, alpha=2)[0].item(), (x * x)[0].item())"
+
+
+def add():
+    x = torch.ones(2).npu()
+    print(torch.add(x, x, alpha=2)[0].item(), (x * x)[0].item())
 
 
 def op(*arguments, **options):
@@ -58,13 +69,13 @@ def test_a_new_project_passes_its_own_test(tmp_path):
     info = tmp_path / "card/op_impl/ai_core/tbe/config/ascend910b/aic-ascend910b-ops-info.json"
     info.parent.mkdir(parents=True)
     info.write_text('{"AddCustom": {}}')
-    code = f"""
-        from npu_backend.cpp_extension import load
-        source = "{tmp_path}/AddCustom/adapter/add_custom.cpp"
-        load("adapter", source, is_python_module=False, build_directory="{tmp_path}")
+
+    def program():
+        source = str(tmp_path / "AddCustom/adapter/add_custom.cpp")
+        cpp_extension.load("adapter", source, is_python_module=False, build_directory=str(tmp_path))
         torch.ops.customize.add_custom(torch.ones(1).npu(), torch.ones(1).npu())
-    """
-    result = run_python(code, status=1, ASCEND_CUSTOM_OPP_PATH=tmp_path / "card")
+
+    result = run_function(program, status=1, ASCEND_CUSTOM_OPP_PATH=tmp_path / "card")
     assert "Ascend C device kernels cannot run on the simulator" in result.stderr
 
 
@@ -157,7 +168,7 @@ def test_lookup_order(client, overrides, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
     for vendor in ("first", "second"):
         op("deploy", overrides[vendor])
-    assert run_code(client, ADD).stdout == "40.0 1.0\n"
+    assert run_function(add, client=client).stdout == "40.0 1.0\n"
     listing = op("list").stdout
     assert (
         listing.index("1. second") < listing.index("Add: library; overrides the built-in") < listing.index("2. first")
@@ -167,26 +178,29 @@ def test_lookup_order(client, overrides, tmp_path, monkeypatch):
     assert run(overrides["first"], "--quiet", f"--install-path={tmp_path}/by hand").stdout == "SUCCESS\n"
     script = tmp_path / "by hand/vendors/first/bin/set_env.bash"
     variable = run("bash", "-c", f"source '{script}'; printf %s \"$ASCEND_CUSTOM_OPP_PATH\"").stdout
-    assert run_code(client, ADD, ASCEND_CUSTOM_OPP_PATH=variable).stdout == "20.0 1.0\n"
+    assert run_function(add, client=client, ASCEND_CUSTOM_OPP_PATH=variable).stdout == "20.0 1.0\n"
 
     op("remove", "second")
-    assert run_code(client, ADD).stdout == "20.0 1.0\n"
+    assert run_function(add, client=client).stdout == "20.0 1.0\n"
 
 
 @ours_first
 def test_a_custom_operator_is_checked(client, overrides, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
     op("deploy", overrides["first"])
-    code = """
-    x = torch.ones(4, device="npu")
-    assert (x + x).tolist() == [10] * 4
-    y = x + x
-    with torch.npu.stream(torch.npu.Stream()), pytest.raises(RuntimeError, match="(?s)race.*written by aclnnAdd"):
-        y + y
-    with pytest.raises(RuntimeError, match="(?s)uninitialized.*of aclnnAdd"):
-        x + torch.empty(8 << 20, device="npu")[:4]
-    """
-    run_code(client, code, NPU_SIM_CHECK=1)
+
+    def program():
+        x = torch.ones(4, device="npu")
+        assert (x + x).tolist() == [10] * 4
+        y = x + x
+        with torch.npu.stream(torch.npu.Stream()), pytest.raises(RuntimeError, match=r"(?s)race.*written by aclnnAdd"):
+            y + y
+        with pytest.raises(RuntimeError, match=r"(?s)uninitialized.*of aclnnAdd"):
+            x + torch.empty(8 << 20, device="npu")[:4]
+        print("both were found")
+
+    # `run` fails a program that has provoked bugs, so its last line shows that it got there.
+    assert run_function(program, client=client, NPU_SIM_CHECK=1, status=None).stdout == "both were found\n"
 
 
 def test_a_package_installs_itself_and_the_loader_reads_an_edited_config(overrides, tmp_path, monkeypatch):
@@ -194,7 +208,7 @@ def test_a_package_installs_itself_and_the_loader_reads_an_edited_config(overrid
     for package in overrides.values():
         assert run(package).stdout.endswith("SUCCESS\n")
     (tmp_path / "vendors/config.ini").write_bytes(b"\xef\xbb\xbf Load_Priority = 'gone, first ,second' # mine\r\n")
-    assert run_python(ADD).stdout == "20.0 1.0\n"
+    assert run_function(add).stdout == "20.0 1.0\n"
     assert "vendors/first" in run("npu-backend", "info").stdout
 
 
@@ -205,5 +219,5 @@ def test_a_library_that_needs_a_toolkit_is_skipped(tmp_path):
         "int aclnnAddGetWorkspaceSize() { return NnopbaseRun(); }"
     )
     run("cc", "-shared", "-fPIC", tmp_path / "card.c", "-o", tmp_path / "op_api/lib/libcust_opapi.so")
-    result = run_python(ADD, ASCEND_CUSTOM_OPP_PATH=tmp_path)
+    result = run_function(add, ASCEND_CUSTOM_OPP_PATH=tmp_path)
     assert result.stdout == "3.0 1.0\n" and "skipping an operator package" in result.stderr

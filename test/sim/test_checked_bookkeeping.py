@@ -1,4 +1,4 @@
-"""More of checked mode, which needs only one client. test_checked_mode.py runs this."""
+"""What checked mode keeps track of, for which one client is enough."""
 
 import ctypes
 import itertools
@@ -7,10 +7,13 @@ import acl
 import numpy as np
 import pytest
 import torch
+from helpers import OURS, runs_under
 from hypothesis import given
 from hypothesis import strategies as st
 
 from npu_tools import sim
+
+pytestmark = runs_under("--check", clients=OURS)
 
 STREAMS, EVENTS, SIZE = 3, 2, 96
 
@@ -144,7 +147,7 @@ def test_invalid_accesses():
         acl.call("aclrtMemcpyAsync", live, 64, far.data_ptr(), 64, acl.D2D, None)
 
 
-def test_work_behind_a_collective(tmp_path):
+def test_work_behind_a_collective():
     """It runs later, on another thread, and the verdict is the same."""
     dist = torch.distributed
     dist.init_process_group("hccl", store=dist.HashStore(), rank=0, world_size=1)
@@ -152,13 +155,13 @@ def test_work_behind_a_collective(tmp_path):
     for delay in itertools.chain([0] * 20, [0.2]):
         with sim.delay_collective(delay):
             work = dist.all_reduce(x, async_op=True)
-        with pytest.raises(RuntimeError, match=r"(?s)race.*HcclAllReduce.*our_client.py.*wait\(\)"):
+        with pytest.raises(RuntimeError, match=r"(?s)race.*HcclAllReduce.*test_checked_bookkeeping.py.*wait\(\)"):
             x.sum()
         work.wait()
         assert sum((x + 1).sum() for _ in range(3)).item() == 48
     with sim.delay_collective(0.2):
         dist.all_reduce(x)
-    with pytest.raises(RuntimeError, match=r"(?s)uninitialized.*aclnnExp.*our_client.py"):
+    with pytest.raises(RuntimeError, match=r"(?s)uninitialized.*aclnnExp.*test_checked_bookkeeping.py"):
         torch.empty_like(x).exp().cpu()
     with pytest.raises(RuntimeError, match=r"(?s)uninitialized.*HcclAllReduce"):
         dist.all_reduce(torch.empty_like(x))

@@ -1,11 +1,14 @@
-"""Checks the vendor's fused operators against plain formulas. It imports only what an Ascend program would."""
+"""The vendor's fused operators, against plain formulas."""
 
 import itertools
 
 import pytest
 import torch
-import torch_npu
+from helpers import OURS_FIRST, runs_under, torch_npu
 from torch.nn import functional as F
+
+# This switch has torch_npu choose the variants of GELU and max pooling that have PyTorch's semantics.
+pytestmark = runs_under(clients=OURS_FIRST, TORCH_NPU_USE_COMPATIBLE_IMPL=1)
 
 TRIANGLE = torch.ones(2048, 2048, dtype=torch.bool).triu(1)
 
@@ -43,7 +46,7 @@ def fusion(*tensors, layout="BNSD", **options):
     return torch_npu.npu_fusion_attention(*tensors, 4, layout, scale=0.5, **options)[0]
 
 
-def pointwise():
+def test_pointwise_operators():
     x, gamma = torch.randn(2, 3, 4, 8), torch.randn(8)
     check(lambda x, g: torch_npu.npu_rms_norm(x, g, 0.1)[0], lambda x, g: F.rms_norm(x, [8], g, 0.1), x, gamma)
     for i, formula in ((0, lambda a, b, g: F.rms_norm(a + b, [8], g, 1e-6)), (2, lambda a, b, g: a + b)):
@@ -75,7 +78,7 @@ def pointwise():
     check(fused, lambda x: (x * 0.5).masked_fill(mask, -1e4).softmax(-1), torch.randn(2, 3, 32, 32))
 
 
-def training_attention():
+def test_training_attention():
     qkv = torch.randn(2, 4, 5, 8), *torch.randn(2, 2, 2, 7, 8)
     layouts = {
         "BNSD": lambda x: x,
@@ -126,7 +129,7 @@ def training_attention():
         torch.testing.assert_close(a.cpu(), e.cpu(), rtol=1e-4, atol=1e-4)
 
 
-def softmax_statistics():
+def test_softmax_statistics():
     """Ring attention merges partial results by these."""
     q, k = torch.randn(2, 2, 4, 7, 16)
     hidden = later(7, 7, -2)
@@ -141,7 +144,7 @@ def softmax_statistics():
         torch.testing.assert_close(a.cpu(), e.expand(a.shape), equal_nan=True)
 
 
-def inference_attention():
+def test_inference_attention():
     q, (k, v) = torch.randn(2, 4, 7, 16), torch.randn(2, 2, 2, 7, 16)
     common = {"num_heads": 4, "num_key_value_heads": 2, "scale_value": 0.5, "input_layout": "BNSD"}
     prompt, increment = torch_npu.npu_prompt_flash_attention, torch_npu.npu_incre_flash_attention
@@ -160,10 +163,3 @@ def inference_attention():
     ):
         with pytest.raises(RuntimeError, match="is not simulated"):
             refused()
-
-
-torch.manual_seed(0)
-pointwise()
-training_attention()
-softmax_statistics()
-inference_attention()

@@ -1,12 +1,14 @@
-"""Checks the vendor's int8 and int4 operators against plain formulas, under either client."""
+"""The vendor's int8 and int4 operators, against plain formulas."""
 
 import itertools
 
 import pytest
 import torch
-import torch_npu
+from helpers import runs_under, torch_npu
 from torch.nn import functional as F
 from torch.testing import assert_close
+
+pytestmark = runs_under("--check --chip 910B")
 
 ROWS, WIDTH, COLUMNS = 5, 64, 32
 

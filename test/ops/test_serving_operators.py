@@ -1,16 +1,24 @@
-"""Checks paged attention, its cache and the operators around it against plain formulas, under either client."""
+"""Paged attention, its cache and the operators around it, against plain formulas."""
 
 import itertools
 
 import pytest
 import torch
-import torch_npu
+from helpers import runs_under, torch_npu
 from torch.testing import assert_close
 
+pytestmark = runs_under("--check --chip 910B")
+
 HEADS, SHARED, WIDTH, BLOCK, SCALE = 4, 2, 16, 16, 0.25
-CAUSAL = {"atten_mask": torch.ones(2048, 2048, dtype=torch.int8).triu(1).npu(), "sparse_mode": 3}
 COMMON = {"num_heads": HEADS, "num_key_value_heads": SHARED, "scale": SCALE}
-infer = torch_npu.npu_fused_infer_attention_score
+
+
+def infer(*tensors, **options):
+    return torch_npu.npu_fused_infer_attention_score(*tensors, **options)
+
+
+def causal():
+    return {"atten_mask": torch.ones(2048, 2048, dtype=torch.int8).triu(1).npu(), "sparse_mode": 3}
 
 
 def half(*shape):
@@ -44,7 +52,7 @@ def filled_cache(keys, values):
     return caches, table.npu()
 
 
-def paged():
+def test_paged_attention():
     lengths, asked = [37, 5, 16], [3, 5, 1]
     keys, values = ([half(n, SHARED, WIDTH) for n in lengths] for _ in range(2))
     queries = [half(n, HEADS, WIDTH) for n in asked]
@@ -55,7 +63,7 @@ def paged():
 
     expected = torch.cat([attend(*x, causal=True)[0] for x in zip(queries, keys, values, strict=True)])
     for cache in (joined, [cache.transpose(1, 2) for cache in caches]):
-        close(infer(torch.cat(queries).npu(), *cache, **pages, **ends, **CAUSAL, **COMMON)[0], expected)
+        close(infer(torch.cat(queries).npu(), *cache, **pages, **ends, **causal(), **COMMON)[0], expected)
 
     last = torch.stack([q[-1:] for q in queries])
     expected = torch.stack([attend(*x)[0] for x in zip(last, keys, values, strict=True)])
@@ -73,7 +81,7 @@ def paged():
         infer(last.npu(), *joined, input_layout="BSND", **pages | {"actual_seq_lengths_kv": [49]}, **COMMON)
 
 
-def cache_in_pieces():
+def test_a_cache_in_pieces():
     tokens, cache = half(2, SHARED, WIDTH), torch.zeros(3, 4, BLOCK, 8, dtype=torch.half)
     caches = cache.npu(), cache.npu()
     torch_npu.npu_scatter_pa_kv_cache(tokens.npu(), -tokens.npu(), *caches, torch.tensor([35, 1]).int().npu())
@@ -81,12 +89,12 @@ def cache_in_pieces():
     assert torch.equal(caches[0].cpu(), cache) and torch.equal(caches[1].cpu(), -cache)
 
 
-def unpaged():
+def test_unpaged_attention():
     q, k, v = half(2, 5, HEADS, WIDTH), half(2, 9, SHARED, WIDTH), half(2, 9, SHARED, WIDTH)
     bias = half(2, HEADS, 5, 9)
     expected = [torch.stack(x) for x in zip(*(attend(q[b], k[b], v[b], True, bias[b]) for b in (0, 1)), strict=True)]
     options = {"input_layout": "BNSD_BSND", "pse_shift": bias.npu(), "softmax_lse_flag": True}
-    out, lse = infer(*(x.transpose(1, 2).npu() for x in (q, k, v)), **options, **CAUSAL, **COMMON)
+    out, lse = infer(*(x.transpose(1, 2).npu() for x in (q, k, v)), **options, **causal(), **COMMON)
     close(out, expected[0])
     close(lse, expected[1].transpose(1, 2))
 
@@ -100,7 +108,7 @@ def unpaged():
     close(torch_npu.npu_fused_infer_attention_score_v2(q.npu(), k.npu(), v.npu(), **options)[0], expected)
 
 
-def rotary():
+def test_rotary_embeddings():
     x, angles = half(2, HEADS, 3, 64), torch.randn(2, 1, 3, 32)
     turned = torch.view_as_complex(x.float().unflatten(-1, (-1, 2))) * torch.polar(torch.ones(()), angles)
     tables = [f(angles).repeat(1, 1, 1, 2).half().npu() for f in (torch.cos, torch.sin)]
@@ -122,10 +130,3 @@ def rotary():
             turned = torch.complex(x[..., real], x[..., imaginary]) * torch.polar(torch.ones(()), chosen[:, None])
             x[..., real], x[..., imaginary] = turned.real, turned.imag
             close(result, x.flatten(1))
-
-
-torch.manual_seed(0)
-paged()
-cache_in_pieces()
-unpaged()
-rotary()

@@ -1,10 +1,12 @@
-"""Checks the operators of mixture of experts, and of a model's last steps, against plain loops, under either client."""
+"""The operators of mixture of experts, and of a model's last steps, against plain loops."""
 
 import pytest
 import torch
-import torch_npu
+from helpers import runs_under, torch_npu
 from torch.nn import functional as F
 from torch.testing import assert_close
+
+pytestmark = runs_under("--check --chip 910B")
 
 TOKENS, WIDTH, EXPERTS, K = 7, 16, 4, 2
 

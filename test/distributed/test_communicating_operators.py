@@ -1,22 +1,24 @@
-"""The fused operators that communicate, on two ranks, under either client."""
+"""The fused operators that communicate. Each rank has the same seed, so it knows both ranks' tensors."""
 
+import pytest
 import torch
 import torch.distributed as dist
-import torch_npu
+from helpers import OURS_FIRST, runs_under, torch_npu
 from torch.testing import assert_close
 
-dist.init_process_group("hccl")
-rank = dist.get_rank()
-torch.npu.set_device(rank)
-group = dist.group.WORLD._get_backend(torch.device("npu")).get_hccl_comm_name(rank)
-torch.manual_seed(0)  # each rank knows both ranks' tensors
+pytestmark = runs_under("--check --chip 910B", clients=OURS_FIRST, ranks=2)
+
+
+@pytest.fixture
+def group(rank):
+    return dist.group.WORLD._get_backend(torch.device("npu")).get_hccl_comm_name(rank)
 
 
 def close(actual, expected):
     assert_close(actual.cpu().float(), expected.float(), rtol=1e-2, atol=2e-2)
 
 
-def products():
+def test_products(rank, group):
     x, weights = torch.randn(2, 6, 256).half(), torch.randn(2, 256, 8).half()
     operands = x[rank].npu(), weights[rank].npu(), group, 2
     y, whole = torch_npu.npu_all_gather_base_mm(*operands)
@@ -25,7 +27,8 @@ def products():
     close(torch_npu.npu_mm_reduce_scatter_base(*operands), (x.float() @ weights.float()).sum(0).chunk(2)[rank])
 
 
-def experts(quant_mode):
+@pytest.mark.parametrize("quant_mode", [0, 2])
+def test_experts(quant_mode, rank, group):
     """Expert e multiplies by e + 1. The ranks have 5 tokens and 3."""
     tokens = [torch.randn(count, 32).half() for count in (5, 3)]
     chosen = [torch.rand(count, 6).topk(2).indices.int() for count in (5, 3)]
@@ -42,10 +45,4 @@ def experts(quant_mode):
         part.mul_((expert + 1) / 8)
     result = torch_npu.npu_moe_distribute_combine_v2(rows, ids.npu(), assist, by_rank, weights.npu(), **where)
     close(result, x * ((ids + 1) / 8 * weights).sum(1, keepdim=True))
-
-
-products()
-experts(0)
-dist.barrier()
-experts(2)
-dist.destroy_process_group()
+    dist.barrier()

@@ -1,4 +1,4 @@
-"""Uses the names that libraries look for, and must pass under both clients. Run it in an empty directory."""
+"""The names of torch_npu that libraries look for."""
 
 import csv
 import importlib.metadata
@@ -8,14 +8,25 @@ from pathlib import Path
 
 import pytest
 import torch
+from helpers import OURS_FIRST, runs_under, torch_npu
 
-# On a card `import torch` has loaded torch_npu, so these are there before a program names it.
-torch.npu.set_compile_mode(jit_compile=False)
-
-import torch_npu  # noqa: E402
+pytestmark = runs_under("--cann=8.3.RC1", clients=OURS_FIRST, strict=False)
+alone = runs_under("--cann=8.3.RC1", clients=OURS_FIRST, strict=False, fresh=True)
 
 
-def metadata():
+@pytest.fixture(autouse=True)
+def _in_an_empty_directory(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@alone
+def test_import_torch_has_loaded_it():
+    """So it is on a card, and programs use these before they name torch_npu."""
+    torch.npu.set_compile_mode(jit_compile=False)
+    assert torch.npu.is_jit_compile_false()
+
+
+def test_metadata():
     import torch_npu.version
 
     versions = {importlib.metadata.version(name) for name in ("torch_npu", "torch-npu", "Torch.NPU")}
@@ -25,7 +36,7 @@ def metadata():
     assert torch.version.cann == torch_npu.utils.collect_env.get_cann_version()
 
 
-def utils():
+def test_utils():
     import torch_npu.npu.utils as npu_utils
 
     assert npu_utils.get_soc_version() == torch.npu.get_soc_version() >= 220 and npu_utils.is_support_inf_nan()
@@ -38,7 +49,7 @@ def utils():
     assert called == [1]
 
 
-def options():
+def test_options():
     assert (torch.npu.matmul.allow_hf32, torch.npu.conv.allow_hf32, torch.npu.aclnn.allow_hf32) == (False, True, True)
     torch.npu.matmul.allow_hf32, torch.npu.conv.allow_hf32 = True, False
     assert (torch.npu.matmul.allow_hf32, torch.npu.aclnn.allow_hf32) == (True, False)
@@ -50,7 +61,7 @@ def options():
         torch.npu.set_option("ACL_PRECISION_MODE")
 
 
-def tensor_types():
+def test_tensor_types():
     x = torch.npu.LongTensor([1, 2])
     assert (x.device.type, x.dtype, x.tolist()) == ("npu", torch.int64, [1, 2])
     assert isinstance(x, torch.npu.LongTensor) and not isinstance(x, torch.npu.IntTensor)
@@ -59,7 +70,7 @@ def tensor_types():
     assert torch.ones(1).type(torch.npu.HalfTensor).type() == "torch.npu.HalfTensor"
 
 
-def decorators():
+def test_decorators():
     from torch_npu.testing.common_distributed import init_pg, skipIfUnsupportMultiNPU
     from torch_npu.testing.decorator import Dtypes, Formats, instantiate_tests
 
@@ -83,7 +94,7 @@ def decorators():
     torch.distributed.destroy_process_group()
 
 
-def profiler():
+def test_profiler():
     api, x = torch_npu.profiler, torch.ones(2, 3).npu()
     with api.profile(
         activities=[api.ProfilerActivity.CPU, api.ProfilerActivity.NPU],
@@ -109,7 +120,6 @@ def profiler():
     assert names.count("aten::tanh") == 2 and "ProfilerStep#3" in names and (output / "analyse.done").exists()
     rows = csv.DictReader((output / "operator_details.csv").read_text().splitlines())
     assert [row["Input Shapes"] for row in rows if row["Name"] == "aten::tanh"] == ["2,3"] * 2
-    print(json.dumps({table.name: table.read_text().splitlines()[:2] for table in output.glob("*.csv")}))
 
     with api.profile() as running:
         x.exp()
@@ -117,7 +127,8 @@ def profiler():
     assert "aten::exp" in [event["name"] for event in json.loads(Path("trace.json").read_text())]
 
 
-def transfer_to_npu():
+@alone
+def test_transfer_to_npu():
     torch.save(torch.ones(2), "cuda")
     with pytest.warns(RuntimeWarning, match=r"torch\.jit\.script"):
         from torch_npu.contrib import transfer_to_npu  # noqa: F401
@@ -157,7 +168,3 @@ def transfer_to_npu():
 
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as running:
         assert type(running).__module__.startswith("torch_npu")
-
-
-for check in (metadata, utils, options, tensor_types, decorators, profiler, transfer_to_npu):
-    check()

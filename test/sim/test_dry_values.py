@@ -1,13 +1,17 @@
-"""What a program sees in a dry run, under either client. test_dry_run.py runs this with pytest."""
+"""What a program sees in a dry run."""
 
 import pytest
 import torch
+from helpers import OURS_FIRST, ours_first, run_function, runs_under
+
+dry = runs_under("--dry --chip 910B", clients=OURS_FIRST)
 
 
 def unknown(*shape):
     return (torch.randn(1 << 20, device="npu") * 2)[: torch.Size(shape).numel()].view(shape)
 
 
+@dry
 def test_what_is_small_and_known_is_computed():
     mask = torch.ones(1024, 1024, dtype=torch.bool, device="npu").tril()
     assert mask.sum().item() == 1024 * 1025 // 2 and mask[3].nonzero().flatten().tolist() == [0, 1, 2, 3]
@@ -16,6 +20,7 @@ def test_what_is_small_and_known_is_computed():
     assert reused.copy_(torch.arange(8.0)).sum().item() == 28
 
 
+@dry
 def test_stand_ins_are_harmless():
     x = unknown(1 << 20)
     assert x.isfinite().all() and not x.isnan().any() and (x[:4].log() / x[:4].log()).isfinite().all()
@@ -23,6 +28,7 @@ def test_stand_ins_are_harmless():
     assert sorted(unknown(9).argsort().tolist()) == list(range(9))
 
 
+@dry
 def test_an_unknown_shape_is_the_largest_and_routing_is_balanced():
     x = unknown(64, 8)
     assert (x > 5).nonzero().shape == (512, 2) and x.masked_select(x > 5).shape == (512,)
@@ -30,8 +36,9 @@ def test_an_unknown_shape_is_the_largest_and_routing_is_balanced():
     assert [len(torch.where(chosen == expert)[0]) for expert in range(8)] == [16] * 8
 
 
+@dry
 def test_made_up_values_are_not_saved(tmp_path):
-    with pytest.raises(RuntimeError, match=r"(?s)never computed.*unknown_values.py:\d+.*--allow-unknown-copies"):
+    with pytest.raises(RuntimeError, match=r"(?s)never computed.*test_dry_values.py:\d+.*--allow-unknown-copies"):
         unknown(1 << 20).cpu()
     path = tmp_path / "weights.pt"
     torch.save(torch.ones(2).npu(), path)
@@ -40,6 +47,7 @@ def test_made_up_values_are_not_saved(tmp_path):
     assert torch.load(path).tolist() == [1, 1]
 
 
+@dry
 def test_attention_holds_no_scores():
     x = torch.randn(1, 8, 8192, 64, dtype=torch.bfloat16, device="npu", requires_grad=True)
     torch.npu.reset_peak_memory_stats()
@@ -48,6 +56,20 @@ def test_attention_holds_no_scores():
     assert torch.npu.max_memory_allocated() - before < 12 * x.nbytes
 
 
+@dry
 def test_phase_one_still_refuses():
     with pytest.raises(RuntimeError, match="refused by the 910B"):
         torch.ones(1 << 24, dtype=torch.int16, device="npu").neg()
+
+
+@pytest.mark.simulator
+@ours_first
+def test_the_summary_lists_what_was_guessed(client):
+    def program():
+        test_stand_ins_are_harmless()
+        test_an_unknown_shape_is_the_largest_and_routing_is_balanced()
+
+    printed = run_function(program, client=client, flags=("--dry", "--chip", "910B"), fork=False).stderr
+    assert "values were not real" in printed
+    for guess in ("routing was taken as balanced", "took its largest size", "the host read a stand-in"):
+        assert any("test_dry_values.py:" in line and guess in line for line in printed.splitlines())

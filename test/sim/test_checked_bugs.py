@@ -1,18 +1,19 @@
-"""Bugs that checked mode must find, and correct programs that it must pass. test_checked_mode.py runs this."""
+"""Bugs that checked mode must find, and correct programs that it must pass."""
 
 import inspect
 import platform
-import sys
 import threading
 
 import pytest
 import torch
+from helpers import IS_OURS, OURS, runs_under
 
-OURS = "npu_backend" in sys.modules
+pytestmark = runs_under("--check")
 
 
 @pytest.fixture(autouse=True)
-def _quiet():
+def _threaded_and_quiet():
+    torch.set_num_threads(2)  # so that the host also touches memory from threads that Python does not know
     yield
     torch.npu.synchronize()
 
@@ -28,14 +29,14 @@ _segments = []
 
 def unwritten(*shape):
     """torch_npu's allocator does not say when it recycles a block, so there this takes a segment of its own."""
-    if OURS:
+    if IS_OURS:
         return torch.empty(*shape, device="npu")
     _segments.append(torch.empty(8 << 20, device="npu"))
     return _segments[-1][: torch.Size(shape).numel()].view(shape)
 
 
 def line(offset=0):
-    return f"either_client.py:{inspect.currentframe().f_back.f_lineno + offset}"
+    return f"test_checked_bugs.py:{inspect.currentframe().f_back.f_lineno + offset}"
 
 
 def reports(pattern):
@@ -130,7 +131,8 @@ def test_record_stream(side, recorded):
             torch.zeros(1000, device="npu")
 
 
-@pytest.mark.skipif(not OURS, reason="torch_npu's allocator polls with the ordinary query, which orders its thread")
+# torch_npu's allocator polls with the ordinary query, which orders its thread.
+@runs_under("--check", clients=OURS)
 def test_the_allocators_polling_hides_nothing(side):
     x, scratch = ready(8), ready(8)
     with torch.npu.stream(side):
@@ -261,7 +263,8 @@ def test_only_the_rows_that_an_index_picks_count():
     assert table.index_fill_(0, torch.tensor([1, 3]).npu(), 1).sum().item() == 18
 
 
-@pytest.mark.skipif(not OURS, reason="torch_npu's allocator does not announce a recycled block")
+# torch_npu's allocator does not announce a recycled block.
+@runs_under("--check", clients=OURS)
 def test_a_recycled_block_is_unwritten():
     address = ready(8).data_ptr()
     x = torch.empty(8, device="npu")

@@ -6,8 +6,12 @@ import pytest
 import torch
 import triton
 import triton.language as tl
-from common import add
-from triton.language.extra.cann import extension, libdevice
+from triton_kernels import add, checked, unchecked
+
+extension = pytest.importorskip("triton.language.extra.cann.extension", reason="needs the simulator or triton-ascend")
+libdevice = pytest.importorskip("triton.language.extra.cann.libdevice", reason="needs the simulator or triton-ascend")
+
+pytestmark = [checked, unchecked]
 
 FLOATS = [torch.float32, torch.float16, torch.bfloat16]
 OFFSET = tl.constexpr(3)

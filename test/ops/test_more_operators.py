@@ -1,8 +1,12 @@
-"""Checks, against the CPU, the operators that OpInfo's float32 samples do not reach under both clients."""
+"""The operators that OpInfo's float32 samples do not reach under both clients, against the CPU."""
 
 import torch
+from helpers import OURS_FIRST, runs_under
 from torch.nn import functional as F
 from torch.utils._pytree import tree_map_only
+
+# This switch has torch_npu choose the variants of GELU and max pooling that have PyTorch's semantics.
+pytestmark = runs_under(clients=OURS_FIRST, TORCH_NPU_USE_COMPATIBLE_IMPL=1)
 
 
 def check(function, *arguments, reference=None):
@@ -21,7 +25,7 @@ def with_gradients(function):
     return run
 
 
-def foreach():
+def test_foreach():
     a, b, c = ([torch.rand(n + 1, 2) * 0.8 + 0.1 for n in range(30)] for _ in range(3))
     numbers = [0.5 + n / 30 for n in range(30)]
     unary = "abs acos asin atan cos cosh erf erfc exp expm1 log log10 log1p log2"
@@ -40,7 +44,7 @@ def foreach():
     check(lambda tensors: (torch._foreach_zero_(tensors), tensors)[1], a)
 
 
-def integers():
+def test_integers():
     a, b = torch.randint(1, 50, (2, 4, 5))
     for function in (torch.bitwise_or, torch.bitwise_xor, torch.gcd, lambda a, b: a << b % 5, lambda a, b: a >> b % 5):
         check(function, a, b)
@@ -49,7 +53,7 @@ def integers():
     check(lambda a: (torch.randperm(9, device=a.device).sort().values, torch.range(1, 4, 0.5, device=a.device)), a)
 
 
-def layers():
+def test_layers():
     x = torch.randn(2, 3, 8, 8)
     check(with_gradients(lambda x: F.gelu(x, approximate="tanh")), x)
     check(with_gradients(lambda x: F.max_pool2d(x, 3, 2, 1)), x)
@@ -75,7 +79,7 @@ def layers():
     )
 
 
-def sync_batch_norm():
+def test_sync_batch_norm():
     def in_steps(x, weight, bias, dy):
         means, rstds = map(torch.stack, zip(*(torch.batch_norm_stats(part, 1e-5) for part in x.split(4)), strict=True))
         counts, running = torch.tensor([20.0, 10.0]).npu(), (torch.zeros_like(bias), torch.ones_like(bias))
@@ -92,7 +96,7 @@ def sync_batch_norm():
     check(in_steps, torch.randn(6, 3, 5), *torch.randn(2, 3), torch.randn(6, 3, 5), reference=at_once)
 
 
-def training():
+def test_training():
     def steps(kind, fused, **options):
         def run(weight):
             optimizer = kind([weight.requires_grad_()], lr=0.1, weight_decay=0.1, fused=fused, **options)
@@ -112,8 +116,3 @@ def training():
         steps(torch.optim.SGD, False),
     ):
         check(run, torch.randn(4, 3))
-
-
-torch.manual_seed(0)
-for group in (foreach, integers, layers, sync_batch_norm, training):
-    group()

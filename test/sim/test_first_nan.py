@@ -1,14 +1,17 @@
-"""`--check-nan`, under either client. test_checked_mode.py runs this with pytest."""
+"""`--check-nan`."""
 
 import inspect
 
 import pytest
 import torch
+from helpers import runs_under
 from torch import nn
+
+pytestmark = runs_under("--check-nan", strict=False)
 
 
 def line(offset=0):
-    return f"first_nan.py:{inspect.currentframe().f_back.f_lineno + offset}"
+    return f"test_first_nan.py:{inspect.currentframe().f_back.f_lineno + offset}"
 
 
 def reports(pattern):

@@ -1,10 +1,9 @@
-"""Calls that a 910B refuses, each beside the nearest that it accepts. Prints how each refused call ended, as JSON."""
+"""Calls that a 910B refuses, each beside the nearest that it accepts."""
 
-import json
-
+import pytest
 import torch
 import torch.nn.functional as F
-import torch_npu
+from helpers import OURS_FIRST, runs_under, torch_npu
 
 
 def values(*shape, dtype=torch.float32):
@@ -64,11 +63,30 @@ CASES = {
     "pair of dtypes": (rms_norm, (torch.float16, torch.float32), (torch.float32, torch.float16)),
 }
 
-errors = {}
-for name, (function, accepted, refused) in CASES.items():
-    torch.testing.assert_close(function("npu", accepted).cpu(), function("cpu", accepted), msg=name)
-    try:
+
+@runs_under(clients=OURS_FIRST, NPU_SIM_CHIP="910B", NPU_BACKEND_REFUSALS="error", TASK_QUEUE_ENABLE=0)
+@pytest.mark.parametrize(
+    ("case", "status", "reason"),
+    [
+        ("narrow integer", 161002, "self is int16, but it accepts float16, bfloat16, float32, float64, int8, int32"),
+        ("integer matrices", 161002, "is int32, but it accepts float16, bfloat16, float32."),
+        ("float64", 161002, "self is float64, but it accepts float16, bfloat16, float32."),
+        ("complex", 161002, "self is complex64"),
+        ("promoted", 161002, "out is int16"),
+        ("rank", 161002, "has 9 dimensions, but it accepts at most 8 dimensions"),
+        ("rank with one dtype", 161002, "has 6 dimensions, but it accepts at most 5 dimensions if the input is int16"),
+        ("rank of one operator", 161002, "has 8 dimensions, but it accepts at most 7 dimensions"),
+        ("argument", 161002, "dilation is [2, 2], but it accepts only a dilation of 1"),
+        ("mask shape", 561103, "atten_mask is bool[2, 1, 1, 32]"),
+        ("alignment", 561103, "self is float32[1, 2, 32, 48], but it accepts two last sizes that are multiples of 32"),
+        ("size", 561103, "an even head size below 896"),
+        ("pair of dtypes", 161002, "gamma is float16[32] and self is float32[2, 32]"),
+    ],
+)
+def test_a_910b_refuses_a_call_and_accepts_its_twin(case, status, reason):
+    function, accepted, refused = CASES[case]
+    torch.testing.assert_close(function("npu", accepted).cpu(), function("cpu", accepted))
+    with pytest.raises(RuntimeError) as raised:
         function("npu", refused).cpu()
-    except RuntimeError as error:
-        errors[name] = str(error)
-print(json.dumps(errors))
+    error = str(raised.value)
+    assert str(status) in error and "refused by the 910B profile" in error and reason in error and "Source: " in error

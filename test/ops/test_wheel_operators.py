@@ -1,10 +1,12 @@
-"""Checks the operators that only Huawei's torch_npu calls against plain formulas."""
+"""The operators that only Huawei's torch_npu calls, against plain formulas."""
 
 import pytest
 import torch
-import torch_npu
+from helpers import THEIRS, runs_under, torch_npu
 from torch.nn import functional as F
 from torch.testing import assert_close
+
+pytestmark = runs_under("--check --chip 910B", clients=THEIRS)
 
 WIDTH = 16
 

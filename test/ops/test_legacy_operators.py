@@ -1,40 +1,23 @@
-"""The fused operators for serving, the vendor's Adam steps, and the legacy interface behind some of them."""
+"""The vendor's formats and Adam steps, and the legacy interface behind some of them."""
 
 import pytest
-from helpers import ROOT, TWO_RANKS, both_clients, ours_first, run_cases, run_client, run_code
+import torch
+from helpers import (
+    OURS_FIRST,
+    THEIRS,
+    runs_under,
+    torch_npu,
+)
 
-pytestmark = pytest.mark.simulator
-
-
-@both_clients
-def test_paged_attention_its_cache_and_rotary_embeddings(client):
-    run_client(client, ROOT / "test/programs/serving_operators.py", flags=("--strict", "--check", "--chip", "910B"))
-
-
-@both_clients
-def test_experts_int8_and_the_forms_of_attention(client):
-    run_cases(
-        client,
-        "expert_operators.py",
-        "int8_operators.py",
-        "attention_forms.py",
-        flags=("--strict", "--check", "--chip", "910B"),
-    )
+from npu_tools import sim
 
 
-@ours_first
-def test_the_operators_that_communicate(client):
-    program = ROOT / "test/programs/communicating_operators.py"
-    run_client(client, *TWO_RANKS, program, flags=("--strict", "--check", "--chip", "910B"))
+def close(actual, expected):
+    torch.testing.assert_close(actual.cpu(), expected, rtol=1e-4, atol=1e-4)
 
 
-def test_the_operators_that_the_alias_lacks():
-    run_cases("torch_npu", "wheel_operators.py", flags=("--strict", "--check", "--chip", "910B"))
-
-
+@runs_under(clients=THEIRS, fresh=True)
 def test_weights_in_the_format_of_a_card():
-    code = """
-    import torch_npu
     torch.npu.config.allow_internal_format = True
     x, weight, bias = torch.randn(5, 40).half(), torch.randn(24, 40).half(), torch.randn(24).half()
     tiled = torch_npu.npu_format_cast(weight.npu(), 29)
@@ -52,14 +35,10 @@ def test_weights_in_the_format_of_a_card():
     y, y_scale = torch_npu.npu_grouped_matmul_swiglu_quant_v2(x.npu(), *inputs, torch.tensor([4, 4]).npu())
     expected = torch.nn.functional.silu(sums[:, :16] / 256) * sums[:, 16:] / 256
     torch.testing.assert_close((y * y_scale[:, None]).cpu(), expected, rtol=0, atol=y_scale.max().item())
-    """
-    run_code("torch_npu", code)
 
 
-@ours_first
-def test_adam_steps_and_format_casts(client):
-    code = """
-    import torch_npu
+@runs_under(clients=OURS_FIRST)
+def test_adam_steps_and_format_casts():
     for decay in (None, 0.1):
         parameter = torch.randn(5, 3, requires_grad=True)
         state = [parameter.detach().npu(), torch.zeros(5, 3).npu(), torch.zeros(5, 3).npu()]
@@ -78,15 +57,10 @@ def test_adam_steps_and_format_casts(client):
     x = torch.randn(2, 3, 4, 5)
     for layout in (0, 2, 3, 29):
         assert torch.equal(torch_npu.npu_format_cast(x.npu(), layout).cpu(), x)
-    """
-    run_code(client, code)
 
 
+@runs_under(clients=THEIRS, fresh=True, TASK_QUEUE_ENABLE=0)
 def test_the_legacy_operators_that_torch_npu_reaches():
-    code = """
-    import torch_npu
-    from npu_tools import sim
-    close = lambda actual, expected: torch.testing.assert_close(actual.cpu(), expected, rtol=1e-4, atol=1e-4)
     x, y = torch.randn(6, 5), torch.randn(4, 5)
     close(torch_npu.npu_slice(x.npu(), [1, 2], [3, 2]), x[1:4, 2:4])
     close(torch_npu.npu_indexing(x.npu(), [1, 0], [6, 5], [2, 3]), x[1::2, ::3])
@@ -105,8 +79,10 @@ def test_the_legacy_operators_that_torch_npu_reaches():
         sides = ((fused, x.npu()), (plain, x.clone()))
         close(*(torch.autograd.grad(f(a.requires_grad_()).sum(), a)[0] for f, a in sides))
     for p in (1, 2, float("inf")):
-        grads = [torch.autograd.grad(torch.cdist(a.requires_grad_(), b, p).square().sum(), a)[0]
-                 for a, b in ((x.npu(), y.npu()), (x.clone(), y))]
+        grads = [
+            torch.autograd.grad(torch.cdist(a.requires_grad_(), b, p).square().sum(), a)[0]
+            for a, b in ((x.npu(), y.npu()), (x.clone(), y))
+        ]
         close(*grads)
 
     torch.npu.set_compile_mode(jit_compile=True)  # which sends ordinary ops to the legacy interface
@@ -117,5 +93,3 @@ def test_the_legacy_operators_that_torch_npu_reaches():
         with pytest.raises(RuntimeError, match="legacy operator Tanh is not simulated"):
             x.npu().tanh().cpu()
     assert sum(call["call"] == "aclopCompileAndExecute" and call["status"] == 0 for call in calls) >= 3
-    """
-    run_code("torch_npu", code, TASK_QUEUE_ENABLE=0)

@@ -1,21 +1,37 @@
-"""Checks the values of every collective. Run it with torchrun, under either client."""
+"""The values of every collective."""
 
 import datetime
+import itertools
 import os
-import sys
 
+import pytest
 import torch
 import torch.distributed as dist
+from helpers import IS_OURS, OURS, OURS_FIRST, runs_under
 from torch.distributed import ReduceOp
 
-RANK, SIZE = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
+pytestmark = [runs_under("--check", clients=OURS_FIRST, ranks=2), runs_under(ranks=4, slow=True)]
+
+
+def ours_only(test):
+    return runs_under("--check", clients=OURS, ranks=2)(runs_under(clients=OURS, ranks=4, slow=True)(test))
+
+
+RANK, SIZE = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
 RANKS = range(SIZE)
-OURS = "npu_backend" in sys.modules
 REDUCED = [torch.float32, torch.float16, torch.bfloat16, torch.int8, torch.int16, torch.int32, torch.int64, torch.uint8]
 MOVED = [torch.float32, torch.bfloat16, torch.int16, torch.int64, torch.float64, torch.bool]
-# torch_npu refuses gaps, and complex numbers in some collectives.
-LAYOUTS = ["dense", "empty", "gaps"] if OURS else ["dense"]
-MOVED += [torch.complex64] if OURS else []
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _joined(store):
+    device = torch.device("npu", RANK)
+    torch.npu.set_device(device)
+    backend = {"device_id": device} if IS_OURS else {"backend": "hccl"}
+    dist.init_process_group(**backend, store=store, rank=RANK, world_size=SIZE, timeout=datetime.timedelta(seconds=120))
+    assert dist.get_backend() == "hccl"
+    yield
+    dist.destroy_process_group()
 
 
 def part(rank, dtype=torch.float32, layout="dense", rows=2):
@@ -52,9 +68,9 @@ def reductions(dtype, layout):
         dist.all_reduce(x := on_device(mine, layout), op)
         expect(x, expected)
         dist.reduce(x := on_device(mine, layout), SIZE - 1, op)
-        if RANK == SIZE - 1 or OURS:
+        if RANK == SIZE - 1 or IS_OURS:
             expect(x, expected if RANK == SIZE - 1 else mine)
-        if OURS or dtype not in (torch.uint8, torch.bool):
+        if IS_OURS or dtype not in (torch.uint8, torch.bool):
             share = expected[2 * RANK : 2 * RANK + 2]
             dist.reduce_scatter_tensor(x := blank(share, layout), on_device(mine, layout), op)
             expect(x, share)
@@ -79,7 +95,7 @@ def movements(dtype, layout):
     dist.scatter(x := blank(parts[0], layout), [on_device(t, layout) for t in parts] if RANK == 1 else None, 1)
     expect(x, parts[RANK])
 
-    for rows in (lambda source, target: 2, lambda source, target: (source + 2 * target) % 3 + (not OURS)):
+    for rows in (lambda source, target: 2, lambda source, target: (source + 2 * target) % 3 + (not IS_OURS)):
         outgoing = [part(RANK + 2 * r, dtype, layout, rows(RANK, r)) for r in RANKS]
         incoming = [part(r + 2 * RANK, dtype, layout, rows(r, RANK)) for r in RANKS]
         dist.all_to_all(xs := [blank(t, layout) for t in incoming], [on_device(t, layout) for t in outgoing])
@@ -99,7 +115,35 @@ def movements(dtype, layout):
     expect(x, parts[(RANK - 1) % SIZE])
 
 
-def objects():
+@pytest.mark.parametrize("dtype", [*REDUCED, torch.bool], ids=str)
+def test_reductions(dtype):
+    reductions(dtype, "dense")
+
+
+@pytest.mark.parametrize("dtype", MOVED, ids=str)
+def test_movements(dtype):
+    movements(dtype, "dense")
+
+
+# torch_npu refuses gaps, and complex numbers in some collectives.
+@ours_only
+@pytest.mark.parametrize("layout", ["empty", "gaps"])
+@pytest.mark.parametrize("dtype", [*REDUCED, torch.bool], ids=str)
+def test_reductions_in_other_layouts(dtype, layout):
+    reductions(dtype, layout)
+
+
+@ours_only
+@pytest.mark.parametrize(
+    ("dtype", "layout"),
+    [(torch.complex64, "dense"), *itertools.product([*MOVED, torch.complex64], ["empty", "gaps"])],
+    ids=str,
+)
+def test_movements_in_other_layouts_and_dtypes(dtype, layout):
+    movements(dtype, layout)
+
+
+def test_objects():
     dist.all_gather_object(gathered := [None] * SIZE, {"rank": "x" * RANK})
     assert gathered == [{"rank": "x" * r} for r in RANKS]
     dist.broadcast_object_list(shared := [RANK, "text"], 1)
@@ -108,7 +152,7 @@ def objects():
     assert mine == [[RANK] * RANK]
 
 
-def overlapping_groups():
+def test_overlapping_groups():
     """Ranks start collectives on two groups in opposite orders, which a blocking implementation cannot finish."""
     groups = [dist.new_group(), dist.new_group()]
     for group in groups:
@@ -125,7 +169,7 @@ def overlapping_groups():
         assert x.item() == sum(RANKS[1::2])
 
 
-def futures_and_lifetimes():
+def test_futures_and_lifetimes():
     future = dist.all_reduce(torch.ones(3, device="npu"), async_op=True).get_future()
     expect(future.then(lambda done: done.value()[0] * 2).wait(), torch.full((3,), 2.0 * SIZE))
     # The input is dropped at once, and its memory must not go to the next tensor while the collective is waiting.
@@ -136,7 +180,8 @@ def futures_and_lifetimes():
     assert work.is_completed() and scribbles
 
 
-def beyond_torch_npu():
+@ours_only
+def test_coalescing():
     total = float(sum(RANKS))
     with dist._coalescing_manager():
         for x in (xs := [torch.full((n,), RANK, device="npu", dtype=t) for n, t in ((1, torch.half), (2, torch.half))]):
@@ -154,18 +199,30 @@ def beyond_torch_npu():
     dist.all_gather_coalesced(lists, [torch.full((n,), float(RANK), device="npu") for n in (1, 2)])
     assert [[t.tolist() for t in tensors] for tensors in lists] == [[[r], [r, r]] for r in RANKS]
 
+
+@ours_only
+def test_uneven_parts():
     uneven = [torch.full((r + 1,), float(r)) for r in RANKS]
     dist.all_gather(xs := [blank(t) for t in uneven], uneven[RANK].npu())
     expect(xs, uneven)
     dist.reduce_scatter(x := blank(uneven[RANK]), [t.npu() for t in uneven])
     expect(x, uneven[RANK] * SIZE)
 
+
+@ours_only
+def test_reductions_that_hccl_lacks():
+    total = float(sum(RANKS))
     dist.all_reduce(x := torch.tensor([RANK * 1j + 1], device="npu"))
     assert x.item() == total * 1j + SIZE
     dist.all_reduce(x := torch.tensor([RANK + 0.0], device="npu"), dist._make_nccl_premul_sum(0.5))
     assert x.item() == total / 2
     dist.all_reduce(norm := torch.tensor(1 + 2**-40, dtype=torch.float64, device="npu"))
     assert norm.item() == SIZE * (1 + 2**-40)
+
+
+@ours_only
+def test_bad_calls():
+    x = torch.ones(1, device="npu")
     for cause, call in {
         "cannot reduce float64": lambda: dist.all_reduce(x.double()),
         "no bitwise": lambda: dist.all_reduce(x.int(), ReduceOp.BAND),
@@ -173,34 +230,13 @@ def beyond_torch_npu():
         "do not divide": lambda: dist.all_to_all_single(x, x),
         "works on npu": lambda: dist.all_reduce(x.to(f"npu:{(RANK + 1) % SIZE}")),
     }.items():
-        try:
+        with pytest.raises((TypeError, ValueError), match=cause):
             call()
-        except (TypeError, ValueError) as error:
-            assert cause in str(error), error
-        else:
-            raise AssertionError(f"no error for {cause}")
 
+
+@ours_only
+def test_a_group_with_gloo_for_the_cpu():
     mixed = dist.new_group(backend="cpu:gloo,npu:hccl")
     for device in ("cpu", "npu"):
         dist.all_reduce(x := torch.ones(1, device=device), group=mixed)
         assert x.item() == SIZE
-
-
-device = torch.device("npu", int(os.environ["LOCAL_RANK"]))
-torch.npu.set_device(device)
-dist.init_process_group(
-    None if OURS else "hccl", timeout=datetime.timedelta(seconds=120), device_id=device if OURS else None
-)
-assert dist.get_backend() == "hccl"
-for layout in LAYOUTS:
-    for dtype in [*REDUCED, torch.bool]:
-        reductions(dtype, layout)
-    for dtype in MOVED:
-        movements(dtype, layout)
-objects()
-overlapping_groups()
-futures_and_lifetimes()
-if OURS:
-    beyond_torch_npu()
-dist.destroy_process_group()
-print(f"rank {RANK} passed")

@@ -1,10 +1,12 @@
-"""The rarer forms of attention and its caches, against plain formulas, under either client."""
+"""The rarer forms of attention and its caches, against plain formulas."""
 
 import pytest
 import torch
-import torch_npu
+from helpers import runs_under, torch_npu
 from torch.nn import functional as F
 from torch.testing import assert_close
+
+pytestmark = runs_under("--check --chip 910B")
 
 HEADS, WIDTH, SCALE = 2, 16, 0.25
 TRIANGLE = torch.ones(2048, 2048, dtype=torch.bool).triu(1)

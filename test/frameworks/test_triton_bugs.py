@@ -5,8 +5,9 @@ import inspect
 import pytest
 import torch
 import triton
-from common import add, copy, ready
-from streams import hold  # noqa: F401
+from triton_kernels import add, checked, copy, hold, ready  # noqa: F401
+
+pytestmark = checked
 
 LOAD_LINE = inspect.getsourcelines(copy.fn)[1] + 3
 _segments = []
@@ -30,7 +31,7 @@ def _quiet():
 
 def test_an_access_that_leaves_its_tensor():
     short, long = ready(20), ready(24)
-    place = rf"program \(2, 0, 0\) of the Triton kernel copy, at \S*common.py:{LOAD_LINE}\n"
+    place = rf"program \(2, 0, 0\) of the Triton kernel copy, at \S*triton_kernels.py:{LOAD_LINE}\n"
     with reports(f"invalid access: a load .* element 20 of source, which spans 20.*{place}"):
         copy[(3,)](short, long, 0, 1, 8)
     with reports("invalid access: a load .* element -1 of source"):

@@ -1,37 +1,39 @@
-"""Traces a client's calls, and plans each again through the C interface, with each output given a wrong shape.
-
-Prints, as JSON, the operators that were tried and the wrong outputs that were accepted.
-"""
+"""Traces a client's calls, and plans each again through the C interface, with each output given a wrong shape."""
 
 import contextlib
 import ctypes
-import json
+import inspect
 import math
 import re
 import runpy
-import sys
-import warnings
 from ctypes import c_void_p
-from pathlib import Path
 
 import acl
+import pytest
 import torch
-from conformance.checks import ENTRIES, Case
 from conformance.compare import tensors_in
+from helpers import OURS_FIRST, ROOT, runs_under
 
 from npu_tools import sim
 
-TESTS = Path(__file__).parent.parent
 DTYPES = {"float32": 0, "float16": 1, "int8": 2, "int32": 3, "uint8": 4, "int16": 6, "int64": 9, "float64": 11}
 DTYPES |= {"bool": 12, "complex64": 16, "complex128": 17, "bfloat16": 27}
 BY_VALUE = {"float": ctypes.c_float, "double": ctypes.c_double, "Text": str.encode}
 WRITTEN = {"Out", "OptionalOut", "IndexOut", "Outs", "Resizable"}
 ELEMENTS = 1 << 24
+# Outputs whose shape no other argument settles, as "operator position".
+FREE_OUTPUTS = {
+    "aclnnBincount 4": "the client has read the largest value, and sized the output for it",
+    "aclnnConvolutionBackward 15": "torch_npu passes a tensor for the gradient of a bias that it does not ask for",
+    "aclnnDropoutGenMask 5": "a mask may have room to spare",
+    "aclnnDropoutGenMaskV2 6": "a mask may have room to spare",
+    "aclnnNormalFloatFloat 5": "it fills whatever it is given",
+}
 
 
 def signatures():
     """The parameter types of each operator, less what checked mode is told of them."""
-    source = "".join(path.read_text() for path in (TESTS.parent / "csrc/sim/ops").rglob("*.cpp"))
+    source = "".join(path.read_text() for path in (ROOT / "csrc/sim/ops").rglob("*.cpp"))
     found = {}
     for name, twin, parameters in re.findall(
         r"SIM_(?:OP|ATEN_OP|TWINS)\(\s*(\w+),\s*(?:(\w+),\s*)?\((.*?)\)", source, re.S
@@ -43,6 +45,8 @@ def signatures():
 
 
 def make_calls():
+    from conformance.checks import ENTRIES, Case
+
     for op in ENTRIES.values():
         dtype = next((t for t in (torch.float32, torch.int64) if t in op.supported_dtypes("cpu")), None)
         differentiable = op.supports_autograd and dtype == torch.float32
@@ -51,8 +55,11 @@ def make_calls():
             with contextlib.suppress(Exception):  # the conformance sweep judges these
                 results = tensors_in(Case(op, sample).run("npu"))
                 sum(result.sum() for result in results if result.requires_grad).backward()
-    for program in ("more_operators.py", "fused_operators.py", "serving_operators.py"):
-        runpy.run_path(str(TESTS / "programs" / program), run_name="__main__")
+    for file in ("test_more_operators.py", "test_fused_values.py", "test_serving_operators.py"):
+        for name, test in runpy.run_path(str(ROOT / "test/ops" / file)).items():
+            if name.startswith("test_") and not inspect.signature(test).parameters:
+                torch.manual_seed(0)
+                test()
 
 
 def describe(memory, kind, value):
@@ -92,9 +99,10 @@ def wrong_forms(kind, output):
     return [output | {"sizes": wrong} for wrong in (longer, [1, 1, *sizes])]
 
 
-def main():
-    warnings.simplefilter("ignore")
-    with sim.trace() as trace, contextlib.redirect_stdout(sys.stderr):
+@runs_under(clients=OURS_FIRST, TASK_QUEUE_ENABLE=0, TORCH_NPU_USE_COMPATIBLE_IMPL=1)
+@pytest.mark.filterwarnings("ignore")  # OpInfo's samples call much that is deprecated
+def test_phase_one_refuses_an_output_of_the_wrong_shape():
+    with sim.trace() as trace:
         make_calls()
     latest = {call["call"]: call["args"] for call in trace if call["status"] == 0 and "args" in call}
     memory, tried, accepted = acl.get("aclrtMalloc", 16 * ELEMENTS, 0), [], set()
@@ -107,7 +115,6 @@ def main():
             for wrong in wrong_forms(kind, arguments[i]) if kind in WRITTEN else []:
                 if is_accepted(memory, name, kinds, [*arguments[:i], wrong, *arguments[i + 1 :]]):
                     accepted.add(f"{name} {i + 1}" if i else name)
-    print(json.dumps({"tried": tried, "accepted": sorted(accepted)}))
-
-
-main()
+    # An in-place operator's first argument is an input too, and any shape to which the others broadcast is right.
+    accepted = {output for output in accepted if " " in output or "Inplace" not in output}
+    assert len(tried) > 300 and accepted <= set(FREE_OUTPUTS)
