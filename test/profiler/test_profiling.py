@@ -54,6 +54,7 @@ def test_kernels_copies_and_collectives(tmp_path):
 
 
 @shows_kernels
+@pytest.mark.filterwarnings("ignore:.*Profiler clears events at the end of each cycle")  # which is counted on here
 def test_long_and_repeated_traces():
     x, counts = torch.ones(4, device="npu"), []
     schedule = torch.profiler.schedule(wait=1, warmup=1, active=1, repeat=2)

@@ -9,6 +9,7 @@ import time
 import unittest
 
 import numpy as np
+import pytest
 import torch
 from torch.testing._internal.common_utils import TestCase, run_tests
 
@@ -270,6 +271,8 @@ class TestMemory(TestCase):
         with self.assertRaisesRegex(RuntimeError, "different device"):
             x.set_(torch.ones(1).untyped_storage())
 
+    # A storage needs to be told the device, and passes it on to the tensor's method.
+    @pytest.mark.filterwarnings("ignore:The argument 'device' of Tensor")
     def test_pinning(self):
         x = torch.arange(2000.0)
         self.assertFalse(x.is_pinned())
