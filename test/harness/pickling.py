@@ -3,6 +3,7 @@
 Its module is not imported there, so the process starts with nothing but what the function needs.
 """
 
+import builtins
 import dis
 import functools
 import importlib
@@ -18,7 +19,7 @@ def _globals_named(code):
 
 def _rebuild(code, scope, outer_values, defaults, keyword_defaults):
     closure = tuple(map(types.CellType, outer_values))
-    function = types.FunctionType(marshal.loads(code), scope, None, defaults, closure)
+    function = types.FunctionType(marshal.loads(code), scope | {"__builtins__": builtins}, None, defaults, closure)
     function.__kwdefaults__ = keyword_defaults
     return function
 
