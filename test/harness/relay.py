@@ -20,6 +20,7 @@ from harness.environments import environment_of
 from harness.processes import HERE, environment_with, forked_python, skip_if_it_cannot_run
 
 IN_A_WORKER = "_NPU_TESTS_WORKER"
+_LONGEST_START, _LONGEST_EXIT = 300, 60  # seconds
 
 
 class Worker:
@@ -56,7 +57,8 @@ class Worker:
                 start_new_session=True,
             )
 
-    def send(self, nodeid, deadline):
+    def send(self, nodeid):
+        deadline = time.monotonic() + _LONGEST_START
         while self.connection is None:
             if wait([self._listener], 0.1):
                 self.connection = Connection(self._listener.accept()[0].detach())
@@ -72,7 +74,7 @@ class Worker:
 
     def wait(self):
         with contextlib.suppress(subprocess.TimeoutExpired):
-            self._process.wait(60)
+            self._process.wait(_LONGEST_EXIT)
         return self._status.read_text().strip() if self._status.exists() else "unknown"
 
     def new_output(self):
@@ -99,9 +101,9 @@ class Ranks:
 
     def run(self, item):
         """Gives the reports of the first rank that fails, for which the others may be waiting, or else of the last."""
-        deadline = time.monotonic() + self._timeout
         for worker in self._workers:
-            worker.send(item.nodeid, deadline)
+            worker.send(item.nodeid)
+        deadline = time.monotonic() + self._timeout
         running = {worker.connection: worker for worker in self._workers}
         while running:
             ready = wait(list(running), max(0, deadline - time.monotonic()))
@@ -128,7 +130,7 @@ class Ranks:
     def finish(self):
         """Lets the workers exit, which they have to do cleanly."""
         for worker in self._workers:
-            worker.send(None, time.monotonic())
+            worker.send(None)
         statuses = [worker.wait() for worker in self._workers]
         if set(statuses) != {"0"}:
             pytest.fail(f"a worker exited with status {' and '.join(statuses)}\n{self._new_output()}", pytrace=False)
