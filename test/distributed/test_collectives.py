@@ -181,6 +181,7 @@ def test_futures_and_lifetimes():
 
 
 @ours_only
+@pytest.mark.filterwarnings("ignore:`torch.distributed.all_gather_coalesced` will be deprecated")
 def test_coalescing():
     total = float(sum(RANKS))
     with dist._coalescing_manager():

@@ -45,4 +45,4 @@ def test_experts(quant_mode, rank, group):
         part.mul_((expert + 1) / 8)
     result = torch_npu.npu_moe_distribute_combine_v2(rows, ids.npu(), assist, by_rank, weights.npu(), **where)
     close(result, x * ((ids + 1) / 8 * weights).sum(1, keepdim=True))
-    dist.barrier()
+    dist.barrier(device_ids=[rank])

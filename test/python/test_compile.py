@@ -2,6 +2,7 @@ import copy
 
 import pytest
 import torch
+import torch._inductor.config
 from helpers import assert_matches, operators_in, two_devices
 from programs import models
 from torch import nn
@@ -13,6 +14,9 @@ from npu_tools import sim
 @pytest.fixture(autouse=True)
 def _fresh_caches(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path_factory.getbasetemp() / "inductor"))
+    # For a kernel on the CPU, Inductor would first build a probe for each instruction set, and precompile its header.
+    monkeypatch.setattr(torch._inductor.config.cpp, "vec_isa_ok", False)
+    monkeypatch.setattr(torch._inductor.config, "cpp_cache_precompile_headers", False)
     torch.compiler.reset()
 
 

@@ -7,7 +7,7 @@ import shutil
 
 import pytest
 import torch
-from helpers import QUICK_COMPILE, ROOT, assert_matches, operators_in, run, two_devices
+from helpers import QUICK_COMPILE, ROOT, assert_matches, forked_python, operators_in, run, two_devices
 
 from npu_backend import cpp_extension
 from npu_tools import sim
@@ -27,7 +27,7 @@ def test_pybind_wheel(example):
 
 
 def test_torch_library(example):
-    assert run("python", example("library_extension") / "main.py").stdout.count("SUCCESS") == 4
+    assert run(*forked_python(), example("library_extension") / "main.py").stdout.count("SUCCESS") == 4
 
 
 @pytest.mark.slow
@@ -41,7 +41,7 @@ def test_the_minimal_backend(example, ahead_of_time):
     if ahead_of_time:
         run("python", "setup.py", "build_ext", "--inplace", cwd=source, **QUICK_COMPILE)
         (source / "toy_backend.cpp").unlink()
-    assert "2 passed" in run("python", "-m", "pytest", cwd=source, TORCH_DEVICE_BACKEND_AUTOLOAD=0).stdout
+    assert "2 passed" in run(*forked_python(), "-m", "pytest", cwd=source, TORCH_DEVICE_BACKEND_AUTOLOAD=0).stdout
 
 
 @pytest.mark.slow

@@ -45,13 +45,13 @@ def signatures():
 
 
 def make_calls():
-    from conformance.checks import ENTRIES, Case
+    from conformance.checks import ENTRIES, Case, samples
 
     for op in ENTRIES.values():
         dtype = next((t for t in (torch.float32, torch.int64) if t in op.supported_dtypes("cpu")), None)
         differentiable = op.supports_autograd and dtype == torch.float32
-        samples = list(op.sample_inputs("cpu", dtype, requires_grad=differentiable)) if dtype else []
-        for sample in samples[:: len(samples) // 2 + 1]:
+        found = samples(op, dtype, requires_grad=differentiable)
+        for sample in found[:: len(found) // 2 + 1]:
             with contextlib.suppress(Exception):  # the conformance sweep judges these
                 results = tensors_in(Case(op, sample).run("npu"))
                 sum(result.sum() for result in results if result.requires_grad).backward()
