@@ -74,6 +74,7 @@ wheel: .venv/.build-tools
 docs: .venv/.installed
 	cd tools && ../$(BIN)/python -m opgen.listing ../csrc/ops ../docs/operators.md
 	$(BIN)/python tools/clients_page.py docs/torch-npu-operators.md
+	$(BIN)/python tools/hooks_page.py docs/architecture.md
 
 lint: .venv/.dev-tools
 	$(BIN)/ruff check .

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
+from setuptools.command.build_py import build_py
 
 ROOT = Path(__file__).parent.resolve()
 _NO_TORCH = """npu_backend is built against the torch that you have, and this environment has none. Run:
@@ -86,8 +87,16 @@ class CMakeBuild(build_ext):
         (package / "_build.json").write_text(json.dumps({"torch": torch_version()}) + "\n")
 
 
+class BuildPython(build_py):
+    def run(self) -> None:
+        """Python reads a .pth file only at the top of site-packages. npu_tools/_cli/startup.py explains ours."""
+        super().run()
+        top = self.get_finalized_command("install").install_lib if self.editable_mode else self.build_lib
+        self.copy_file(str(ROOT / "npu_tools/_cli/site/npu_backend.pth"), str(top))
+
+
 setup(
     ext_modules=[Extension("npu_backend._C", sources=[])],
-    cmdclass={"build_ext": CMakeBuild},
+    cmdclass={"build_ext": CMakeBuild, "build_py": BuildPython},
     install_requires=[torch_requirement(), "ninja", "numpy"],
 )

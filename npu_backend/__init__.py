@@ -6,8 +6,7 @@ import contextlib
 import torch
 
 from npu_backend import _preflight
-from npu_tools import _after_import, _triton
-from npu_tools._dry import options as _dry_options
+from npu_tools import _patch, _triton
 from npu_tools._dry import saving as _dry_saving
 
 _preflight.check()
@@ -34,9 +33,9 @@ def reset_fallback_counts() -> None:
 
 def alias_torch_npu() -> None:
     """Makes `import torch_npu` give a stand-in that is built on this backend, in this process."""
-    from npu_tools import _alias
+    from npu_tools._alias import finder
 
-    _alias.install()
+    finder.install()
 
 
 def _serve_triton() -> None:
@@ -55,7 +54,6 @@ _compile.add_to(npu)
 _torch_version.add_missing_shape_functions()
 torch.distributed.Backend.register_backend("hccl", _C.create_hccl_backend, devices=["npu"])
 _sharing.register()
-_after_import.after_import("triton", _serve_triton)
-if _dry_options.is_on():
-    _dry_saving.guard()
+_patch.after_import("triton", _serve_triton)
+_dry_saving.guard()
 atexit.register(_exit.prepare)

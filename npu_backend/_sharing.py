@@ -9,6 +9,13 @@ from typing import Any
 import torch
 from torch.multiprocessing import reductions
 
+from npu_tools._patch import Hook
+
+_HOOK = Hook(
+    "Replaces multiprocessing's reducer for `UntypedStorage`",
+    "So that an npu tensor can be sent to another process. Other devices go on to torch's reducer",
+)
+
 
 def _rebuild(host: torch.UntypedStorage, device: torch.device) -> torch.UntypedStorage:
     return torch.UntypedStorage(host.nbytes(), device=device).copy_(host)
@@ -22,4 +29,4 @@ def _reduce(storage: torch.UntypedStorage) -> Any:
 
 
 def register() -> None:
-    ForkingPickler.register(torch.UntypedStorage, _reduce)
+    _HOOK.patch(ForkingPickler._extra_reducers, {torch.UntypedStorage: _reduce})  # type: ignore[attr-defined]

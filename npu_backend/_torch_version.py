@@ -15,14 +15,11 @@ if TYPE_CHECKING:
 REMOVED_OPS = {"cholesky", "cholesky.out"}
 
 
-def override_lowering(op: torch._ops.OpOverload, lower: Callable[..., Any], applies: Callable[[], bool]) -> None:
-    """Has Inductor lower `op` in this way whenever that applies, and otherwise as it did."""
+def table_of_lowerings() -> dict[Any, Callable[..., Any]]:
+    """The one that Inductor looks in first. torch 2.10 has no table for users."""
     from torch._inductor import lowering
 
-    # torch 2.10 has no table for users. In that table, a result of None means Inductor's own lowering.
-    table = getattr(lowering, "user_lowerings", lowering.lowerings)
-    elsewhere = table.get(op, lambda *args, **kwargs: None)
-    table[op] = lambda *args, **kwargs: (lower if applies() else elsewhere)(*args, **kwargs)
+    return getattr(lowering, "user_lowerings", lowering.lowerings)
 
 
 def _attention_gradients(grad: torch.Tensor, *arguments: Any, **_: object) -> tuple[torch.Tensor | None, ...]:

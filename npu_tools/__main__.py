@@ -1,3 +1,3 @@
-from npu_tools._cli import main
+from npu_tools._cli.main import main
 
 main()

@@ -10,7 +10,7 @@ import sys
 import textwrap
 from pathlib import Path
 
-from npu_tools import _wheel_names
+from npu_tools._alias import wheel_names
 
 _INTRODUCTION = """\
 <!-- generated: make docs -->
@@ -36,9 +36,9 @@ def groups() -> dict[str, list[str]]:
     }
     found: dict[str, list[str]] = {title: [] for title in titles.values()}
     ours = set(_C.fused_operators())
-    for name in _wheel_names.names_in("torch_npu"):
+    for name in wheel_names.names_in("torch_npu"):
         if name.startswith("npu_"):
-            found[titles[name in ours, _wheel_names.runs_on_the_simulator(f"torch_npu.{name}")]].append(name)
+            found[titles[name in ours, wheel_names.runs_on_the_simulator(f"torch_npu.{name}")]].append(name)
     return found
 
 

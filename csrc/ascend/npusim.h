@@ -54,11 +54,21 @@ int npusimHasLegacyOperator(const char* type);
 // One that raises nothing, such as a "fallback" or a "missing" name.
 void npusimNoteFinding(const char* kind, const char* subject, const char* reason, const char* source);
 
+// One that an exception of the client's shows, placed by the frames of its traceback, innermost first.
+struct NpusimFrame {
+  const char* file;
+  const char* function;
+  int line;
+};
+void npusimNoteFindingAt(const char* kind, const char* subject, const char* reason, const char* source,
+                         const NpusimFrame* frames, size_t count);
+
 // The program needed something that is not simulated.
 void npusimNoteGap(const char* words);
 
 // For a client other than torch_npu: from now on, applies the limits that torch_npu itself puts on PyTorch's ops.
-aclError npusimLimitTorchOps();
+// Unless `may_raise`, a call that breaks one is only a finding, even with a chip named.
+aclError npusimLimitTorchOps(bool may_raise);
 
 // Controls
 

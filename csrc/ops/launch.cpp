@@ -40,9 +40,12 @@ bool is_refusal(aclnnStatus status) {
   return status == ACLNN_ERR_PARAM_INVALID || status == 561103 || status == 561002;
 }
 
-// Set by `npu-backend run --chip`, whose user wants to see what a card refuses, and not have it worked around.
+// For a user who wants to see what a card refuses, and not have it worked around.
 bool refusals_are_errors() {
-  return c10::utils::get_env("NPU_BACKEND_REFUSALS") == "error";
+  const std::string value = c10::utils::get_env("NPU_BACKEND_REFUSALS").value_or("");
+  TORCH_CHECK(value.empty() || value == "error" || value == "avoid", "NPU_BACKEND_REFUSALS is '", value,
+              "'; it accepts avoid or error");
+  return value == "error";
 }
 
 aclFormat format_of(int64_t rank) {

@@ -4,7 +4,6 @@
 #include "ascend/loader.h"
 #include "distributed/backend.h"
 #include "ops/core/fallback.h"
-#include "ops/core/fallback_observer.h"
 #include "ops/vendor/names.h"
 #include "python/bindings.h"
 #include "runtime/device.h"
@@ -32,16 +31,6 @@ void park_killed_threads() {
     while (getpid() != gettid() && !Py_IsInitialized() && !std::current_exception()) pause();
     previous();
   });
-}
-
-void observe_fallbacks(const py::object& observer) {
-  static py::object& current = *new py::object();
-  current = observer;
-  const auto notify = [](const std::string& op) {
-    const py::gil_scoped_acquire gil;
-    if (!current.is_none()) current(op);
-  };
-  npu::set_fallback_observer(observer.is_none() ? nullptr : +notify);
 }
 
 }  // namespace
@@ -91,6 +80,5 @@ PYBIND11_MODULE(_C, module) {
   define(module, "fused_operators", [] { return npu::fused_operators(); });
 
   define(module, "fallback_counts", [] { return npu::fallback_counts(); });
-  define(module, "observe_fallbacks", observe_fallbacks);
   define(module, "reset_fallback_counts", [] { npu::reset_fallback_counts(); });
 }

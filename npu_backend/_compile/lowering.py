@@ -11,6 +11,12 @@ from torch._inductor.virtualized import V
 from torch.utils import _pytree as pytree
 
 from npu_backend import _torch_version
+from npu_tools._patch import Hook
+
+_HOOK = Hook(
+    "Overrides Inductor's lowerings, on the first `torch.compile`",
+    "There is no device compiler, so each op stays a call of ATen. Other devices keep their lowerings",
+)
 
 aten = torch.ops.aten
 Lowering = Callable[..., Any]
@@ -61,6 +67,13 @@ def _is_on_npu() -> bool:
     return any(isinstance(value, torch.Tensor) and value.device.type == "npu" for value in values)
 
 
+def _override(op: torch._ops.OpOverload, lower: Lowering) -> None:
+    table = _torch_version.table_of_lowerings()
+    # In the table for users, a result of None means Inductor's own lowering.
+    elsewhere = table.get(op, lambda *args, **kwargs: None)
+    _HOOK.patch(table, {op: lambda *args, **kwargs: (lower if _is_on_npu() else elsewhere)(*args, **kwargs)})
+
+
 def register() -> None:
     draw = _call(torch.ops.npu_backend.seeded_random.default)
     special: dict[Any, Lowering] = {
@@ -73,4 +86,4 @@ def register() -> None:
         special[in_place] = _copied_back(functional)
     for op in [op for op in lowering.lowerings if isinstance(op, torch._ops.OpOverload)]:
         if op.namespace in ("aten", "prims") and op.overloadpacket not in _LEFT_ALONE:
-            _torch_version.override_lowering(op, special.get(op) or _call(op), _is_on_npu)
+            _override(op, special.get(op) or _call(op))

@@ -1,11 +1,11 @@
-"""What `import torch_npu` gives once the alias is on. npu_tools/_alias.py loads this directory under that name."""
+"""What `import torch_npu` gives once the alias is on. npu_tools/_alias loads this directory under that name."""
 
 import sys
 
 import torch
 
 from npu_backend import _C, npu
-from npu_tools._alias import missing_names
+from npu_tools._alias.finder import missing_names
 
 from . import _npu_extras, _serving, distributed, optim, testing, utils
 from .version import __version__
@@ -20,9 +20,9 @@ sys.modules.update(
         if name.startswith("torch.npu")
     }
 )
-vars(torch.distributed).update(is_hccl_available=distributed.is_hccl_available)
+distributed._HOOK.patch(torch.distributed, {"is_hccl_available": distributed.is_hccl_available})
 distributed._name_communicators()
-vars(torch.version).update(cann=utils.collect_env.get_cann_version())
+distributed._HOOK.patch(torch.version, {"cann": utils.collect_env.get_cann_version()})
 
 globals().update({name: getattr(torch.ops.npu, name) for name in _C.fused_operators()})
 globals().update({name: getattr(_serving, name) for name in _serving.__all__})

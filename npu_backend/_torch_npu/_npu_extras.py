@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from npu_tools._alias import missing_names
+from npu_tools._alias.finder import missing_names
 
 from . import _npu_utils, _options, _tensor_types
 

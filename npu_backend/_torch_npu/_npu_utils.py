@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import os
 import re
 
 import torch
@@ -24,8 +23,9 @@ from npu_backend.npu import (
     synchronize,
 )
 from npu_backend.npu._utils import _get_device_index
-from npu_tools import _chips
-from npu_tools._alias import missing_names
+from npu_tools import _settings
+from npu_tools._alias.finder import missing_names
+from npu_tools._simulator import chips
 
 from .utils import collect_env
 
@@ -54,7 +54,7 @@ def get_cann_version(module: str = "CANN") -> str:
     """The toolkit's version, which stands for those of its parts too."""
     if _C.runtime()[0] != "sim":
         return collect_env.get_cann_version()
-    return _chips.toolkit_argument(named) if (named := os.environ.get("NPU_SIM_CANN")) else _chips.newest_toolkit()
+    return _settings.from_environment().cann or chips.toolkits()[-1]
 
 
 def _order(version: str) -> tuple[int, ...]:

@@ -2,7 +2,10 @@ from __future__ import annotations
 
 import torch
 
-from npu_tools._alias import missing_names
+from npu_tools._alias.finder import missing_names
+from npu_tools._patch import Hook
+
+_HOOK = Hook("Under the alias, adds names to `torch.distributed` and `torch.version`", "torch_npu adds them too")
 
 __getattr__ = missing_names(__name__)
 
@@ -18,4 +21,4 @@ def _name_communicators() -> None:
     def get_hccl_comm_name(self: object, rankid: int, init_comm: bool = True) -> str:
         return _C.hccl_communicator_name(self)
 
-    torch._C._distributed_c10d.Backend.get_hccl_comm_name = get_hccl_comm_name  # type: ignore[attr-defined]
+    _HOOK.patch(torch._C._distributed_c10d.Backend, {"get_hccl_comm_name": get_hccl_comm_name})

@@ -3,7 +3,7 @@ from __future__ import annotations
 import torch
 from torch.optim.optimizer import ParamsT
 
-from npu_tools._alias import missing_names
+from npu_tools._alias.finder import missing_names
 
 __getattr__ = missing_names(__name__)
 

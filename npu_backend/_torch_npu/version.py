@@ -1,4 +1,4 @@
-from npu_tools import _alias
+from npu_tools._alias import finder
 
-__version__ = _alias.version()
+__version__ = finder.version()
 git_version = "Unknown"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import re
 import sys
@@ -12,8 +13,9 @@ from urllib.parse import parse_qsl, urlparse
 import torch.distributed as dist
 from torch._C._distributed_c10d import FakeProcessGroup
 
-from npu_tools._dry import options
+from npu_tools._patch import Hook
 
+_HOOK = Hook("Under `--ranks`, replaces the rendezvous handlers and Gloo's class", "There are no peers to meet")
 _ROOT_INFO_BYTES = 4108
 _OUR_ROOT_INFO = re.compile(r"/hccl(/\d+-\d+)?$")  # the keys for which our backend polls
 
@@ -48,9 +50,9 @@ class _Store(dist.Store):
 _stores: list[dist.Store] = []
 
 
-def _meet(url: str, **_: object) -> Iterator[tuple[dist.Store, int, int]]:
+def _meet(ranks: int, url: str, **_: object) -> Iterator[tuple[dist.Store, int, int]]:
     asked = dict(parse_qsl(urlparse(url).query))
-    rank, ranks = int(os.environ["RANK"]), int(os.environ[options.RANKS])
+    rank = int(os.environ["RANK"])
     if (int(asked.get("rank", rank)), int(asked.get("world_size", ranks))) != (rank, ranks):
         raise ValueError(f"the program asks for {asked}, but this dry run is rank {rank} of {ranks}")
     _stores.append(_Store())
@@ -65,13 +67,14 @@ class _GlooStandIn(type):
         return isinstance(instance, FakeProcessGroup)
 
 
-def stand_for_all() -> None:
+def stand_for_all(ranks: int) -> None:
     """torch_npu has its own copy of the function that makes groups, and so its own name for Gloo's class."""
-    sys.modules["torch.distributed.rendezvous"]._rendezvous_handlers.update(env=_meet, tcp=_meet, file=_meet)
+    handlers = sys.modules["torch.distributed.rendezvous"]._rendezvous_handlers
+    _HOOK.patch(handlers, dict.fromkeys(("env", "tcp", "file"), functools.partial(_meet, ranks)))
     stand_in = _GlooStandIn("ProcessGroupGloo", (), {})
     for name, module in list(sys.modules.items()):
         if name.startswith(("torch.distributed.", "torch_npu.")) and "ProcessGroupGloo" in vars(module):
-            vars(module).update(ProcessGroupGloo=stand_in)
+            _HOOK.patch(module, {"ProcessGroupGloo": stand_in})
     for gloo_only in ("_set_sequence_number_for_group", "monitored_barrier"):
         for owner in (dist.ProcessGroup, FakeProcessGroup):
-            setattr(owner, gloo_only, lambda *_, **__: None)
+            _HOOK.patch(owner, {gloo_only: lambda *_, **__: None})

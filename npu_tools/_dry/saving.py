@@ -8,12 +8,17 @@ from typing import Any
 
 import torch
 
-from npu_tools import sim
-from npu_tools._after_import import after_import
+from npu_tools._patch import Hook, after_import
+from npu_tools._simulator import bindings
+
+_HOOK = Hook(
+    "In a dry run, wraps `torch.save` and the writer of distributed checkpoints",
+    "They empty a file before they read the first tensor",
+)
 
 
 def _rehearse(state: Any, save: Any) -> None:
-    library = sim._library()
+    library = bindings.library()
     library.npusimSetSaving(True)
     try:
         with open(os.devnull, "wb") as nowhere:
@@ -28,12 +33,12 @@ def _guard_distributed_checkpoints() -> None:
     def refuse(*_: object, **__: object) -> None:
         raise RuntimeError("dry run: a checkpoint would hold made-up values. Pass --allow-unknown-copies to write one")
 
-    filesystem._FileSystemWriter.prepare_local_plan = refuse  # type: ignore[method-assign,assignment]
+    _HOOK.patch(filesystem._FileSystemWriter, {"prepare_local_plan": refuse})
 
 
 @functools.cache
 def guard() -> None:
-    if os.environ.get("NPU_SIM_DRY_COPIES") == "1":
+    if os.environ.get("NPU_SIM_DRY") != "1" or os.environ.get("NPU_SIM_DRY_COPIES") == "1":
         return
     save = torch.save
 
@@ -43,5 +48,5 @@ def guard() -> None:
             _rehearse(obj, lambda state, file: save(state, file, *args, **kwargs))
         save(obj, f, *args, **kwargs)
 
-    torch.save = rehearse_and_save
+    _HOOK.patch(torch, {"save": rehearse_and_save})
     after_import("torch.distributed.checkpoint", _guard_distributed_checkpoints)

@@ -18,9 +18,12 @@ from torch._subclasses.fake_tensor import is_fake
 from torch.optim import optimizer as optimizers
 from torch.utils._python_dispatch import is_traceable_wrapper_subclass
 
-from npu_tools import sim
-from npu_tools._dry import options, saving
-from npu_tools._simulator import wheel_blocks
+from npu_tools._dry import saving
+from npu_tools._errors import UserError
+from npu_tools._findings import files, journal
+from npu_tools._findings.model import Device
+from npu_tools._settings import Settings
+from npu_tools._simulator import bindings, wheel_blocks
 
 _SECONDS_BETWEEN_PROGRESS = 10
 
@@ -41,25 +44,25 @@ def _plain_npu_tensors(values: Iterable[Any]) -> Iterator[torch.Tensor]:
 class Watch:
     """Made once the client has been imported."""
 
-    def __init__(self, npu: Any, is_the_wheel: bool) -> None:
-        self._npu, self._library = npu, sim._library()
+    def __init__(self, npu: Any, history: wheel_blocks.History | None, settings: Settings) -> None:
+        self._npu, self._history, self._settings = npu, history, settings
+        self._library = bindings.library()
         self._reserved: collections.Counter[int] = collections.Counter()
-        self._steps, self._has_stopped = 0, False
+        self._steps = 0
         self._started = self._last_progress = time.monotonic()
         torch.nn.modules.module.register_module_forward_hook(self._after_forward)
         optimizers.register_optimizer_step_pre_hook(lambda optimizer, *_: self._label_optimizer(optimizer))
         optimizers.register_optimizer_step_post_hook(self._after_step)
         saving.guard()
-        self._history = wheel_blocks.history() if is_the_wheel else None
         if self._history:
-            self._history.is_kept = bool(os.environ.get(options.SNAPSHOT))
+            self._history.is_kept = bool(settings.snapshot)
             npu._lazy_call(wheel_blocks.started)
-        elif os.environ.get(options.SNAPSHOT):
+        elif settings.snapshot:
             npu._lazy_call(lambda: npu.memory._record_memory_history(stacks="python"))
-        if os.environ.get(options.RANKS):
+        if settings.ranks:
             from npu_tools._dry import ranks
 
-            ranks.stand_for_all()
+            ranks.stand_for_all(settings.ranks)
 
     def _label(self, kind: bytes, tensors: Iterable[object]) -> None:
         blocks = collections.defaultdict(list)
@@ -98,8 +101,7 @@ class Watch:
             self._reserved[device] = max(self._reserved[device], self._npu.max_memory_reserved(device))
         self._steps += 1
         self._show_progress()
-        if str(self._steps) == os.environ.get(options.STEPS):
-            self._has_stopped = True
+        if self._steps == self._settings.steps:
             sys.exit(0)
 
     def _show_progress(self) -> None:
@@ -121,28 +123,31 @@ class Watch:
                     self._label_optimizer(each)
 
     def _write_snapshot(self, path: str) -> None:
-        is_one_of_several = int(os.environ.get("WORLD_SIZE", "1")) > 1 and not os.environ.get(options.RANKS)
-        with open(f"{path}.{os.environ['RANK']}" if is_one_of_several else path, "wb") as file:
-            pickle.dump(self._npu.memory._snapshot(), file)
+        if int(os.environ.get("WORLD_SIZE", "1")) > 1 and not self._settings.ranks:
+            path = f"{path}.{os.environ['RANK']}"
+        try:
+            files.snapshot(path).write(pickle.dumps(self._npu.memory._snapshot()))
+        except UserError as error:
+            journal.append("unwritten", why=str(error))
 
-    def finish(self, devices: list[dict[str, Any]]) -> dict[str, Any]:
-        """Adds to each device's figures, and gives the rest of the forecast."""
+    def _describe(self, device: Device) -> None:
+        peak = json.loads(self._library.npusimDescribePeak(device.device))
+        device.location = peak["location"]
+        held = device.held = peak["held"]
+        # torch_npu's history leaves out what its allocator adds to a block rather than split it.
+        held["temporaries"] = held.get("temporaries", 0) + max(device.peak_allocated - sum(held.values()), 0)
+        # The program may have reset the allocator's own peaks.
+        device.peak_allocated = sum(held.values())
+        device.peak_reserved = max(device.peak_reserved, self._reserved[device.device], device.peak_allocated)
+        device.fits = self._npu.memory_stats(device.device)["num_ooms"] == 0
+
+    def finish(self, devices: list[Device]) -> None:
+        """Adds to each device's figures, and hands in the rest of the forecast."""
         self._library.npusimLeaveOutDryWarning()
         self._label_what_is_left()
         self._catch_up()
         for device in devices:
-            device |= json.loads(self._library.npusimDescribePeak(device["device"]))
-            # torch_npu's history leaves out what its allocator adds to a block rather than split it.
-            held = device["held"]
-            held["temporaries"] = held.get("temporaries", 0) + max(device["peak_allocated"] - sum(held.values()), 0)
-            # The program may have reset the allocator's own peaks.
-            allocated = device["peak_allocated"] = sum(held.values())
-            device["peak_reserved"] = max(device["peak_reserved"], self._reserved[device["device"]], allocated)
-            device["fits"] = self._npu.memory_stats(device["device"])["num_ooms"] == 0
-        if path := os.environ.get(options.SNAPSHOT):
-            self._write_snapshot(path)
-        return {
-            "steps": self._steps,
-            "finished": self._has_stopped or not hasattr(sys, "last_value"),
-            "guesses": json.loads(self._library.npusimGuesses()),
-        }
+            self._describe(device)
+        journal.append("dry", steps=self._steps, guesses=json.loads(self._library.npusimGuesses()))
+        if self._settings.snapshot:
+            self._write_snapshot(self._settings.snapshot)

@@ -23,7 +23,8 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     # Findings
     "npusimNoteFinding": (None, c_char_p, c_char_p, c_char_p, c_char_p),
     "npusimNoteGap": (None, c_char_p),
-    "npusimLimitTorchOps": (c_int,),
+    "npusimNoteFindingAt": (None, c_char_p, c_char_p, c_char_p, c_char_p, c_void_p, c_size_t),
+    "npusimLimitTorchOps": (c_int, c_bool),
     # Controls
     "npusimStartTrace": (c_int, c_char_p, c_void_p),
     "npusimStopTrace": (c_int, c_int),
@@ -72,6 +73,10 @@ _ACL_SIGNATURES: dict[str, tuple[Any, ...]] = {
     "aclrtMemcpy": (c_int, c_void_p, c_size_t, c_void_p, c_size_t, c_int),
     "aclrtSetDevice": (c_int, c_int),
 }
+
+
+class Frame(ctypes.Structure):
+    _fields_ = (("file", c_char_p), ("function", c_char_p), ("line", c_int))
 
 
 def _load() -> ctypes.CDLL:

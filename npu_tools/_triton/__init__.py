@@ -14,6 +14,12 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
+from npu_tools._patch import Hook
+
+_HOOK = Hook(
+    "Wraps `triton.JITFunction.run` and adds triton-ascend's modules, once Triton is imported",
+    "Triton has no registration point for a backend that does not compile",
+)
 SUPPORTED = "3.6."
 
 # The modules that triton-ascend adds to Triton, and what answers for each. Those with None only hold others.
@@ -36,7 +42,6 @@ def _is_for_another_device(arguments: list[Any]) -> bool:
 
 
 def _divert_launches(triton: ModuleType) -> None:
-    """Triton has no registration point for a backend that does not compile."""
     compile_and_run = triton.JITFunction.run
 
     @functools.wraps(compile_and_run)
@@ -52,19 +57,18 @@ def _divert_launches(triton: ModuleType) -> None:
 
         return None if warmup else launch(kernel, grid, args, kwargs)
 
-    triton.JITFunction.run = run
+    _HOOK.patch(triton.JITFunction, {"run": run})
 
 
 def _add_modules(triton: ModuleType) -> None:
     for name, ours in _MODULES.items():
         holder = importlib.util.module_from_spec(ModuleSpec(name, None, is_package=True))
-        sys.modules[name] = importlib.import_module(ours) if ours else holder
+        _HOOK.patch(sys.modules, {name: importlib.import_module(ours) if ours else holder})
         parent, _, child = name.rpartition(".")
-        setattr(sys.modules[parent], child, sys.modules[name])
+        _HOOK.patch(sys.modules[parent], {child: sys.modules[name]})
     cann = triton.language.extra.cann
-    for name in _IN_THE_LANGUAGE:
-        setattr(triton.language, name, getattr(cann.extension, name))
-    triton.language.math.tanh = cann.libdevice.tanh
+    _HOOK.patch(triton.language, {name: getattr(cann.extension, name) for name in _IN_THE_LANGUAGE})
+    _HOOK.patch(triton.language.math, {"tanh": cann.libdevice.tanh})
 
 
 @functools.cache

@@ -1,6 +1,6 @@
 """Prints, as JSON, the names, signatures and schemas of whatever `import torch_npu` gives.
 
-Run under the real package, its "names" are the content of npu_tools/torch_npu_names.json.
+Run under the real package, its "names" are the content of npu_tools/_alias/torch_npu_names.json.
 """
 
 import importlib

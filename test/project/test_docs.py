@@ -51,12 +51,13 @@ def test_each_feature_names_a_test():
 
 
 @pytest.mark.simulator
-def test_the_readme_shows_a_real_transcript(tmp_path):
-    (program,), (transcript,) = blocks(PAGES["README.md"], "py"), blocks(PAGES["README.md"], "text")
-    (tmp_path / "attend.py").write_text(program)
-    command, *lines = transcript.splitlines()
-    printed = run(*command.split()[1:], cwd=tmp_path, status=1).stderr.replace(f"{tmp_path}/", "")
-    assert [line for line in lines if line.removesuffix("...").strip() not in printed] == []
+@pytest.mark.parametrize("page", ["README.md", "verdict.md"])
+def test_a_transcript_is_the_real_output(page, tmp_path):
+    (program,), (transcript,) = blocks(PAGES[page], "py"), blocks(PAGES[page], "text")
+    command, _, expected = transcript.partition("\n")
+    (tmp_path / command.split()[-1]).write_text(program)
+    result = run(*command.split()[1:], cwd=tmp_path, status=None)
+    assert result.stdout + result.stderr == expected
 
 
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="needs actionlint")

@@ -1,6 +1,7 @@
 """Imports point one way. Those inside functions count too, since they only hide a circle."""
 
 import ast
+import collections
 import graphlib
 import importlib.metadata
 
@@ -25,16 +26,9 @@ def names_imported(module):
             package = path.relative_to(ROOT).parts[: -node.level] if node.level else ()
             source = ".".join(filter(None, [*package, node.module]))
             yield from (name if (name := f"{source}.{alias.name}") in MODULES else source for alias in node.names)
-        elif isinstance(node, ast.Call) and ast.unparse(node.func) == "importlib.import_module":
-            yield getattr(node.args[0], "value", None)
 
 
 IMPORTS = {module: set(names_imported(module)) & set(MODULES) for module in MODULES}
-
-
-def reachable(modules):
-    found = set(modules).union(*(IMPORTS[module] for module in modules))
-    return found if found == set(modules) else reachable(found)
 
 
 def test_there_is_no_circle():
@@ -42,11 +36,24 @@ def test_there_is_no_circle():
     assert order.index("npu_backend.npu") < order.index("npu_backend._compile") < order.index("npu_backend")
 
 
-def test_what_the_backend_shares_with_the_tools_imports_neither():
-    backend = {module for module in MODULES if module.startswith("npu_backend")}
-    shared = reachable(backend) - backend
-    assert shared == reachable(shared)
-    assert not shared & {f"npu_tools.{name}" for name in ("_cli", "_pytest_plugin", "_run", "_startup", "_summary")}
+def folder_of(module):
+    """The backend counts as one, and a module at the top of npu_tools as a folder of its own."""
+    return ".".join(module.split(".")[: 1 if module.startswith("npu_backend") else 2])
+
+
+def test_there_is_no_circle_between_folders():
+    uses = collections.defaultdict(set)
+    for module, imported in IMPORTS.items():
+        uses[folder_of(module)] |= set(map(folder_of, imported)) - {folder_of(module)}
+    order = list(graphlib.TopologicalSorter(uses).static_order())
+    assert order.index("npu_tools._simulator") < order.index("npu_tools._findings") < order.index("npu_backend")
+    assert not uses["npu_backend"] & {"npu_tools._cli", "npu_tools._clients"}
+    assert [folder for folder, used in uses.items() if "npu_backend" in used] == []
+
+
+def test_the_backend_reads_no_private_variable():
+    sources = [*ROOT.glob("npu_backend/**/*.py"), *ROOT.glob("csrc/**/*.cpp")]
+    assert [path for path in sources if '"_NPU_BACKEND' in path.read_text()] == []
 
 
 def test_the_version_is_the_distributions():

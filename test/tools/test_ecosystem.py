@@ -20,7 +20,7 @@ from helpers import (
     runs_under,
 )
 
-from npu_tools import _wheel_names
+from npu_tools._alias import wheel_names
 
 pytestmark = pytest.mark.simulator
 PROGRAMS = ROOT / "test/programs"
@@ -70,7 +70,7 @@ def test_the_alias_matches_the_wheel():
     )
     assert ours["signatures"] == theirs["signatures"]
     assert len(ours["schemas"]) > 11 and set(ours["schemas"]) - set(theirs["schemas"]) == set()
-    assert _wheel_names._table("names") == theirs["names"]
+    assert wheel_names._table("names") == theirs["names"]
 
 
 def test_the_page_of_operators_by_client_is_current():

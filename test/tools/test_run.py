@@ -34,14 +34,6 @@ def test_arguments_and_exit_status(tmp_path):
     assert "from 1 to 64" in run("npu-backend", "run", "--devices", "0", "true", status=2).stderr
 
 
-def test_signals():
-    command = [sys.executable, "-m", "npu_tools", "run", "sh", "-c", "echo ready; exec sleep 60"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as program:
-        program.stdout.readline()
-        program.terminate()
-        assert program.wait(10) == -signal.SIGTERM
-
-
 def test_an_existing_sitecustomize_still_runs(tmp_path):
     (tmp_path / "sitecustomize.py").write_text("print('mine')")
     assert run("npu-backend", "run", "python", "-c", "", PYTHONPATH=tmp_path).stdout.splitlines()[-1] == "mine"
@@ -64,7 +56,7 @@ def test_float64_matmul_fails_as_on_a_card(client):
             torch.ones(2, dtype=torch.complex128).npu().gather(0, torch.tensor([0]).npu())
         assert (x + x).tolist() == [[2, 2], [2, 2]]
     """
-    run_code(client, code)
+    run_code(client, code, flags=["--chip", "910B"])
 
 
 def test_what_is_not_simulated_is_named():

@@ -45,6 +45,8 @@ class Condition:
                 return f"{self._argument(name)}.{field}()"
             case ast.Call(ast.Attribute(ast.Name(name), "dim" | "numel" | "element_size" as method), [], []):
                 return f"{self._argument(name)}.{method}()"
+            case ast.Call(ast.Attribute(ast.Name(name), "is_contiguous" | "is_dense" as method), [], []):
+                return f"{self._argument(name)}.{method}()"
             case ast.Call(ast.Name("len" | "min" | "max" | "prod" | "above_one" as method), [ast.Name(name)], []):
                 return f"{self._argument(name)}.{method}()"
             case ast.Call(ast.Attribute(ast.Name(name), "size"), [dim], []):

@@ -19,7 +19,6 @@ def _limit(limit: Limit, chips: list[str], arguments: str) -> str:
     condition = limit.condition and f"[](const Value* v) -> bool {{ return {limit.condition.code}; }}"
     fields = {
         "chips": sum(1 << chips.index(name) for name in limit.chips),
-        "always": json.dumps(limit.always),
         "status": limit.status,
         "accepts": json.dumps(limit.accepts),
         "source": json.dumps(limit.source),

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
@@ -52,12 +53,21 @@ class Soc:
 
 
 @dataclasses.dataclass(frozen=True)
+class Coverage:
+    """The operators of which the sources speak: those that are listed or, if `is_all_but`, all the others."""
+
+    is_all_but: bool
+    operators: list[str]
+
+
+@dataclasses.dataclass(frozen=True)
 class Chip:
     name: str
     title: str
     aliases: list[str]
     default_soc: str
     socs: list[Soc]
+    covers: Coverage
     source: str
 
 
@@ -65,7 +75,6 @@ class Chip:
 class Limit:
     operators: list[str]  # empty for a limit on every operator
     chips: list[str]
-    always: bool
     status: int
     source: str
     accepts: str
@@ -136,7 +145,7 @@ def _names(value: object, known: Collection[str] | None = None) -> list[str]:
 
 def _operators(value: object) -> list[str]:
     for name in (names := _names(value)):
-        _expect(name.isalnum(), f"{name} is not the name of an operator")
+        _expect(re.fullmatch(r"\w+(::[\w.]+)?", name), f"{name} is not the name of an operator")
     return names
 
 
@@ -155,14 +164,21 @@ def _cite(row: dict[str, Any], sources: dict[str, str]) -> str:
     return "; ".join(sources[key] for key in _names(row["source"], sources))
 
 
+def _coverage(value: object) -> Coverage:
+    if _mapping(value).get("operators") == "all":
+        return Coverage(True, _operators(_fields(value, ["operators"], ["except"]).get("except", [])))
+    return Coverage(False, _operators(_fields(value, ["operators"])["operators"]))
+
+
 def _chip(name: str, value: object, sources: dict[str, str]) -> Chip:
-    row = _fields(value, ["title", "aliases", "default", "socs", "source"])
+    row = _fields(value, ["title", "aliases", "default", "socs", "covers", "source"])
     socs = []
     for soc, figures in _mapping(row["socs"]).items():
         figures = _fields(figures, [], ["cube_cores", "vector_cores", "memory_gib"])
         socs.append(Soc(soc, **{field: _count(figure) for field, figure in figures.items()}))
     _names([row["default"]], row["socs"])
-    return Chip(name, row["title"], _names(row["aliases"]), row["default"], socs, _cite(row, sources))
+    covers = _coverage(row["covers"])
+    return Chip(name, row["title"], _names(row["aliases"]), row["default"], socs, covers, _cite(row, sources))
 
 
 def _dtype_limit(row: dict[str, Any]) -> dict[str, Any]:
@@ -176,7 +192,7 @@ def _dtype_limit(row: dict[str, Any]) -> dict[str, Any]:
 
 def _limit(value: object, defaults: dict[str, Any], chips: list[str], sources: dict[str, str]) -> Limit:
     row = defaults | _mapping(value)
-    required, optional = ["operators", "chips", "source"], ["always", "status", "with"]
+    required, optional = ["operators", "chips", "source"], ["status", "with"]
     kind: dict[str, Any]
     if "require" in row:
         _fields(row, [*required, "require", "accepts"], optional)
@@ -196,13 +212,14 @@ def _limit(value: object, defaults: dict[str, Any], chips: list[str], sources: d
     limit = Limit(
         operators=[] if row["operators"] == "all" else _operators(row["operators"]),
         chips=_names(row["chips"], chips),
-        always=row.get("always") is True,
         status=_count(row.get("status", _PARAM_INVALID)),
         source=_cite(row, sources),
         only_with=only_with,
         **kind,
     )
     _expect(limit.operators or not limit.arguments, "a limit on all operators cannot name an argument")
+    is_on_torch = any("::" in name for name in limit.operators)
+    _expect(limit.condition or not is_on_torch, "a limit on one of PyTorch's ops needs `require`")
     return limit
 
 
@@ -234,7 +251,7 @@ def read_profiles(directory: Path) -> Profiles:
     limits = []
     for path in sorted(directory.glob("limits/*.yaml")):
         with _reading(path):
-            defaults = _fields(_load(path), ["limits"], ["chips", "always"])
+            defaults = _fields(_load(path), ["limits"], ["chips"])
             for number, row in enumerate(defaults.pop("limits"), 1):
                 with _reading(f"limit {number}"):
                     limits.append(_limit(row, defaults, [chip.name for chip in chips], sources))

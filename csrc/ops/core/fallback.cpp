@@ -7,7 +7,6 @@
 #include <torch/library.h>
 
 #include "ops/core/devices.h"
-#include "ops/core/fallback_observer.h"
 #include "runtime/capture.h"
 #include "runtime/generator.h"
 #include "runtime/simulator_hooks.h"
@@ -24,8 +23,6 @@ struct Counts {
   std::map<std::string, int64_t> calls;
   std::set<std::string> warned;
 };
-
-std::atomic<void (*)(const std::string&)> g_observer{nullptr};
 
 Counts& counts() {
   static auto& instance = *new Counts();
@@ -209,16 +206,11 @@ void note_fallback(const std::string& op, std::string_view reason) {
   const FallbackPolicy policy = fallback_policy();
   if (policy == FallbackPolicy::kError) forbid(op, reason);
   std::unique_lock lock(counts().mutex);
-  const bool first = ++counts().calls[op] == 1;
+  ++counts().calls[op];
   const bool warn = policy == FallbackPolicy::kWarn && counts().warned.insert(op).second;
   lock.unlock();
-  if (const auto observer = g_observer.load(); observer && first) observer(op);
   if (const auto hook = simulator_hooks().note_finding) hook("fallback", op.c_str(), std::string(reason).c_str(), "");
   if (warn) TORCH_WARN(op, " falls back to the CPU: ", reason, ". NPU_BACKEND_FALLBACK=allow silences this warning.");
-}
-
-void set_fallback_observer(void (*observer)(const std::string&)) {
-  g_observer = observer;
 }
 
 std::map<std::string, int64_t> fallback_counts() {

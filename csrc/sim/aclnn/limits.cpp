@@ -11,8 +11,6 @@
 namespace npusim::chips {
 namespace {
 
-constinit std::atomic<bool> g_saw_operator = false;
-
 // A limit on one operator, with the positions of the arguments that it names.
 struct Bound {
   const Limit* limit;
@@ -22,10 +20,11 @@ struct Bound {
 // The limits on one operator under the selected chip. Most calls are cleared by the summary alone: a limit can be
 // broken only by a call that has one of `dtypes` or exceeds `rank`, unless `sees_every_call`.
 struct Plan {
+  journal::Counter calls;
   DtypeSet dtypes = 0;
   int64_t rank = Limit::kAny;
   bool sees_every_call = false;
-  std::vector<Bound> limits;
+  std::vector<Bound> limits = {};
 };
 
 size_t position_of(const Operator& op, std::string_view argument) {
@@ -36,7 +35,7 @@ size_t position_of(const Operator& op, std::string_view argument) {
 }
 
 Plan make_plan(const Operator& op) {
-  Plan plan;
+  Plan plan{.calls = counter_of_calls(op.name)};
   for (const std::span<const int> indices : {find_entry(op.name).limits, kEverywhere}) {
     for (const int index : indices) {
       const Limit& limit = kLimits[index];
@@ -147,10 +146,10 @@ void check_limit(const Call& call, const Bound& bound) {
 }
 
 void check_operator(const Call& call) {
-  if (!g_saw_operator.load(std::memory_order_relaxed)) g_saw_operator = true;
   // An operator from a package has no profile, whatever its name.
-  if (call.op().index < 0) return;
+  if (call.op().index < 0) return counter_of_calls(call.op().name).add_one();
   const Plan& plan = plan_of(call.op());
+  plan.calls.add_one();
   bool is_suspect = plan.sees_every_call;
   for (const at::Tensor& tensor : call.tensors()) {
     is_suspect |= tensor.defined() && ((plan.dtypes & bit(tensor.scalar_type())) || tensor.dim() > plan.rank);
@@ -164,11 +163,4 @@ void check_operator(const Call& call) {
 
 void npusim::check_limits(const Call& call) {
   chips::check_operator(call);
-}
-
-using namespace npusim;
-
-// 0 if no client has called an operator.
-SIM_EXPORT uint64_t npusimOperatorCount() {
-  return chips::g_saw_operator;
 }

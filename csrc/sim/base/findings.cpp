@@ -6,6 +6,7 @@
 #include "ascend/npusim.h"
 #include "sim/base/global.h"
 #include "sim/base/json.h"
+#include "sim/base/traceback.h"
 
 namespace npusim {
 namespace {
@@ -124,6 +125,18 @@ journal::Counter counter_of_calls(std::string_view name) {
 void npusimNoteFinding(const char* kind, const char* subject, const char* reason, const char* source) {
   if (!npusim::journal::is_open()) return;
   npusim::note({.kind = kind, .subject = subject, .reason = reason, .source = source, .place = npusim::user_place()});
+}
+
+void npusimNoteFindingAt(const char* kind, const char* subject, const char* reason, const char* source,
+                         const NpusimFrame* frames, size_t count) {
+  npusim::note({.kind = kind,
+                .subject = subject,
+                .cause = reason,
+                .reason = reason,
+                .source = source,
+                .raises = true,
+                .can_go_on = false,
+                .place = npusim::place_of({frames, count})});
 }
 
 void npusimNoteGap(const char* words) {

@@ -1,5 +1,6 @@
 # The chips, and the SoCs that each is sold as. A figure that no source gives is left out.
 # With no chip named, the simulator reports the first chip's default SoC.
+# `covers` has the operators for which the sources were read and speak of this chip. A run can pass only within those.
 910B:
   title: Atlas A2
   aliases: [A2]
@@ -11,6 +12,7 @@
     Ascend910B3: {cube_cores: 20, vector_cores: 40, memory_gib: 64}
     Ascend910B4: {cube_cores: 20, vector_cores: 40, memory_gib: 32}
     Ascend910B4-1: {cube_cores: 20, vector_cores: 40, memory_gib: 64}
+  covers: {operators: all}
   source: [torch-npu, hami, pto-dsl-109]
 
 # The source does not say which model its figures describe, so they stand for all.
@@ -26,6 +28,20 @@
     Ascend910_9372: *a3
     Ascend910_9362: *a3
     Ascend910_9363: *a3
+  covers:
+    operators: all
+    except: [HcclAllReduce, HcclReduce, HcclReduceScatter, aclnnAdaptiveAvgPool2d, aclnnAddLayerNorm,
+             aclnnApplyRotaryPosEmb, aclnnApplyRotaryPosEmbV2, aclnnAvgPool2d, aclnnConvolution, aclnnDeepNorm,
+             aclnnDeepNormGrad, aclnnDynamicQuantV3, aclnnFlashAttentionScore, aclnnFlashAttentionScoreGrad,
+             aclnnFlashAttentionScoreGradV3, aclnnFlashAttentionScoreV3, aclnnFlashAttentionUnpaddingScoreGrad,
+             aclnnFlashAttentionUnpaddingScoreGradV4, aclnnFlashAttentionUnpaddingScoreGradV5,
+             aclnnFlashAttentionVarLenScore, aclnnFlashAttentionVarLenScoreV4, aclnnFlashAttentionVarLenScoreV5,
+             aclnnGatherPaKvCache, aclnnGeGluV3, aclnnGeGluV3Backward, aclnnGemmaRmsNorm, aclnnGroupNormSilu,
+             aclnnGroupedMatmulSwigluQuantWeightNzV2, aclnnGroupedMatmulWeightNz, aclnnIncreFlashAttentionV4,
+             aclnnInplaceAddRmsNorm, aclnnMaxPool2dWithIndicesBackward, aclnnMoeComputeExpertTokens,
+             aclnnMoeFinalizeRoutingV2, aclnnMoeFinalizeRoutingV4, aclnnMoeTokenPermute, aclnnMoeTokenPermuteGrad,
+             aclnnMoeTokenUnpermute, aclnnMoeTokenUnpermuteGrad, aclnnNpuFormatCast, aclnnQuantMatmulWeightNz,
+             aclnnSwiGlu, aclnnSwiGluGrad, rtKernelLaunch]
   source: [torch-npu, hami]
 
 # A bare Ascend910B is of this first generation.
@@ -39,6 +55,7 @@
     Ascend910A: {cube_cores: 30, memory_gib: 32}
     Ascend910ProB: {}
     Ascend910B: {}
+  covers: {operators: []}
   source: [torch-npu, hami]
 
 310P:
@@ -52,4 +69,5 @@
     Ascend310P4: {}
     Ascend310P5: {}
     Ascend310P7: {}
+  covers: {operators: []}
   source: [torch-npu, hami]

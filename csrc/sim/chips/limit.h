@@ -14,7 +14,6 @@ struct Limit {
   static constexpr int64_t kAny = INT64_MAX;
 
   ChipSet chips;
-  bool always;  // enforced even if none of its chips is named
   int status;
   const char* accepts;
   const char* source;

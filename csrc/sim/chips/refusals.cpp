@@ -1,106 +1,75 @@
 #include "sim/chips/refusals.h"
 
 #include <atomic>
-#include <bit>
-#include <mutex>
 
-#include "sim/base/entry.h"
-#include "sim/base/host.h"
+#include "sim/base/findings.h"
+#include "sim/base/global.h"
 #include "sim/chips/limit.h"
 #include "sim/chips/selection.h"
 
 namespace npusim::chips {
 namespace {
 
-constexpr size_t kMostRefusals = 256;
-
-struct Refusal {
-  const Limit* limit;
-  std::string op, location, reason;
-  ChipSet chips;
-  bool raised;
-  uint64_t count;
-};
-
-struct Record {
-  std::mutex mutex;
-  std::vector<Refusal> refusals;
-  std::atomic<ChipSet> chips = 0;
-  std::vector<std::atomic<bool>> is_closed = std::vector<std::atomic<bool>>(kLimits.size());
-};
-
-ChipSet chip_of(const Soc& soc) {
-  return ChipSet{1} << soc.chip;
-}
-
-std::string reason(const Limit& limit, const std::string& passed) {
-  return c10::str(passed, ", but it accepts ", limit.accepts);
-}
-
 // Note [Finding the user's line is slow]
-// It takes longer than a small operator. So with no chip named, a limit that the default chip does not have is listed
-// at its first breach only: otherwise every bfloat16 call would pay for the chips that lack bfloat16.
-void record(std::string_view op, const Limit& limit, c10::function_ref<std::string()> passed, ChipSet chips,
-            bool raised) {
-  Record& record = global<Record>();
-  std::atomic<bool>& is_closed = record.is_closed[&limit - kLimits.data()];
-  if (is_closed.load(std::memory_order_relaxed)) return;
-  is_closed = !raised && !(limit.chips & chip_of(*selection().soc));
-  record.chips |= chips;
+// It takes longer than a small operator. So with no chip named, a limit that the default chip does not have is handed
+// in at its first breach only: otherwise every bfloat16 call would pay for the chips that lack bfloat16.
+struct Breached {
+  std::vector<std::atomic<bool>> limits = std::vector<std::atomic<bool>>(kLimits.size());
+};
 
-  const std::string location = user_location();
-  const std::lock_guard lock(record.mutex);
-  const auto known = std::ranges::find_if(record.refusals, [&](const Refusal& refusal) {
-    return refusal.limit == &limit && refusal.op == op && refusal.location == location;
-  });
-  if (known != record.refusals.end()) {
-    ++known->count;
-  } else if (record.refusals.size() < kMostRefusals) {
-    record.refusals.push_back({&limit, std::string(op), location, reason(limit, passed()), chips, raised, 1});
-  }
+bool is_first_breach(const Limit& limit) {
+  std::atomic<bool>& was_breached = global<Breached>().limits[&limit - kLimits.data()];
+  return !was_breached.load(std::memory_order_relaxed) && !was_breached.exchange(true);
 }
 
-std::string json_names(ChipSet chips) {
-  std::vector<std::string> names;
+bool is_selected_chips(const Limit& limit) {
+  return limit.chips >> selection().soc->chip & 1;
+}
+
+// With a chip named, no other is judged.
+std::vector<std::string_view> refusing_chips(const Limit& limit) {
+  if (selection().is_named) return {kChips[selection().soc->chip].name};
+  std::vector<std::string_view> names;
   for (size_t i = 0; i < kChips.size(); ++i) {
-    if (chips >> i & 1) names.push_back(json::quote(kChips[i].name));
+    if (limit.chips >> i & 1) names.push_back(kChips[i].name);
   }
-  return "[" + c10::Join(", ", names) + "]";
+  return names;
 }
 
-std::string as_json(const Refusal& refusal) {
-  using json::quote;
-  return c10::str("{\"chips\": ", json_names(refusal.chips), ", \"operator\": ", quote(refusal.op),
-                  ", \"reason\": ", quote(refusal.reason), ", \"source\": ", quote(refusal.limit->source),
-                  ", \"location\": ", quote(refusal.location), ", \"count\": ", refusal.count,
-                  ", \"raised\": ", refusal.raised ? "true" : "false", "}");
+std::string describe(const Limit& limit, c10::ArrayRef<Value> values) {
+  std::vector<std::string> parts;
+  for (size_t i = 0; i < values.size(); ++i)
+    parts.push_back(c10::str(limit.arguments[i], " is ", values[i].describe()));
+  return c10::Join(" and ", parts);
 }
 
 }  // namespace
 
 bool applies(const Limit& limit) {
-  const Selection selected = selection();
-  return limit.always || !selected.is_named || (limit.chips & chip_of(*selected.soc));
+  return !selection().is_named || is_selected_chips(limit);
 }
 
-void refuse(std::string_view op, const Limit& limit, c10::function_ref<std::string()> passed) {
-  const Selection selected = selection();
-  const ChipSet own = selected.is_named ? limit.chips & chip_of(*selected.soc) : 0;
-  const ChipSet chips = own ? own : limit.chips;
-  const bool raised = own || limit.always;
-  record(op, limit, passed, chips, raised);
-  SIM_CHECK(!raised, limit.status, limit.status == ACLNN_ERR_PARAM_INVALID ? "EZ1001: " : "", "refused by the ",
-            kChips[std::countr_zero(chips)].name, " profile: ", reason(limit, passed()), ". Source: ", limit.source);
+void refuse(std::string_view op, const Limit& limit, c10::function_ref<std::string()> passed, bool may_raise) {
+  const bool raises = may_raise && selection().is_named;
+  if (!raises && !(journal::is_open() && (is_selected_chips(limit) || is_first_breach(limit)))) return;
+  const Finding finding{.kind = "refused",
+                        .subject = op,
+                        .cause = limit.accepts,
+                        .reason = c10::str(passed(), ", but it accepts ", limit.accepts),
+                        .source = limit.source,
+                        .chips = refusing_chips(limit),
+                        .raises = raises,
+                        .place = user_place()};
+  if (!note(finding)) return;
+  const std::string why = c10::str(finding.reason, ". Source: ", limit.source);
+  if (is_torch_op(op)) throw Error(limit.status, c10::str(op, " is refused by the torch_npu package: ", why));
+  const char* code = limit.status == ACLNN_ERR_PARAM_INVALID ? "EZ1001: " : "";
+  throw Error(limit.status, c10::str(code, "refused by the ", finding.chips[0], " profile: ", why));
 }
 
-void check_condition(std::string_view op, const Limit& limit, c10::ArrayRef<Value> values) {
+void check_condition(std::string_view op, const Limit& limit, c10::ArrayRef<Value> values, bool may_raise) {
   if (std::ranges::count(values, Value::Kind::kAbsent, &Value::kind) || limit.holds(values.data())) return;
-  refuse(op, limit, [&] {
-    std::vector<std::string> parts;
-    for (size_t i = 0; i < values.size(); ++i)
-      parts.push_back(c10::str(limit.arguments[i], " is ", values[i].describe()));
-    return c10::Join(" and ", parts);
-  });
+  refuse(op, limit, [&] { return describe(limit, values); }, may_raise);
 }
 
 void check_call(std::string_view call, std::initializer_list<std::pair<std::string_view, Value>> arguments) {
@@ -118,20 +87,3 @@ void check_call(std::string_view call, std::initializer_list<std::pair<std::stri
 }
 
 }  // namespace npusim::chips
-
-using namespace npusim;
-
-// These two return JSON, which is good until the thread calls the same one again.
-SIM_EXPORT const char* npusimRefusals() {
-  auto& record = global<chips::Record>();
-  std::vector<std::string> items;
-  const std::lock_guard lock(record.mutex);
-  for (const chips::Refusal& refusal : record.refusals) items.push_back(as_json(refusal));
-  thread_local std::string text;
-  return (text = "[" + c10::Join(", ", items) + "]").c_str();
-}
-
-SIM_EXPORT const char* npusimRefusingChips() {
-  thread_local std::string text;
-  return (text = chips::json_names(global<chips::Record>().chips)).c_str();
-}

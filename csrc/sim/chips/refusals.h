@@ -1,4 +1,4 @@
-// What happens to a call that breaks a limit: it fails, or it runs and is listed when the program ends.
+// What happens to a call that breaks a limit. It is a finding. With a chip named it fails, and otherwise it runs on.
 #pragma once
 
 #include <c10/util/FunctionRef.h>
@@ -9,14 +9,19 @@ namespace npusim::chips {
 
 struct Limit;
 
+// Whether the name is that of one of PyTorch's ops, such as "aten::mv", which torch_npu itself limits.
+inline bool is_torch_op(std::string_view name) {
+  return name.find("::") != std::string_view::npos;
+}
+
 // Whether breaking this limit matters under the selected chip.
 bool applies(const Limit& limit);
 
-// Records the refusal, and throws it if the limit is enforced. `passed` says what broke it, as in "x is int16".
-void refuse(std::string_view op, const Limit& limit, c10::function_ref<std::string()> passed);
+// Hands the refusal in, and may throw it. `passed` says what broke the limit, as in "x is int16".
+void refuse(std::string_view op, const Limit& limit, c10::function_ref<std::string()> passed, bool may_raise = true);
 
 // Judges the limit's condition, with a value for each of its arguments. It holds if an argument is absent.
-void check_condition(std::string_view op, const Limit& limit, c10::ArrayRef<Value> values);
+void check_condition(std::string_view op, const Limit& limit, c10::ArrayRef<Value> values, bool may_raise = true);
 
 // Applies the limits on a call that is not an operator.
 void check_call(std::string_view call, std::initializer_list<std::pair<std::string_view, Value>> arguments);

@@ -3,6 +3,8 @@
 #include <atomic>
 
 #include "sim/base/error.h"
+#include "sim/base/journal.h"
+#include "sim/base/json.h"
 
 namespace npusim::chips {
 namespace {
@@ -64,6 +66,8 @@ Selection read_selection() {
 void select(const Selection& selection) {
   g_selection = selection;
   g_is_settled = true;
+  const std::string chip = selection.is_named ? json::quote(kChips[selection.soc->chip].name) : "null";
+  journal::append(c10::str(R"({"record": "start", "chip": )", chip, "}"));
 }
 
 Selection selection() {

@@ -14,7 +14,7 @@ struct Selection {
 // Reads NPU_SIM_CHIP and NPU_SIM_CANN. Throws an Error that names the variable and what it accepts.
 Selection read_selection();
 
-// aclInit settles the selection for the rest of the process.
+// aclInit settles the selection for the rest of the process, and tells the run.
 void select(const Selection& selection);
 
 // Before aclInit this follows the environment, with the default for a bad value, which aclInit will report.

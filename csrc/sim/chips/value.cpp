@@ -27,6 +27,16 @@ double Value::element_size() const {
   return tensor ? tensor->element_size() : 0;
 }
 
+bool Value::is_contiguous() const {
+  using enum c10::MemoryFormat;
+  return ints.empty() || !tensor || tensor->is_contiguous() || tensor->is_contiguous(ChannelsLast) ||
+         tensor->is_contiguous(ChannelsLast3d);
+}
+
+bool Value::is_dense() const {
+  return ints.empty() || !tensor || tensor->is_non_overlapping_and_dense();
+}
+
 double Value::len() const {
   return ints.size();
 }
@@ -55,7 +65,8 @@ double Value::above_one() const {
 std::string Value::describe() const {
   switch (kind) {
     case Kind::kTensor:
-      return c10::str(dtype(), ints);
+      if (ints.empty() || tensor->is_contiguous()) return c10::str(dtype(), ints);
+      return c10::str(dtype(), ints, " with strides ", tensor->strides());
     case Kind::kNumber:
       return c10::str(number);
     case Kind::kInts:

@@ -24,6 +24,8 @@ struct Value {
   std::string dtype() const;
   std::string_view format() const;
   double element_size() const;
+  bool is_contiguous() const;  // in any memory format
+  bool is_dense() const;
   double dim() const { return len(); }
   double numel() const { return prod(); }
   // A dimension that the tensor lacks has size 1, as in broadcasting.

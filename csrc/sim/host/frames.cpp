@@ -8,12 +8,14 @@
 #include <unistd.h>
 
 #include <ATen/SequenceNumber.h>
+#include <c10/util/FunctionRef.h>
 #include <torch/csrc/autograd/function.h>
 #include <torch/csrc/autograd/graph_task.h>
 #include <filesystem>
 #include <mutex>
 
 #include "sim/base/global.h"
+#include "sim/base/traceback.h"
 #include "sim/host/python.h"
 #include "torch_version.h"
 
@@ -117,28 +119,45 @@ bool is_platform(std::string_view file) {
   return package_directory().ends_with("/npu_backend/") && file.starts_with(package_directory());
 }
 
-std::string line_of(const Position& position) {
-  if (!position.code) return "";
-  const int line = SIM_PYTHON(PyCode_Addr2Line)(position.code, position.offset);
-  return utf8(position.code->co_filename) + ":" + std::to_string(line);
-}
+// The one rule for the user's line. It is shown frames from the innermost outwards, until it says that it is done.
+class Placer {
+ public:
+  // The name of the function and the number of the line are slow to find, and few frames need them.
+  bool is_done_after(const std::string& file, c10::function_ref<std::string()> function,
+                     c10::function_ref<int()> number) {
+    // What calls this is a line that multiprocessing wrote.
+    if (file.ends_with("/multiprocessing/spawn.py") && function() == "spawn_main") return true;
+    const auto line = [&] { return file + ":" + std::to_string(number()); };
+    if (is_platform(file)) {
+      if (place_.line.empty()) place_.line = line();
+      return false;
+    }
+    if (place_.origin.empty()) {
+      place_.line = place_.origin = line();
+      place_.function = function();
+    } else if (!is_installed(file)) {
+      place_.line = line();
+    }
+    return !is_installed(file);
+  }
 
-// With no line of the user's, the origin stands for it, or else the innermost line of all.
+  // With no line of the user's, the origin stands for it, or else the innermost line of all.
+  Place take() { return std::move(place_); }
+
+ private:
+  Place place_;
+};
+
 Place python_place() {
-  Position innermost, origin, users;
-  for (Frame* frame = this_threads_frame(); frame && !users.code; frame = caller(frame)) {
+  Placer placer;
+  for (Frame* frame = this_threads_frame(); frame; frame = caller(frame)) {
     const Position here = position(frame);
     if (!here.code) continue;
-    if (!innermost.code) innermost = here;
-    const std::string file = utf8(here.code->co_filename);
-    // What calls this is a line that multiprocessing wrote.
-    if (file.ends_with("/multiprocessing/spawn.py") && utf8(here.code->co_name) == "spawn_main") break;
-    if (is_platform(file)) continue;
-    if (!origin.code) origin = here;
-    if (!is_installed(file)) users = here;
+    const auto function = [&] { return utf8(here.code->co_name); };
+    const auto number = [&] { return SIM_PYTHON(PyCode_Addr2Line)(here.code, here.offset); };
+    if (placer.is_done_after(utf8(here.code->co_filename), function, number)) break;
   }
-  if (!users.code) users = origin.code ? origin : innermost;
-  return {.line = line_of(users), .origin = line_of(origin), .function = origin.code ? utf8(origin.code->co_name) : ""};
+  return placer.take();
 }
 
 // The functions of torch's and the clients' that hold a rehearsal: see Place.
@@ -233,6 +252,15 @@ bool is_main_program_running() {
 
 bool is_in_exit_handler() {
   return is_our_python() && gettid() == getpid() && !is_main_program_running();
+}
+
+Place place_of(std::span<const NpusimFrame> frames) {
+  Placer placer;
+  for (const NpusimFrame& frame : frames) {
+    if (placer.is_done_after(frame.file, [&] { return std::string(frame.function); }, [&] { return frame.line; }))
+      break;
+  }
+  return placer.take();
 }
 
 bool has_python_frames() {

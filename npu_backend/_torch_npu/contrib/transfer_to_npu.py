@@ -19,9 +19,11 @@ import torch.distributed.fsdp
 from torch.utils._device import DeviceContext, _device_constructors
 
 from npu_backend import npu
+from npu_tools._patch import Hook
 
 from .. import profiler
 
+_HOOK = Hook("`transfer_to_npu` replaces `torch.cuda`, and wraps what takes a device", "torch_npu's does the same")
 _WORDS = {"cuda": "npu", "nccl": "hccl"}
 _KEYWORDS = ("backend", "device", "device_id", "device_ids", "device_type", "map_location")
 _FACTORIES = """arange as_tensor bartlett_window blackman_window empty empty_like empty_strided eye full full_like
@@ -63,7 +65,7 @@ def _redirect(owner: Any, names: str, *, data_first: bool = False) -> None:
     for name in names.split():
         wrapped = wrap(getattr(owner, name))
         is_static = inspect.isclass(owner) and name == "__new__"
-        setattr(owner, name, staticmethod(wrapped) if is_static else wrapped)
+        _HOOK.patch(owner, {name: staticmethod(wrapped) if is_static else wrapped})
 
 
 def _redirect_class(name: str) -> None:
@@ -76,20 +78,20 @@ def _redirect_class(name: str) -> None:
 
     stand_in = StandIn(name, (original,), {"__module__": "torch"})
     _redirect(stand_in, "__new__")
-    setattr(torch, name, stand_in)
+    _HOOK.patch(torch, {name: stand_in})
 
 
 def _replace_torch_cuda() -> None:
     _redirect(npu, _DEVICE_FUNCTIONS)
     _redirect(npu.device, "__init__")
     for theirs, ours in [(torch.cuda, npu), (torch.cuda.amp, npu.amp), (torch.cuda.random, npu.random)]:
-        vars(theirs).update({name: getattr(ours, name) for name in ours.__all__})
-    vars(torch.cuda).update({name: value for name, value in vars(npu).items() if name.endswith(("Tensor", "_cached"))})
-    vars(torch.cuda).update(default_generators=npu.default_generators, _lazy_call=npu._lazy_call)
+        _HOOK.patch(theirs, {name: getattr(ours, name) for name in ours.__all__})
+    _HOOK.patch(torch.cuda, {name: value for name, value in vars(npu).items() if name.endswith(("Tensor", "_cached"))})
+    _HOOK.patch(torch.cuda, {"default_generators": npu.default_generators, "_lazy_call": npu._lazy_call})
     if hasattr(npu, "NPUGraph"):
-        vars(torch.cuda).update(CUDAGraph=npu.NPUGraph)
+        _HOOK.patch(torch.cuda, {"CUDAGraph": npu.NPUGraph})
     for name in ("_dump_snapshot", "_record_memory_history", "_snapshot"):
-        setattr(torch.cuda.memory, name, getattr(npu.memory, name))
+        _HOOK.patch(torch.cuda.memory, {name: getattr(npu.memory, name)})
 
 
 def _replace_devices() -> None:
@@ -105,9 +107,9 @@ def _replace_devices() -> None:
     for name in ("Event", "Generator"):
         _redirect_class(name)
     for owner, name in [(torch.Tensor, "{}"), (torch.Tensor, "is_{}"), (torch.nn.Module, "{}")]:
-        setattr(owner, name.format("cuda"), getattr(owner, name.format("npu")))
+        _HOOK.patch(owner, {name.format("cuda"): getattr(owner, name.format("npu"))})
     lazy = torch.nn.parameter.UninitializedTensorMixin  # type: ignore[attr-defined]
-    lazy._allowed_methods += [torch.Tensor.to, torch.Tensor.cuda]
+    _HOOK.patch(lazy, {"_allowed_methods": [*lazy._allowed_methods, torch.Tensor.to, torch.Tensor.cuda]})
 
 
 def _replace_distributed() -> None:
@@ -116,12 +118,12 @@ def _replace_distributed() -> None:
     _redirect(dist.device_mesh, "init_device_mesh")
     for owner in (dist.DeviceMesh, dist.fsdp.FullyShardedDataParallel, torch.nn.parallel.DistributedDataParallel):
         _redirect(owner, "__init__")
-    vars(dist).update(is_nccl_available=vars(dist)["is_hccl_available"])
+    _HOOK.patch(dist, {"is_nccl_available": vars(dist)["is_hccl_available"]})
 
 
 def _replace_the_profiler() -> None:
     for name in ("ProfilerAction", "ProfilerActivity", "profile", "schedule", "tensorboard_trace_handler"):
-        setattr(torch.profiler, name, getattr(profiler, name))
+        _HOOK.patch(torch.profiler, {name: getattr(profiler, name)})
     profiler.ProfilerActivity.CUDA = profiler.ProfilerActivity.NPU  # type: ignore[attr-defined]
 
 
@@ -130,5 +132,5 @@ _replace_devices()
 _replace_distributed()
 _replace_the_profiler()
 # TorchScript cannot compile a call of a redirected function.
-vars(torch.jit).update(script=lambda obj, *args, **kwargs: obj, script_method=lambda fn: fn)
+_HOOK.patch(torch.jit, {"script": lambda obj, *args, **kwargs: obj, "script_method": lambda fn: fn})
 warnings.warn("transfer_to_npu turns torch.jit.script off: what it is given stays Python", RuntimeWarning, stacklevel=2)

@@ -1,6 +1,6 @@
 """`torch_npu.profiler`, over `torch.profiler`."""
 
-from npu_tools._alias import missing_names
+from npu_tools._alias.finder import missing_names
 
 from .experimental_config import AiCMetrics, ExportType, HostSystem, ProfilerLevel, _ExperimentalConfig
 from .profiler import (

@@ -1,3 +1,3 @@
-from npu_tools._alias import missing_names
+from npu_tools._alias.finder import missing_names
 
 __getattr__ = missing_names(__name__)

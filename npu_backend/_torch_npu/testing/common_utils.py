@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from npu_backend import npu
-from npu_tools._alias import missing_names
+from npu_tools._alias.finder import missing_names
 
 __getattr__ = missing_names(__name__)
 

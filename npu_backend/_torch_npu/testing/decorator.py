@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from npu_tools._alias import missing_names
+from npu_tools._alias.finder import missing_names
 
 __getattr__ = missing_names(__name__)
 

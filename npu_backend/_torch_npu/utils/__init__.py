@@ -1,4 +1,4 @@
-from npu_tools._alias import missing_names
+from npu_tools._alias.finder import missing_names
 
 from . import collect_env
 

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from npu_backend import _C
-from npu_tools._alias import missing_names
+from npu_tools._alias.finder import missing_names
 
 __getattr__ = missing_names(__name__)
 

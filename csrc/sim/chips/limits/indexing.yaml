@@ -69,3 +69,22 @@ limits:
   of: result
   dtypes: [floats, float64, int32, int64]
   source: [api]
+
+- operators: [aclnnInplaceNormal, aclnnNormalFloatFloat]
+  of: every
+  dtypes: [floats, float64, integers, bool]
+  refused: [complex]
+  source: [flaggems-3267, skips]
+
+- operators: [aclnnRepeatInterleave, aclnnRepeatInterleaveGrad, aclnnRepeatInterleaveInt,
+              aclnnRepeatInterleaveIntWithDim, aclnnRepeatInterleaveTensor, aclnnRepeatInterleaveWithDim]
+  of: every
+  dtypes: [floats, integers, bool]
+  refused: [float64]
+  source: [diffusers-10428, skips]
+
+- operators: [aclnnGather]
+  of: every
+  dtypes: [floats, float64, integers, bool]
+  refused: [complex128]
+  source: [vllm-omni-6571]

@@ -1,4 +1,4 @@
-# Matrix products, convolution, pooling, norms and losses. always.yaml has more on their dtypes.
+# Matrix products, convolution, pooling, norms and losses.
 chips: [910B, 910C]
 limits:
 
@@ -110,4 +110,25 @@ limits:
 - operators: [aclnnCtcLoss]
   require: min(target_lengths) >= 1
   accepts: no target of length 0
+  source: [api]
+
+# The pages list neither float64 nor complex for these, and the backward operators go with their forward ones.
+- operators: [aclnnConvolution, aclnnConvolutionBackward, aclnnAvgPool2d, aclnnAvgPool2dBackward,
+              aclnnMaxPool2dWithIndices, aclnnMaxPool2dWithIndicesBackward, aclnnMaxPool2dWithMask,
+              aclnnMaxPool2dWithMaskBackward, aclnnAdaptiveAvgPool2d, aclnnAdaptiveAvgPool2dBackward,
+              aclnnAdaptiveMaxPool2d, aclnnAdaptiveMaxPool2dBackward, aclnnLayerNorm, aclnnLayerNormBackward,
+              aclnnBatchNorm, aclnnBatchNormBackward, aclnnBatchNormElemt, aclnnBatchNormElemtBackward,
+              aclnnBatchNormGatherStatsWithCounts, aclnnBatchNormReduce, aclnnBatchNormReduceBackward,
+              aclnnBatchNormStats, aclnnGroupNorm, aclnnGroupNormBackward, aclnnGelu, aclnnGeluBackward,
+              aclnnGeluBackwardV2, aclnnGeluV2, aclnnSilu, aclnnSiluBackward, aclnnLogSoftmax, aclnnLogSoftmaxBackward,
+              aclnnVarCorrection, aclnnVarMean, aclnnNorm, aclnnNLLLoss, aclnnNLLLoss2d, aclnnNLLLoss2dBackward,
+              aclnnNLLLossBackward, aclnnMseLoss, aclnnMseLossBackward, aclnnFlashAttentionScore,
+              aclnnFlashAttentionScoreV3, aclnnFlashAttentionScoreGrad, aclnnFlashAttentionScoreGradV3,
+              aclnnFlashAttentionUnpaddingScoreGrad, aclnnFlashAttentionUnpaddingScoreGradV4,
+              aclnnFlashAttentionUnpaddingScoreGradV5, aclnnFlashAttentionVarLenScore, aclnnFlashAttentionVarLenScoreV4,
+              aclnnFlashAttentionVarLenScoreV5, aclnnNormalFloatTensor, aclnnNormalTensorFloat, aclnnNormalTensorTensor,
+              aclnnMultinomial]
+  of: every
+  dtypes: [floats]
+  refused: [float64, complex]
   source: [api]

@@ -61,3 +61,9 @@ limits:
   dtypes: [floats, float64, integers, bool]
   refused: [complex]
   source: [api]
+
+- operators: [aclnnLinalgVectorNorm]
+  of: every
+  dtypes: [floats, float64]
+  refused: [complex]
+  source: [api]

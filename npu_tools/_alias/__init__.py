@@ -1,0 +1,1 @@
+"""What answers `import torch_npu` under this backend. The stand-in itself is npu_backend/_torch_npu."""

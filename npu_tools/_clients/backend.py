@@ -1,0 +1,35 @@
+"""This project's backend, with its alias of torch_npu."""
+
+from __future__ import annotations
+
+import importlib
+
+from npu_tools import _settings
+from npu_tools._alias import finder
+from npu_tools._clients.client import Client
+from npu_tools._patch import after_import
+from npu_tools._simulator import bindings
+
+
+class Backend(Client):
+    module = "npu_backend"
+
+    def title(self) -> str:
+        return "the alias"
+
+    def install(self) -> None:
+        print("npu_backend is installed already")
+
+    def environment(self, settings: _settings.Settings) -> dict[str, str]:
+        strict = {"NPU_BACKEND_FALLBACK": "error"} if settings.strict else {}
+        return super().environment(settings) | strict
+
+    def start(self) -> None:
+        finder.install()
+        after_import(self.module, self._stand_in_for_torch_npu)
+        super().start()
+
+    def _stand_in_for_torch_npu(self) -> None:
+        # A program may use the `torch.npu` of torch_npu without naming that package.
+        importlib.import_module("torch_npu")
+        bindings.call("npusimLimitTorchOps", _settings.from_environment().refusals_are_errors)

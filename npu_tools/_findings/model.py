@@ -1,0 +1,114 @@
+"""What a run has learnt."""
+
+from __future__ import annotations
+
+import collections
+import dataclasses
+import enum
+
+
+class Kind(enum.Enum):
+    """Worst first."""
+
+    BUG = "bug"
+    REFUSED = "refused"
+    NOT_SIMULATED = "not-simulated"
+    MISSING = "missing"
+    FALLBACK = "fallback"
+
+
+@dataclasses.dataclass
+class Finding:
+    kind: Kind
+    subject: str = ""  # the operator, or the name that is missing
+    cause: str = ""  # in words that do not vary from call to call: what a limit accepts, or a bug's headline
+    reason: str = ""  # the whole message, for the first call
+    source: str = ""
+    chips: tuple[str, ...] = ()  # those that refuse it
+    severity: str = "error"  # of a bug: "error" or "warning"
+    location: str = ""  # the user's line
+    origin: str = ""  # the innermost line outside torch and the client
+    function: str = ""  # the one that `origin` is in
+    raised: bool = False
+    count: int = 0
+    tests: list[str] = dataclasses.field(default_factory=list)
+    is_fatal: bool = False  # it was raised, and ended a process or a test
+
+    @property
+    def identity(self) -> tuple[object, ...]:
+        """Findings that share this are counted as one."""
+        return self.kind, self.subject, self.cause, self.chips, self.severity, self.location, self.origin, self.raised
+
+
+@dataclasses.dataclass(frozen=True)
+class Failure:
+    """An exception that ended a process or a test."""
+
+    error: str  # its type
+    text: str  # its message, and those of the exceptions that led to it
+    test: str
+    ended_the_test: bool
+    is_out_of_memory: bool
+
+
+@dataclasses.dataclass
+class Device:
+    """One device's memory, in bytes. Only a dry run has the last three."""
+
+    device: int
+    peak_allocated: int
+    peak_reserved: int
+    capacity: int
+    fits: bool | None = None
+    location: str | None = None
+    held: dict[str, int] | None = None
+
+
+@dataclasses.dataclass
+class Guess:
+    """A place where a made-up value may have steered a dry run."""
+
+    location: str
+    guess: str
+    count: int
+
+
+@dataclasses.dataclass
+class DryRun:
+    steps: int = 0
+    guesses: list[Guess] = dataclasses.field(default_factory=list)
+
+
+@dataclasses.dataclass(frozen=True)
+class Ending:
+    """How the program ended."""
+
+    status: int | None = 0  # negative for a signal, and None while it still runs
+    was_interrupted: bool = False
+    leftovers: int = 0  # processes that outlived it, and were ended
+
+
+@dataclasses.dataclass
+class Run:
+    client: str  # as the verdict names it
+    chip: str | None
+    ending: Ending
+    findings: list[Finding] = dataclasses.field(default_factory=list)
+    calls: collections.Counter[str] = dataclasses.field(default_factory=collections.Counter)
+    failures: list[Failure] = dataclasses.field(default_factory=list)
+    memory: list[Device] = dataclasses.field(default_factory=list)
+    dry: DryRun | None = None
+    works_around_refusals: bool = False  # the backend may have hidden one that was raised from the program
+    lost_records: int = 0
+    unwritten: list[str] = dataclasses.field(default_factory=list)  # why an output that was asked for is missing
+
+    @property
+    def used_npu(self) -> bool:
+        return bool(self.calls or self.memory)
+
+    @property
+    def finished(self) -> bool:
+        return self.ending == Ending() and not self.failures
+
+    def of_kind(self, kind: Kind) -> list[Finding]:
+        return [finding for finding in self.findings if finding.kind is kind]

@@ -1,0 +1,71 @@
+"""The summary as JSON. docs/verdict.md describes the keys."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+from pathlib import Path
+from typing import Any
+
+from npu_tools._findings.model import Finding, Kind, Run
+from npu_tools._findings.verdict import runs_on, verdict
+
+_KEYS_OF_EVERY_VERSION = {"chip", "runs_on", "used_npu", "refused", "fallbacks", "memory", "missing"}
+
+
+def _common(finding: Finding) -> dict[str, Any]:
+    return {name: getattr(finding, name) for name in ("reason", "location", "origin", "tests", "count")}
+
+
+def _refusal(finding: Finding) -> dict[str, Any]:
+    own = {"chips": finding.chips, "operator": finding.subject, "source": finding.source, "raised": finding.raised}
+    return own | _common(finding)
+
+
+def _bug(finding: Finding) -> dict[str, Any]:
+    own = {"kind": finding.cause.partition(":")[0], "severity": finding.severity, "operator": finding.subject}
+    return own | _common(finding)
+
+
+def _by_subject(findings: list[Finding]) -> dict[str, dict[str, Any]]:
+    """Each has the place at which it first happened, and the count and the tests of all places."""
+    subjects: dict[str, dict[str, Any]] = {}
+    for finding in findings:
+        total = subjects.setdefault(finding.subject, _common(finding) | {"count": 0, "places": []})
+        total["count"] += finding.count
+        total["tests"] = sorted({*total["tests"], *finding.tests})
+        total["places"].append({"location": finding.location, "origin": finding.origin, "count": finding.count})
+    return subjects
+
+
+def render(run: Run) -> bytes:
+    judged = verdict(run)
+    missing = _by_subject(run.of_kind(Kind.MISSING))
+    report = {
+        "verdict": judged.answer,
+        "reasons": judged.reasons,
+        "chip": run.chip,
+        "client": run.client,
+        "runs_on": runs_on(run),
+        "used_npu": run.used_npu,
+        "calls": run.calls.total(),
+        "refused": [_refusal(finding) for finding in run.of_kind(Kind.REFUSED)],
+        "bugs": [_bug(finding) for finding in run.of_kind(Kind.BUG)],
+        "not_simulated": [_common(finding) for finding in run.of_kind(Kind.NOT_SIMULATED)],
+        "fallbacks": _by_subject(run.of_kind(Kind.FALLBACK)),
+        "missing": {name: item | {"advice": item["reason"]} for name, item in missing.items()},
+        "memory": [{key: value for key, value in vars(each).items() if value is not None} for each in run.memory],
+        "dry": run.dry and dataclasses.asdict(run.dry) | {"finished": run.finished},
+    }
+    return json.dumps(report, indent=2).encode() + b"\n"
+
+
+def is_report(path: Path) -> bool:
+    with path.open("rb") as file:
+        if b"{" not in file.read(64):  # it may be a checkpoint of many gigabytes
+            return False
+    try:
+        found = json.loads(path.read_bytes())
+    except (ValueError, RecursionError):
+        return False
+    return isinstance(found, dict) and found.keys() >= _KEYS_OF_EVERY_VERSION

@@ -1,0 +1,184 @@
+"""The settings of a run. Each row gives a flag of `run`, an option of pytest and perhaps a variable."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+import re
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from npu_tools._errors import UserError
+from npu_tools._simulator import chips
+
+CLIENTS = ("npu_backend", "torch_npu", "vllm-ascend")
+
+# A parser raises a UserError that says what it accepts.
+Parser = Callable[[str], Any]
+
+
+def _switch(text: str) -> bool:
+    if text not in ("0", "1"):
+        raise UserError(f"'{text}' is not 0 or 1")
+    return text == "1"
+
+
+def _one_of(*choices: str) -> Parser:
+    def parse(text: str) -> str:
+        if text not in choices:
+            raise UserError(f"'{text}' is not one of {', '.join(choices)}")
+        return text
+
+    return parse
+
+
+def _whole_number(low: int, high: int) -> Parser:
+    def parse(text: str) -> int:
+        if not (re.fullmatch(r" *[0-9]{1,12} *", text) and low <= int(text) <= high):
+            raise UserError(f"'{text}' is not a whole number from {low} to {high}")
+        return int(text)
+
+    return parse
+
+
+def _size(text: str) -> int:
+    match = re.fullmatch(r"([0-9]{1,15}(?:\.[0-9]+)?) ?(?:([KMGT])(?:I?B)?|B)?", text.strip().upper())
+    size = int(float(match[1]) * 1024 ** " KMGT".index(match[2] or " ")) if match else 0
+    if not 1 <= size <= 1 << 40:
+        raise UserError(f"'{text}' is not a size of up to 1T, such as 64G or 512M")
+    return size
+
+
+def _chip(text: str) -> str:
+    if found := chips.find(text):
+        return found[1]
+    accepted = ", ".join(" or ".join([chip.name, *chip.aliases]) for chip in chips.profiles().values())
+    raise UserError(f"'{text}' is not a chip; it accepts {accepted}, or a SoC name that `npu-backend chips` lists")
+
+
+def _toolkit(text: str) -> str:
+    for version in chips.toolkits():
+        if version.lower() == text.lower():
+            return version
+    raise UserError(f"'{text}' is not a known toolkit; it accepts {', '.join(chips.toolkits())}")
+
+
+def _path(text: str) -> str:
+    if not text:
+        raise UserError("the name of the file is empty")
+    return os.path.abspath(text)
+
+
+@dataclasses.dataclass(frozen=True)
+class Option:
+    help: str
+    parse: Parser = _switch
+    metavar: str | None = None  # None for a switch
+    variable: str | None = None  # which carries it to the program's processes. A user may set one with no underscore
+    needs_dry: bool = False
+
+    def field(self, default: object = None) -> Any:
+        return dataclasses.field(default=False if self.metavar is None else default, metadata={"option": self})
+
+
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    client: str = Option(
+        "the backend: npu_backend (the default), torch_npu or vllm-ascend",
+        _one_of(*CLIENTS),
+        "NAME",
+        "_NPU_BACKEND_CLIENT",
+    ).field("npu_backend")
+    chip: str | None = Option("fail where this chip does, as in 910B", _chip, "NAME", "NPU_SIM_CHIP").field()
+    cann: str | None = Option("have only this toolkit's operators", _toolkit, "VERSION", "NPU_SIM_CANN").field()
+    devices: int | None = Option(
+        "how many devices to simulate (default: 8)", _whole_number(1, 64), "N", "NPU_SIM_DEVICES"
+    ).field()
+    memory: int | None = Option(
+        "each device's memory, as in 64G (default: the chip's)", _size, "SIZE", "NPU_SIM_MEMORY"
+    ).field()
+    check: bool = Option("find races, unfinished copies and uninitialized reads", variable="NPU_SIM_CHECK").field()
+    check_nan: bool = Option("raise at the first operator that makes a NaN", variable="NPU_SIM_CHECK_NAN").field()
+    strict: bool = Option("make falling back to the CPU an error").field()
+    report: str | None = Option("also write the summary as JSON", _path, "FILE").field()
+
+    dry: bool = Option("skip large kernels, and forecast whether the program fits", variable="NPU_SIM_DRY").field()
+    ranks: int | None = Option(
+        "be one rank of N, with no launcher", _whole_number(1, 1 << 16), "N", "NPU_SIM_DRY_RANKS", needs_dry=True
+    ).field()
+    rank: int | None = Option(
+        "which of those to be (default: 0)", _whole_number(0, (1 << 16) - 1), "R", needs_dry=True
+    ).field()
+    steps: int | None = Option(
+        "stop after N optimizer steps", _whole_number(1, 10**9), "N", "_NPU_BACKEND_STEPS", needs_dry=True
+    ).field()
+    snapshot: str | None = Option(
+        "write a snapshot for PyTorch's memory viewer", _path, "FILE", "_NPU_BACKEND_SNAPSHOT", needs_dry=True
+    ).field()
+    allow_unknown_copies: bool = Option(
+        "let the host copy, and save, large made-up tensors", variable="NPU_SIM_DRY_COPIES", needs_dry=True
+    ).field()
+
+    # A chip that is named by its variable alone leaves this backend free to work around what the simulator refuses.
+    refusals_are_errors: bool = False
+
+    @property
+    def profile(self) -> str | None:
+        """The name of the chip, whichever of its SoCs or aliases was named."""
+        found = chips.find(self.chip) if self.chip else None
+        return found[0].name if found else None
+
+    def variables(self) -> dict[str, str]:
+        """Those from which `from_environment` gives the settings back."""
+        variables = {"NPU_BACKEND_REFUSALS": "error"} if self.refusals_are_errors else {}
+        for name, option in options():
+            value = getattr(self, name)
+            if option.variable and value is not None and value is not False:
+                variables[option.variable] = "1" if value is True else str(value)
+        return variables
+
+
+def options() -> Iterator[tuple[str, Option]]:
+    for field in dataclasses.fields(Settings):
+        if "option" in field.metadata:
+            yield field.name, field.metadata["option"]
+
+
+def flag_of(name: str, prefix: str = "--") -> str:
+    return prefix + name.replace("_", "-")
+
+
+def from_environment() -> Settings:
+    values: dict[str, Any] = {"refusals_are_errors": os.environ.get("NPU_BACKEND_REFUSALS") == "error"}
+    for name, option in options():
+        if option.variable and (text := os.environ.get(option.variable)):
+            try:
+                values[name] = option.parse(text)
+            except UserError as error:
+                raise UserError(f"{option.variable}: {error}") from None
+    return Settings(**values)
+
+
+def resolve(flags: Mapping[str, Any], prefix: str = "--") -> Settings:
+    """`flags` has parsed values, and None for one that was not given. A flag beats a variable."""
+    given = {name: flags[name] for name, _ in options() if flags.get(name) is not None}
+    settings = dataclasses.replace(from_environment(), **given)
+    if "chip" in given:
+        settings = dataclasses.replace(settings, refusals_are_errors=True)
+    for name, option in options():
+        if option.needs_dry and name in given and not settings.dry:
+            raise UserError(f"{flag_of(name, prefix)} needs {prefix}dry")
+    _expect_agreement(settings, prefix)
+    return settings
+
+
+def _expect_agreement(settings: Settings, prefix: str) -> None:
+    if settings.dry and settings.check_nan:
+        raise UserError(f"{prefix}check-nan needs real values, which {prefix}dry does not compute")
+    if settings.rank is None:
+        return
+    if settings.ranks is None:
+        raise UserError(f"{prefix}rank needs {prefix}ranks")
+    if settings.rank >= settings.ranks:
+        accepted = f"{prefix}ranks {settings.ranks} accepts 0 to {settings.ranks - 1}"
+        raise UserError(f"{prefix}rank is {settings.rank}, but {accepted}")

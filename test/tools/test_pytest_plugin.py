@@ -1,0 +1,68 @@
+"""`pytest --npu`."""
+
+import json
+
+import pytest
+import torch
+from helpers import forked_python, run, run_client, skip_if_it_cannot_run
+from judging import write_module
+
+pytestmark = pytest.mark.simulator
+
+
+def flip(x):
+    return -x
+
+
+def case_fine(npu_device):
+    assert torch.ones(2, device=npu_device).sum().item() == 2
+
+
+def case_flip(npu_device):
+    import mylib
+
+    assert mylib.flip(torch.ones(1, dtype=torch.int16).to(npu_device)).item() == -1
+
+
+@pytest.fixture
+def suite(tmp_path):
+    """The options with which a command runs a suite that calls an installed library."""
+    write_module(tmp_path / "site-packages/mylib.py", flip)
+    write_module(tmp_path / "test_it.py", case_fine, case_flip)
+    return {"cwd": tmp_path, "PYTHONPATH": tmp_path / "site-packages"}
+
+
+def expect_the_refusal(directory, raised):
+    report = json.loads((directory / "report.json").read_text())
+    (refusal,) = report["refused"]
+    assert (report["verdict"], refusal["raised"], refusal["tests"]) == ("fail", raised, ["test_it.py::test_flip"])
+    assert refusal["origin"].endswith("mylib.py:5") and refusal["location"].endswith("test_it.py:11")
+    assert len(report["memory"]) == 1
+
+
+@pytest.mark.parametrize(
+    ("options", "failures"), [("-n 1", 0), ("--npu-chip 910B", 1), ("--npu-client torch_npu --npu-chip 910B", 1)]
+)
+def test_a_session_ends_with_the_verdict(options, failures, suite, tmp_path):
+    skip_if_it_cannot_run("torch_npu" if "torch_npu" in options else "npu_backend")
+    result = run("pytest", *options.split(), "--npu-report", "report.json", status=failures, **suite)
+    assert f"{2 - failures} passed" in result.stdout and result.stdout.count("FAIL on a 910B") == 1
+    assert "at test_it.py:11, in mylib.py:5, from test_it.py::test_flip" in result.stdout
+    expect_the_refusal(tmp_path, raised=bool(failures))
+
+
+def test_inside_a_run_there_is_one_summary(suite, tmp_path):
+    command = *forked_python("torch_npu"), "-m", "pytest", "--npu-chip", "910B", "--npu-report", "report.json"
+    result = run_client("torch_npu", *command, status=1, **suite)
+    assert "FAIL on a 910B" not in result.stdout and result.stderr.count("FAIL on a 910B") == 1
+    expect_the_refusal(tmp_path, raised=True)
+
+
+def test_a_forgotten_file_name_destroys_nothing(suite, tmp_path):
+    before = (tmp_path / "test_it.py").read_text()
+    assert "not an earlier report" in run("pytest", "--npu-report", "test_it.py", status=4, **suite).stderr
+    assert (tmp_path / "test_it.py").read_text() == before
+
+
+def test_a_bad_option_is_named(tmp_path):
+    assert "--npu-chip: 'x' is not a chip" in run("pytest", "--npu-chip", "x", cwd=tmp_path, status=4).stderr
