@@ -98,5 +98,5 @@ class BuildPython(build_py):
 setup(
     ext_modules=[Extension("npu_backend._C", sources=[])],
     cmdclass={"build_ext": CMakeBuild, "build_py": BuildPython},
-    install_requires=[torch_requirement(), "ninja", "numpy"],
+    install_requires=[torch_requirement(), "ninja", "numpy", "tomli; python_version < '3.11'"],
 )

@@ -1,17 +1,21 @@
-"""The settings of a run. Each row gives a flag of `run`, an option of pytest and perhaps a variable."""
+"""The settings of a run. Each row gives a flag of `run`, an option of pytest, a key and perhaps a variable."""
 
 from __future__ import annotations
 
 import dataclasses
+import difflib
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
+from npu_tools import _project_file
 from npu_tools._errors import UserError
 from npu_tools._simulator import chips
 
 CLIENTS = ("npu_backend", "torch_npu", "vllm-ascend")
+BARS = ("refused", "fallback", "slow", "missing", "not-simulated", "unknown")
 
 # A parser raises a UserError that says what it accepts.
 Parser = Callable[[str], Any]
@@ -30,6 +34,11 @@ def _one_of(*choices: str) -> Parser:
         return text
 
     return parse
+
+
+def _bars(text: str) -> tuple[str, ...]:
+    words = (word.strip().lower().replace("_", "-") for word in text.split(","))
+    return tuple(map(_one_of(*BARS), filter(None, words)))
 
 
 def _whole_number(low: int, high: int) -> Parser:
@@ -77,8 +86,12 @@ class Option:
     variable: str | None = None  # which carries it to the program's processes. A user may set one with no underscore
     needs_dry: bool = False
 
+    @property
+    def is_switch(self) -> bool:
+        return self.metavar is None
+
     def field(self, default: object = None) -> Any:
-        return dataclasses.field(default=False if self.metavar is None else default, metadata={"option": self})
+        return dataclasses.field(default=False if self.is_switch else default, metadata={"option": self})
 
 
 @dataclasses.dataclass(frozen=True)
@@ -100,7 +113,13 @@ class Settings:
     check: bool = Option("find races, unfinished copies and uninitialized reads", variable="NPU_SIM_CHECK").field()
     check_nan: bool = Option("raise at the first operator that makes a NaN", variable="NPU_SIM_CHECK_NAN").field()
     strict: bool = Option("make falling back to the CPU an error").field()
+
+    keep_going: bool = Option("record refusals and bugs, and do not raise them", variable="NPU_SIM_KEEP_GOING").field()
+    baseline: str | None = Option("accept the findings in this file", _path, "FILE", "_NPU_BACKEND_BASELINE").field()
+    update_baseline: bool = Option("write this run's findings to the baseline", variable="_NPU_BACKEND_UPDATE").field()
+    fail_on: tuple[str, ...] = Option(f"also exit with 1 for: {', '.join(BARS)}", _bars, "KIND,...").field(())
     report: str | None = Option("also write the summary as JSON", _path, "FILE").field()
+    quiet: bool = Option("print the summary only if the verdict is not pass").field()
 
     dry: bool = Option("skip large kernels, and forecast whether the program fits", variable="NPU_SIM_DRY").field()
     ranks: int | None = Option(
@@ -128,13 +147,17 @@ class Settings:
         found = chips.find(self.chip) if self.chip else None
         return found[0].name if found else None
 
+    @property
+    def judged_chip(self) -> str:
+        return self.profile or chips.DEFAULT
+
     def variables(self) -> dict[str, str]:
         """Those from which `from_environment` gives the settings back."""
         variables = {"NPU_BACKEND_REFUSALS": "error"} if self.refusals_are_errors else {}
         for name, option in options():
             value = getattr(self, name)
-            if option.variable and value is not None and value is not False:
-                variables[option.variable] = "1" if value is True else str(value)
+            if option.variable:
+                variables[option.variable] = "" if value is None else str(int(value) if option.is_switch else value)
         return variables
 
 
@@ -148,26 +171,72 @@ def flag_of(name: str, prefix: str = "--") -> str:
     return prefix + name.replace("_", "-")
 
 
-def from_environment() -> Settings:
-    values: dict[str, Any] = {"refusals_are_errors": os.environ.get("NPU_BACKEND_REFUSALS") == "error"}
+def _read_variables(with_private: bool) -> dict[str, Any]:
+    values: dict[str, Any] = {"refusals_are_errors": True} if os.environ.get("NPU_BACKEND_REFUSALS") == "error" else {}
     for name, option in options():
-        if option.variable and (text := os.environ.get(option.variable)):
+        if not option.variable or (option.variable.startswith("_") and not with_private):
+            continue
+        if text := os.environ.get(option.variable):
             try:
                 values[name] = option.parse(text)
             except UserError as error:
                 raise UserError(f"{option.variable}: {error}") from None
-    return Settings(**values)
+    return values
 
 
-def resolve(flags: Mapping[str, Any], prefix: str = "--") -> Settings:
-    """`flags` has parsed values, and None for one that was not given. A flag beats a variable."""
+def from_environment() -> Settings:
+    """Those of the run that this process is a part of."""
+    return Settings(**_read_variables(with_private=True))
+
+
+def _parse_value(option: Option, value: object, folder: Path) -> Any:
+    if option.is_switch:
+        if not isinstance(value, bool):
+            raise UserError(f"{value!r} is not true or false")
+        return value
+    items = value if isinstance(value, list) and option.parse is _bars else [value]
+    if not all(type(item) in (str, int) for item in items):
+        raise UserError(f"{value!r} is not a string or a whole number")
+    text = ",".join(map(str, items))
+    return option.parse(os.path.join(folder, text) if text and option.parse is _path else text)
+
+
+def _read_project_file(start: Path) -> dict[str, Any]:
+    path, table = _project_file.find(start) or (start, {})
+    known = {flag_of(name, ""): (name, option) for name, option in options()}
+    values = {}
+    for key, value in table.items():
+        if key not in known:
+            near = difflib.get_close_matches(flag_of(key.lower(), "").removeprefix("npu-"), known, n=1)
+            hint = f"did you mean '{near[0]}'?" if near else f"it accepts {', '.join(known)}"
+            raise UserError(f"{path}: [tool.npu-backend] has no key '{key}'; {hint}")
+        name, option = known[key]
+        try:
+            values[name] = _parse_value(option, value, path.parent)
+        except UserError as error:
+            raise UserError(f"{path}: [tool.npu-backend] {key}: {error}") from None
+    return values
+
+
+def resolve(flags: Mapping[str, Any], start: Path, prefix: str = "--", *, joins_a_run: bool = False) -> Settings:
+    """A flag beats a variable, which beats the pyproject.toml that is nearest to `start`.
+
+    `flags` has parsed values, and None for one that was not given. If this process is a part of a run already, and
+    `joins_a_run`, it takes that run's settings as it would variables.
+    """
     given = {name: flags[name] for name, _ in options() if flags.get(name) is not None}
-    settings = dataclasses.replace(from_environment(), **given)
-    if "chip" in given:
-        settings = dataclasses.replace(settings, refusals_are_errors=True)
+    in_file = _read_project_file(start)
+    values = in_file | _read_variables(joins_a_run) | given
+    if "chip" in given or "chip" in in_file:
+        values["refusals_are_errors"] = True
+    if values.get("update_baseline"):
+        values["keep_going"] = True
     for name, option in options():
-        if option.needs_dry and name in given and not settings.dry:
-            raise UserError(f"{flag_of(name, prefix)} needs {prefix}dry")
+        if option.needs_dry and not values.get("dry"):
+            if given.get(name) is not None and given[name] is not False:
+                raise UserError(f"{flag_of(name, prefix)} needs {prefix}dry")
+            values.pop(name, None)  # the file may say how the project's dry runs go
+    settings = Settings(**values)
     _expect_agreement(settings, prefix)
     return settings
 
@@ -175,6 +244,8 @@ def resolve(flags: Mapping[str, Any], prefix: str = "--") -> Settings:
 def _expect_agreement(settings: Settings, prefix: str) -> None:
     if settings.dry and settings.check_nan:
         raise UserError(f"{prefix}check-nan needs real values, which {prefix}dry does not compute")
+    if settings.update_baseline and not settings.baseline:
+        raise UserError(f"{prefix}update-baseline needs {prefix}baseline FILE")
     if settings.rank is None:
         return
     if settings.ranks is None:

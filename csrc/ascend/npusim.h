@@ -66,6 +66,11 @@ void npusimNoteFindingAt(const char* kind, const char* subject, const char* reas
 // The program needed something that is not simulated.
 void npusimNoteGap(const char* words);
 
+// From now on, such a finding is accepted and does not raise. An empty subject or cause stands for any. `file` is the
+// end of the path of its origin, and `code` the text of that line.
+void npusimAccept(const char* kind, const char* subject, const char* cause, const char* file, const char* function,
+                  const char* code);
+
 // For a client other than torch_npu: from now on, applies the limits that torch_npu itself puts on PyTorch's ops.
 // Unless `may_raise`, a call that breaks one is only a finding, even with a chip named.
 aclError npusimLimitTorchOps(bool may_raise);

@@ -25,7 +25,9 @@ def add_settings(add_argument: Callable[..., object], prefix: str = "--") -> Non
     for name, option in _settings.options():
         flag = _settings.flag_of(name, prefix)
         meaning = f"in a dry run: {option.help}" if option.needs_dry else option.help
-        if option.metavar is None:
-            add_argument(flag, action="store_true", default=None, help=meaning)
+        if option.is_switch:
+            both = {"dest": _settings.flag_of(name, prefix).removeprefix("--").replace("-", "_"), "default": None}
+            add_argument(flag, action="store_true", help=meaning, **both)
+            add_argument(_settings.flag_of(name, f"{prefix}no-"), action="store_false", help=argparse.SUPPRESS, **both)
         else:
             add_argument(flag, type=_as_type(option.parse), metavar=option.metavar, help=meaning)

@@ -11,7 +11,7 @@ from npu_tools._clients.backend import Backend
 from npu_tools._opp import listing
 
 
-def _version(distribution: str) -> str:
+def version(distribution: str) -> str:
     try:
         return importlib.metadata.version(distribution)
     except importlib.metadata.PackageNotFoundError:
@@ -40,8 +40,8 @@ def print_info() -> int:
     def show(label: str, text: str) -> None:
         print(f"{label + ':':<14}{text}", flush=True)
 
-    show("npu_backend", _version("npu_backend"))
-    show("torch", _version("torch"))
+    show("npu_backend", version("npu_backend"))
+    show("torch", version("torch"))
     show("python", f"{platform.python_version()} on {platform.machine()}")
     try:
         for label, text in _describe_backend():

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import sys
+from pathlib import Path
 
 from npu_tools import _settings
 from npu_tools._cli import arguments, chips, info, run
@@ -12,10 +13,14 @@ from npu_tools._errors import UserError
 from npu_tools._opp import cli as op_cli
 
 
+class _ShowVersion(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        print(f"npu-backend {info.version('npu_backend')}")
+        parser.exit()
+
+
 def _run_program(given: argparse.Namespace) -> None:
-    # A run within a run has a client of its own.
-    flags = vars(given) | {"client": given.client or _settings.Settings.client}
-    run.run(given.program, _settings.resolve(flags))
+    run.run(given.program, _settings.resolve(vars(given), Path.cwd()))
 
 
 def _split_off_program(words: list[str]) -> tuple[list[str], list[str]]:
@@ -31,6 +36,7 @@ def _split_off_program(words: list[str]) -> tuple[list[str], list[str]]:
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="npu-backend", description="Run and inspect Ascend programs with no card.")
+    parser.add_argument("--version", action=_ShowVersion, nargs=0, help="show the version")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     command = commands.add_parser("info", help="show versions, the runtime and why it was chosen, and devices")
@@ -42,8 +48,8 @@ def _parser() -> argparse.ArgumentParser:
     command.set_defaults(action=_run_program)
 
     command = commands.add_parser("chips", help="show the chip profiles, or what each accepts for one operator")
-    command.add_argument("operator", nargs="?", metavar="OPERATOR", help="an aclnn operator, such as aclnnMm")
-    command.set_defaults(action=lambda given: chips.show(given.operator))
+    command.add_argument("name", nargs="?", metavar="NAME", help="a chip, or an operator such as aclnnMm or conv2d")
+    command.set_defaults(action=lambda given: chips.show(given.name))
 
     command = commands.add_parser("install-client", help="fetch one of Huawei's clients, for `run --client`")
     command.add_argument(

@@ -1,4 +1,4 @@
-"""`pytest --npu`. Without that option, and outside a run, this does nothing and imports no torch."""
+"""`pytest --npu`, as a session. Without that option, and outside a run, this does nothing and imports no torch."""
 
 from __future__ import annotations
 
@@ -11,9 +11,10 @@ import pytest
 
 from npu_tools import _settings
 from npu_tools._cli import arguments, environment, startup
+from npu_tools._cli.pytest_tests import EachTest
 from npu_tools._clients import registry
 from npu_tools._errors import UserError
-from npu_tools._findings import collect, journal, process, terminal
+from npu_tools._findings import collect, github, journal, terminal
 from npu_tools._findings.journal import Journal
 from npu_tools._findings.model import Ending, Run
 from npu_tools._findings.session import Session
@@ -29,6 +30,7 @@ _TEST_AROUND_SESSION = "_NPU_BACKEND_TEST_AROUND_SESSION"
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("npu", "the simulated npu device (each option implies --npu)")
     group.addoption("--npu", action="store_true", help="turn on the simulated device, and `import torch_npu`")
+    group.addoption("--npu-skip-gaps", action="store_true", help="skip a test that meets something not simulated")
     arguments.add_settings(group.addoption, _PREFIX)
 
 
@@ -37,7 +39,7 @@ def _flags(options: Any) -> dict[str, Any]:
 
 
 def _is_on(options: Any) -> bool:
-    return options.npu or any(value is not None for value in _flags(options).values())
+    return options.npu or options.npu_skip_gaps or any(value is not None for value in _flags(options).values())
 
 
 class _Judge:
@@ -46,7 +48,8 @@ class _Judge:
     def __init__(self, settings: _settings.Settings, client: str) -> None:
         # Inside `npu-backend run`, the findings are that run's too, and it prints the one summary.
         self._is_inside_run = bool(os.environ.pop(environment.JUDGED_BY_RUN, None))
-        self._session = Session(settings, client, Journal.of_this_run() if self._is_inside_run else Journal.create())
+        source = Journal.of_this_run() if self._is_inside_run else Journal.create()
+        self._session = Session(settings, client, "pytest", source)
         if not self._is_inside_run:
             os.environ.update(self._session.journal.variables())
         os.environ[_TEST_AROUND_SESSION] = collect.current_test()
@@ -55,8 +58,8 @@ class _Judge:
     # After xdist has waited for its workers.
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        self._run = self._session.finish(Ending(int(session.exitstatus)))
-        if session.exitstatus == pytest.ExitCode.OK and self._session.turns_success_to_failure(self._run):
+        self._run = self._session.finish(Ending(int(session.exitstatus)), is_shown=not self._is_inside_run)
+        if self._run.objection:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
@@ -66,13 +69,17 @@ class _Judge:
             for why in self._run.unwritten:
                 journal.append("unwritten", why=why)
             return
+        if not self._session.is_worth_showing(self._run):
+            return
         terminalreporter.section("npu-backend")
+        for annotation in github.commands(self._run):
+            terminalreporter.line(annotation)
         stream = sys.stdout if terminalreporter.hasmarkup else None
         terminalreporter.line(terminal.summary(self._run, stream, with_rule=False))
 
 
 def _turn_on(config: pytest.Config, options: Any) -> None:
-    settings = _settings.resolve(_flags(options), _PREFIX)
+    settings = _settings.resolve(_flags(options), config.rootpath, _PREFIX, joins_a_run=True)
     running = os.environ.get(startup.CLIENT)
     if running not in (None, settings.client):
         raise UserError(f"{_PREFIX}client is {settings.client}, but this process is part of a run of {running}")
@@ -100,24 +107,14 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "npu_allow(*names, reason=None): accept these kinds of finding, or operators")
     if _is_on(config.option):
         # Capture is off at this point. A report from a dying process would be lost in it.
         bindings.call("npusimSetLastWordsFile", os.dup(2))
-
-
-def pytest_exception_interact(call: pytest.CallInfo, report: pytest.TestReport | pytest.CollectReport) -> None:
-    if call.excinfo is not None and journal.is_open():
-        error = call.excinfo.value
-        explanation = startup.member.explain(error) if startup.member else None
-        process.note_failure(error, explanation, report.nodeid)
-
-
-@pytest.hookimpl(tryfirst=True)
-def pytest_sessionfinish() -> None:
-    if startup.member:
-        startup.member.hand_in_memory()
-        # pytest leaves the last test's error there, where it would be taken for one that ended the process.
-        vars(sys).pop("last_value", None)
+    if journal.is_open():
+        has_junit = bool(getattr(config.option, "xmlpath", None))
+        each_test = EachTest(_settings.from_environment(), config.option.npu_skip_gaps, has_junit)
+        config.pluginmanager.register(each_test, "npu-each-test")
 
 
 @pytest.fixture

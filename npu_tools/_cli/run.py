@@ -11,7 +11,7 @@ from typing import NoReturn
 from npu_tools._cli import environment, supervisor
 from npu_tools._clients import registry
 from npu_tools._errors import UserError
-from npu_tools._findings import terminal
+from npu_tools._findings import github, terminal
 from npu_tools._findings.journal import Journal
 from npu_tools._findings.session import Session
 from npu_tools._settings import Settings
@@ -20,13 +20,14 @@ from npu_tools._settings import Settings
 def run(command: list[str], settings: Settings) -> NoReturn:
     if not command:
         raise UserError("nothing to run: give a .py file, -m MODULE, or a command")
+    program = " ".join(os.path.basename(word) if os.path.isabs(word) else word for word in command)
     if command[0] in ("-m", "-c") or command[0].endswith(".py"):
         command = [sys.executable, *command]
     # This environment's own commands, such as torchrun, are found even if it is not activated.
     os.environ["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", os.defpath)])
     client = registry.find(settings.client)
     variables = environment.variables(client, settings) | {environment.JUDGED_BY_RUN: "1"}
-    session = Session(settings, client.title(), Journal.create())
+    session = Session(settings, client.title(), program, Journal.create())
     try:
         ending = supervisor.Supervisor().run(command, {**os.environ, **variables, **session.journal.variables()})
     except OSError as error:
@@ -34,6 +35,9 @@ def run(command: list[str], settings: Settings) -> NoReturn:
         sys.exit(127 if isinstance(error, FileNotFoundError) else 126)
 
     judged = session.finish(ending)
-    with contextlib.suppress(OSError):  # whoever was reading may have gone, and the status still matters
-        os.write(2, (terminal.summary(judged, sys.stderr) + "\n").encode(errors="backslashreplace"))
-    supervisor.exit_as(ending.status or int(session.turns_success_to_failure(judged)))
+    if session.is_worth_showing(judged):
+        lines = [*github.commands(judged), terminal.summary(judged, sys.stderr)]
+        with contextlib.suppress(OSError):  # whoever was reading may have gone, and the status still matters
+            sys.stderr.write("\n" * (len(lines) > 1) + "\n".join(lines) + "\n")
+            sys.stderr.flush()
+    supervisor.exit_as(ending.status or int(bool(judged.objection)))

@@ -16,6 +16,7 @@ from npu_tools import _settings, _triton
 from npu_tools._clients import registry
 from npu_tools._clients.client import Client
 from npu_tools._findings import journal, process
+from npu_tools._findings.baseline import Baseline
 from npu_tools._findings.model import Finding
 from npu_tools._patch import after_import
 
@@ -33,6 +34,8 @@ class Member:
         self._has_handed_in = False
         self._dry_run = None
         settings = _settings.from_environment()
+        if settings.baseline:
+            Baseline(settings).accept_in_this_process()
         if settings.dry:
             from npu_tools._dry.watch import Watch
 
@@ -73,12 +76,21 @@ class Member:
             journal.append("device", **dataclasses.asdict(device))
 
 
-member: Member | None = None
+_member: Member | None = None
 
 
 def _join(client: Client) -> None:
-    global member
-    member = Member(client)
+    global _member
+    _member = Member(client)
+
+
+def explain(error: BaseException) -> Finding | None:
+    return _member.explain(error) if _member else None
+
+
+def hand_in_memory() -> None:
+    if _member:
+        _member.hand_in_memory()
 
 
 @functools.cache

@@ -1,15 +1,11 @@
-"""The findings that a person is shown, grouped by cause, worst first."""
+"""The findings that count, grouped by cause, worst first."""
 
 from __future__ import annotations
 
 import dataclasses
-import os
-import re
 
-from npu_tools._findings import verdict
+from npu_tools._findings import source, verdict
 from npu_tools._findings.model import Finding, Kind, Run
-
-_INSTALLED = re.compile(r"^.*/(?:site|dist)-packages/")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,20 +23,10 @@ class Cause:
         """What the title leaves to say, a paragraph each."""
         first = self.findings[0]
         lines = first.reason.splitlines()
-        return [shorten(line.strip()) for line in (lines[1:] if first.kind is Kind.BUG else lines)]
+        return [source.shorten(line.strip()) for line in (lines[1:] if first.kind is Kind.BUG else lines)]
 
 
 LEVELS = ("error", "warning", "notice")
-
-
-def shorten(text: str) -> str:
-    """Makes the paths in it relative to the working directory."""
-    here = os.path.join(os.getcwd(), "")
-    return text if here == os.sep else re.sub(rf"(?<![^\s(]){re.escape(here)}", "", text)
-
-
-def show_place(line: str) -> str:
-    return shorten(_INSTALLED.sub("", line))
 
 
 def _describe(run: Run, chip: str, finding: Finding) -> tuple[str, str]:
@@ -60,16 +46,14 @@ def _describe(run: Run, chip: str, finding: Finding) -> tuple[str, str]:
             return "warning", f"the alias lacks {finding.subject}"
         case Kind.FALLBACK:
             return "notice", f"{finding.subject} fell back to the CPU"
-
-
-def shown(run: Run, chip: str) -> list[Finding]:
-    """What only other chips refuse is left out."""
-    return verdict.refusals(run, chip) + [each for each in run.findings if each.kind is not Kind.REFUSED]
+        case Kind.SLOW:
+            return "notice", f"slow on a card: {finding.subject}"
 
 
 def causes(run: Run, chip: str) -> list[Cause]:
     groups: dict[object, Cause] = {}
-    for finding in sorted(shown(run, chip), key=lambda each: (-each.count, each.location, each.origin)):
+    counting = (each for each in verdict.relevant(run, chip) if not each.acceptance)
+    for finding in sorted(counting, key=lambda each: (-each.count, each.location, each.origin)):
         level, title = _describe(run, chip, finding)
         groups.setdefault((level, title, finding.cause), Cause(title, level, [])).findings.append(finding)
 

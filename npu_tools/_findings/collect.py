@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import os
 import re
 from typing import Any
@@ -13,6 +14,35 @@ from npu_tools._findings.model import Device, DryRun, Failure, Finding, Guess, K
 def name_of_test(variable: str) -> str:
     """pytest's variable has the phase after the name."""
     return re.sub(r" \((setup|call|teardown)\)$", "", variable)
+
+
+def _read_finding(record: dict[str, Any]) -> Finding:
+    return Finding(Kind(record.pop("kind")), chips=tuple(record.pop("chips")), **record)
+
+
+class TestReader:
+    """Follows the journal while tests run, to tell which findings one has reached."""
+
+    def __init__(self, source: journal.Journal) -> None:
+        self._source = source
+        self._findings: dict[int, Finding] = {}
+        self._slots: dict[str, dict[int, None]] = collections.defaultdict(dict)
+
+    def reached_by(self, test: str) -> list[Finding]:
+        for record in self._source.new_records():
+            match record.pop("record"):
+                case "finding":
+                    slot = record.pop("slot")
+                    self._findings[slot] = _read_finding(record)
+                case "reached" if record["slot"] in self._findings:
+                    self._slots[name_of_test(record["test"])][record["slot"]] = None
+        return [self._findings[slot] for slot in self._slots[test]]
+
+    def take(self, test: str) -> list[Finding]:
+        """For a test that has ended."""
+        reached = self.reached_by(test)
+        del self._slots[test]
+        return reached
 
 
 class _Collector:
@@ -34,7 +64,7 @@ class _Collector:
                 self._call_slots[record["slot"]] = record["name"]
             case "finding":
                 slot = record.pop("slot")
-                finding = Finding(Kind(record.pop("kind")), chips=tuple(record.pop("chips")), **record)
+                finding = _read_finding(record)
                 self._finding_slots[slot] = self._findings.setdefault(finding.identity, finding)
             case "reached":
                 self._add_test(record["slot"], self._own_test(record["test"]))
@@ -44,6 +74,10 @@ class _Collector:
                 self._add_device(Device(**record))
             case "dry":
                 self._add_dry_run(record["steps"], [Guess(**guess) for guess in record["guesses"]])
+            case "passed":
+                self._run.passed.add(record["test"])
+            case "suite":
+                self._run.is_a_suite = True
             case "unwritten":
                 self._run.unwritten.append(record["why"])
 
@@ -93,7 +127,7 @@ def _is_from(failure: Failure, finding: Finding) -> bool:
 def collect(run: Run, source: journal.Journal, outer_test: str) -> Run:
     """Fills in `run`. `outer_test` is what `current_test()` gave when it began: it may itself be a part of a test."""
     collector = _Collector(run, source, outer_test)
-    for record in source.records():
+    for record in source.new_records():
         collector.add(record)
     collector.finish()
     return run

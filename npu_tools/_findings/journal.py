@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import array
 import contextlib
+import itertools
 import json
 import os
 from collections.abc import Iterator, Sequence
@@ -40,6 +41,7 @@ def append(record: str, **fields: Any) -> None:
 class Journal:
     def __init__(self, records: int, counters: int) -> None:
         self._records, self._counters = records, counters
+        self._bytes_read = 0
 
     @classmethod
     def create(cls) -> Journal:
@@ -57,9 +59,15 @@ class Journal:
     def _reopen(file: int) -> BinaryIO:
         return open(f"/proc/self/fd/{file}", "rb")
 
-    def records(self) -> Iterator[dict[str, Any]]:
+    def new_records(self) -> Iterator[dict[str, Any]]:
+        """Those that this has not given yet."""
+        if os.fstat(self._records).st_size == self._bytes_read:
+            return
         with self._reopen(self._records) as file:
-            yield from (json.loads(line.decode(errors="replace")) for line in file if line.endswith(b"\n"))
+            file.seek(self._bytes_read)
+            for line in itertools.takewhile(lambda line: line.endswith(b"\n"), file):
+                self._bytes_read += len(line)
+                yield json.loads(line.decode(errors="replace"))
 
     def counters(self) -> Sequence[int]:
         with self._reopen(self._counters) as file:

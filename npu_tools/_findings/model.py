@@ -15,6 +15,7 @@ class Kind(enum.Enum):
     NOT_SIMULATED = "not-simulated"
     MISSING = "missing"
     FALLBACK = "fallback"
+    SLOW = "slow"
 
 
 @dataclasses.dataclass
@@ -30,6 +31,7 @@ class Finding:
     origin: str = ""  # the innermost line outside torch and the client
     function: str = ""  # the one that `origin` is in
     raised: bool = False
+    acceptance: str = ""  # what accepts it, so that it does not count: "baseline", "marker" or nothing
     count: int = 0
     tests: list[str] = dataclasses.field(default_factory=list)
     is_fatal: bool = False  # it was raised, and ended a process or a test
@@ -37,7 +39,8 @@ class Finding:
     @property
     def identity(self) -> tuple[object, ...]:
         """Findings that share this are counted as one."""
-        return self.kind, self.subject, self.cause, self.chips, self.severity, self.location, self.origin, self.raised
+        what = self.kind, self.subject, self.cause, self.chips, self.severity
+        return what, self.location, self.origin, self.raised, self.acceptance
 
 
 @dataclasses.dataclass(frozen=True)
@@ -99,6 +102,11 @@ class Run:
     memory: list[Device] = dataclasses.field(default_factory=list)
     dry: DryRun | None = None
     works_around_refusals: bool = False  # the backend may have hidden one that was raised from the program
+    program: str = ""  # its command, with no absolute path
+    is_a_suite: bool = False
+    passed: set[str] = dataclasses.field(default_factory=set)  # the tests that did, if there is a baseline
+    stale: list[str] = dataclasses.field(default_factory=list)  # the baseline's entries that no longer occur
+    objection: str | None = None  # why a status of 0 becomes 1
     lost_records: int = 0
     unwritten: list[str] = dataclasses.field(default_factory=list)  # why an output that was asked for is missing
 
@@ -111,4 +119,5 @@ class Run:
         return self.ending == Ending() and not self.failures
 
     def of_kind(self, kind: Kind) -> list[Finding]:
-        return [finding for finding in self.findings if finding.kind is kind]
+        """Without those that are accepted."""
+        return [finding for finding in self.findings if finding.kind is kind and not finding.acceptance]

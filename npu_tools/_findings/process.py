@@ -72,6 +72,11 @@ def uncaught_error() -> BaseException | None:
     return getattr(sys, "last_value", None)
 
 
+def forget_last_error() -> None:
+    """pytest leaves its last test's error where it would be taken for one that ended the process."""
+    vars(sys).pop("last_value", None)
+
+
 def devices_used(npu: Any) -> list[Device]:
     devices = []
     for index in range(npu.device_count()):

@@ -14,7 +14,12 @@ _KEYS_OF_EVERY_VERSION = {"chip", "runs_on", "used_npu", "refused", "fallbacks",
 
 
 def _common(finding: Finding) -> dict[str, Any]:
-    return {name: getattr(finding, name) for name in ("reason", "location", "origin", "tests", "count")}
+    fields = {name: getattr(finding, name) for name in ("reason", "location", "origin", "tests", "count")}
+    return fields | {"accepted": bool(finding.acceptance)}
+
+
+def _all(run: Run, kind: Kind) -> list[Finding]:
+    return [finding for finding in run.findings if finding.kind is kind]
 
 
 def _refusal(finding: Finding) -> dict[str, Any]:
@@ -27,12 +32,17 @@ def _bug(finding: Finding) -> dict[str, Any]:
     return own | _common(finding)
 
 
+def _slow(finding: Finding) -> dict[str, Any]:
+    return {"operator": finding.subject, "source": finding.source} | _common(finding)
+
+
 def _by_subject(findings: list[Finding]) -> dict[str, dict[str, Any]]:
     """Each has the place at which it first happened, and the count and the tests of all places."""
     subjects: dict[str, dict[str, Any]] = {}
     for finding in findings:
         total = subjects.setdefault(finding.subject, _common(finding) | {"count": 0, "places": []})
         total["count"] += finding.count
+        total["accepted"] &= bool(finding.acceptance)
         total["tests"] = sorted({*total["tests"], *finding.tests})
         total["places"].append({"location": finding.location, "origin": finding.origin, "count": finding.count})
     return subjects
@@ -40,7 +50,7 @@ def _by_subject(findings: list[Finding]) -> dict[str, dict[str, Any]]:
 
 def render(run: Run) -> bytes:
     judged = verdict(run)
-    missing = _by_subject(run.of_kind(Kind.MISSING))
+    missing = _by_subject(_all(run, Kind.MISSING))
     report = {
         "verdict": judged.answer,
         "reasons": judged.reasons,
@@ -49,11 +59,13 @@ def render(run: Run) -> bytes:
         "runs_on": runs_on(run),
         "used_npu": run.used_npu,
         "calls": run.calls.total(),
-        "refused": [_refusal(finding) for finding in run.of_kind(Kind.REFUSED)],
-        "bugs": [_bug(finding) for finding in run.of_kind(Kind.BUG)],
-        "not_simulated": [_common(finding) for finding in run.of_kind(Kind.NOT_SIMULATED)],
-        "fallbacks": _by_subject(run.of_kind(Kind.FALLBACK)),
+        "refused": [_refusal(finding) for finding in _all(run, Kind.REFUSED)],
+        "bugs": [_bug(finding) for finding in _all(run, Kind.BUG)],
+        "not_simulated": [_common(finding) for finding in _all(run, Kind.NOT_SIMULATED)],
+        "slow": [_slow(finding) for finding in _all(run, Kind.SLOW)],
+        "fallbacks": _by_subject(_all(run, Kind.FALLBACK)),
         "missing": {name: item | {"advice": item["reason"]} for name, item in missing.items()},
+        "stale": run.stale,
         "memory": [{key: value for key, value in vars(each).items() if value is not None} for each in run.memory],
         "dry": run.dry and dataclasses.asdict(run.dry) | {"finished": run.finished},
     }

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from npu_tools._errors import UserError
-from npu_tools._findings import collect, files, report, verdict
+from npu_tools._findings import baseline, collect, files, github, report, status, verdict
 from npu_tools._findings.journal import Journal
 from npu_tools._findings.model import DryRun, Ending, Run
 from npu_tools._settings import Settings
@@ -15,8 +16,10 @@ from npu_tools._settings import Settings
 class Session:
     """Made before the program starts. It raises a UserError if an output could not be written."""
 
-    def __init__(self, settings: Settings, client: str, journal: Journal) -> None:
+    def __init__(self, settings: Settings, client: str, program: str, journal: Journal) -> None:
         self._settings, self._client, self.journal = settings, client, journal
+        self._program = program
+        self._baseline = baseline.Baseline(settings) if settings.baseline else None
         self._outer_test = collect.current_test()
         self._outputs: list[tuple[files.Output, Callable[[Run], bytes]]] = []
         if settings.report:
@@ -28,6 +31,8 @@ class Session:
 
     def _check_outputs(self) -> None:
         outputs = [output for output, _ in self._outputs]
+        if self._baseline and self._settings.update_baseline:
+            outputs.append(self._baseline_output(self._baseline))
         if self._settings.snapshot:
             outputs.append(files.snapshot(self._settings.snapshot))
         kinds: dict[str, str] = {}
@@ -40,18 +45,43 @@ class Session:
         settings = self._settings
         works_around = settings.client == "npu_backend" and bool(settings.chip) and not settings.refusals_are_errors
         dry = DryRun() if settings.dry else None
-        return Run(self._client, settings.profile, ending, dry=dry, works_around_refusals=works_around)
+        return Run(
+            self._client, settings.profile, ending, program=self._program, dry=dry, works_around_refusals=works_around
+        )
 
-    def finish(self, ending: Ending) -> Run:
+    @staticmethod
+    def _baseline_output(accepted: baseline.Baseline) -> files.Output:
+        return files.Output("baseline", str(accepted.path), baseline.is_baseline)
+
+    def _update(self, accepted: baseline.Baseline, run: Run) -> None:
+        self._baseline_output(accepted).write(accepted.render(run))
+        for finding in verdict.relevant(run, verdict.verdict(run).chip):
+            finding.acceptance = finding.acceptance or "baseline"
+
+    def finish(self, ending: Ending, *, is_shown: bool = True) -> Run:
         """Writes the outputs. One that cannot be written loses no other."""
         run = collect.collect(self._empty_run(ending), self.journal, self._outer_test)
+        if self._baseline:
+            run.stale = self._baseline.stale(run)
+        if self._baseline and self._settings.update_baseline:
+            with _noting_failure(run):
+                self._update(self._baseline, run)
         for output, render in self._outputs:
-            try:
+            with _noting_failure(run):
                 output.write(render(run))
-            except UserError as error:
-                run.unwritten.append(str(error))
+        if is_shown:
+            with _noting_failure(run):
+                github.add_step_summary(run)
+        run.objection = status.objection(run, self._settings)
         return run
 
-    def turns_success_to_failure(self, run: Run) -> bool:
-        """Whether the exit status is 1 even if the program's is 0."""
-        return bool(verdict.errors(run) or run.unwritten)
+    def is_worth_showing(self, run: Run) -> bool:
+        return not self._settings.quiet or bool(run.objection) or verdict.verdict(run).answer != "pass"
+
+
+@contextlib.contextmanager
+def _noting_failure(run: Run) -> Iterator[None]:
+    try:
+        yield
+    except UserError as error:
+        run.unwritten.append(str(error))

@@ -8,10 +8,10 @@ import textwrap
 from collections.abc import Iterator
 from typing import TextIO
 
-from npu_tools._findings import forecast
-from npu_tools._findings.causes import Cause, causes, show_place
+from npu_tools._findings import forecast, source
+from npu_tools._findings.causes import Cause, causes
 from npu_tools._findings.model import Finding, Run
-from npu_tools._findings.verdict import Verdict, counted, listed, runs_on, verdict
+from npu_tools._findings.verdict import Verdict, counted, listed, relevant, runs_on, verdict
 
 _WIDTH = 100
 _MOST_PLACES = 8
@@ -52,9 +52,9 @@ class _Page:
         yield self._paint(last, cause.level) + f"  {count}".rjust(self._width - len(last))
 
     def _place(self, finding: Finding) -> Iterator[str]:
-        text = f"at {show_place(finding.location)}" if finding.location else "on a thread that runs no Python"
+        text = f"at {source.show(finding.location)}" if finding.location else "on a thread that runs no Python"
         if finding.origin and finding.origin != finding.location:
-            text += f", in {show_place(finding.origin)}"
+            text += f", in {source.show(finding.origin)}"
         if finding.tests:
             text += f", from {listed(finding.tests, 1)}"
         yield from self._wrap(text, "  ", "    ")
@@ -67,10 +67,18 @@ class _Page:
         if len(places) > _MOST_PLACES:
             yield f"  and at {counted(len(places) - _MOST_PLACES, 'more place')}, which --report lists"
         paragraphs = cause.explanation
-        for source in filter(None, cause.findings[0].source.split("; ")):
-            paragraphs[-1] += f" [{self._sources.setdefault(source, len(self._sources) + 1)}]"
+        for cited in filter(None, cause.findings[0].source.split("; ")):
+            paragraphs[-1] += f" [{self._sources.setdefault(cited, len(self._sources) + 1)}]"
         for paragraph in paragraphs:
             yield from self._wrap(paragraph, "  ", "    ")
+
+    def _baseline(self, run: Run, chip: str) -> Iterator[str]:
+        if accepted := [each for each in relevant(run, chip) if each.acceptance]:
+            yield f"{counted(len(accepted), 'finding')} accepted, which --report lists."
+        if run.stale:
+            yield "These entries of the baseline no longer occur, and updating it drops them:"
+        for entry in run.stale:
+            yield from self._wrap(entry, "  ", "    ")
 
     def _verdict(self, run: Run, judged: Verdict) -> Iterator[str]:
         if others := [chip for chip in runs_on(run) if chip != judged.chip]:
@@ -88,9 +96,12 @@ class _Page:
         judged = verdict(run)
         for cause in causes(run, judged.chip):
             yield list(self._cause(cause))
-        yield [line for source, number in self._sources.items() for line in self._wrap(source, f"[{number}] ", "    ")]
-        yield list(forecast.lines(run, lambda place: printable(show_place(place))))
+        yield [line for cited, number in self._sources.items() for line in self._wrap(cited, f"[{number}] ", "    ")]
+        yield list(self._baseline(run, judged.chip))
+        yield list(forecast.lines(run, lambda place: printable(source.show(place))))
         yield [line for why in run.unwritten for line in self._wrap(f"error: {why}", "", "  ")]
+        if run.objection:
+            yield [f"The exit status is 1, because {run.objection}."]
         yield list(self._verdict(run, judged))
 
     def rule(self) -> str:

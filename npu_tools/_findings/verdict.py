@@ -32,9 +32,13 @@ def _calls(findings: list[Finding]) -> str:
     return counted(sum(finding.count for finding in findings), "call")
 
 
+def relevant(run: Run, chip: str) -> list[Finding]:
+    """All but what only other chips refuse. A refusal that was raised counts for any: its process went no further."""
+    return [each for each in run.findings if each.kind is not Kind.REFUSED or chip in each.chips or each.raised]
+
+
 def refusals(run: Run, chip: str) -> list[Finding]:
-    """One that was raised counts for any chip: its process was told to be another, and went no further."""
-    return [each for each in run.of_kind(Kind.REFUSED) if chip in each.chips or each.raised]
+    return [each for each in relevant(run, chip) if each.kind is Kind.REFUSED and not each.acceptance]
 
 
 def errors(run: Run) -> list[Finding]:
@@ -97,7 +101,10 @@ def verdict(run: Run, chip: str | None = None) -> Verdict:
         return Verdict("fail", chip, failures)
     if doubts := list(_doubts(run, chip)):
         return Verdict("unknown", chip, doubts)
-    return Verdict("pass", chip, [f"no known limit of the {chip} was hit in {counted(run.calls.total(), 'call')}"])
+    reasons = [f"no known limit of the {chip} was hit in {counted(run.calls.total(), 'call')}"]
+    if accepted := [each for each in relevant(run, chip) if each.acceptance]:
+        reasons[0] += f", apart from {counted(len(accepted), 'accepted finding')}"
+    return Verdict("pass", chip, reasons)
 
 
 def runs_on(run: Run) -> list[str]:

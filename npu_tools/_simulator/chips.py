@@ -68,10 +68,16 @@ def profiles() -> dict[str, Chip]:
 
 
 def find(text: str) -> tuple[Chip, str] | None:
-    """The chip that has this name, alias or SoC, and that word as the profile spells it."""
-    for chip in profiles().values():
-        for name in (chip.name, *chip.aliases, *(soc.name for soc in chip.socs)):
-            if name.lower() == text.lower():
+    """The chip that has this name, alias or SoC, and that word as the profile spells it.
+
+    npu-smi leaves out a SoC's "Ascend", as in 910B3, and for the 910C also its "910_". Its 910B is the family.
+    """
+    word = text.lower().replace(" ", "")
+    names = [(chip, name) for chip in profiles().values() for name in (chip.name, *chip.aliases)]
+    names += [(chip, soc.name) for chip in profiles().values() for soc in chip.socs]
+    for spelling in (word, f"ascend{word}", f"ascend910_{word}"):
+        for chip, name in names:
+            if name.lower() == spelling:
                 return chip, name
     return None
 

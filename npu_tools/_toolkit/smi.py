@@ -5,16 +5,15 @@ from __future__ import annotations
 import ctypes
 import sys
 
-from npu_tools import sim
+from npu_tools._simulator import bindings
 
 
 def main() -> None:
     if sys.argv[1:] not in (["info"], ["info", "-m"]):
         sys.exit(f"npu-smi {' '.join(sys.argv[1:])} is not simulated; `info` and `info -m` are")
-    library, count = sim._library(), ctypes.c_uint32()
-    library.aclrtGetSocName.restype = ctypes.c_char_p
-    sim._call("aclInit", None)
-    sim._call("aclrtGetDeviceCount", ctypes.byref(count))
+    library, count = bindings.library(), ctypes.c_uint32()
+    bindings.call("aclInit", None)
+    bindings.call("aclrtGetDeviceCount", ctypes.byref(count))
     name = library.aclrtGetSocName().decode().replace("Ascend", "Ascend ")
     print(f"{'NPU ID':<16}{'Chip ID':<16}{'Chip Logic ID':<16}Chip Name")
     for index in range(count.value):

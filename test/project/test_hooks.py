@@ -5,7 +5,10 @@ import runpy
 
 from helpers import ROOT
 
-PATCHES = re.compile(r"meta_path\.(insert|append)|setattr\((torch|triton|dist)\b|vars\((torch|dist)\S*\.update|^ *(torch|triton)\.[\w.]+ = ", re.M)
+OTHERS = "torch|triton|dist"
+PATCHES = re.compile(
+    rf"meta_path\.(insert|append)|setattr\(({OTHERS})\b|vars\(({OTHERS})\S*\.update|^ *({OTHERS})\.[\w.]+ = ", re.M
+)
 
 
 def test_the_page_lists_every_hook():

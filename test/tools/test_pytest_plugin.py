@@ -1,10 +1,11 @@
 """`pytest --npu`."""
 
 import json
+from xml.etree import ElementTree
 
 import pytest
 import torch
-from helpers import forked_python, run, run_client, skip_if_it_cannot_run
+from helpers import forked_python, ours_first, run, run_client, skip_if_it_cannot_run
 from judging import write_module
 
 pytestmark = pytest.mark.simulator
@@ -45,7 +46,7 @@ def expect_the_refusal(directory, raised):
 )
 def test_a_session_ends_with_the_verdict(options, failures, suite, tmp_path):
     skip_if_it_cannot_run("torch_npu" if "torch_npu" in options else "npu_backend")
-    result = run("pytest", *options.split(), "--npu-report", "report.json", status=failures, **suite)
+    result = run("pytest", *options.split(), "--npu-report", "report.json", status=1, **suite)
     assert f"{2 - failures} passed" in result.stdout and result.stdout.count("FAIL on a 910B") == 1
     assert "at test_it.py:11, in mylib.py:5, from test_it.py::test_flip" in result.stdout
     expect_the_refusal(tmp_path, raised=bool(failures))
@@ -66,3 +67,47 @@ def test_a_forgotten_file_name_destroys_nothing(suite, tmp_path):
 
 def test_a_bad_option_is_named(tmp_path):
     assert "--npu-chip: 'x' is not a chip" in run("pytest", "--npu-chip", "x", cwd=tmp_path, status=4).stderr
+
+
+@pytest.mark.npu_allow("neg", reason="it is known")
+def case_allowed():
+    assert (-torch.ones(1, dtype=torch.int16).npu()).item() == -1
+
+
+@pytest.mark.npu_allow("race", "fallback")
+def case_allowed_otherwise():
+    -torch.ones(1, dtype=torch.int16).npu().lgamma().short()
+
+
+def case_gap():
+    x = torch.ones(1, 1, 32, 32).npu()
+    torch.ops.npu.npu_scaled_masked_softmax(x, x.bool(), 1.0, True)
+
+
+def case_gap_and_then_wrong():
+    with pytest.raises(RuntimeError):
+        x = torch.ones(1, 1, 32, 32).npu()
+        torch.ops.npu.npu_scaled_masked_softmax(x, x.bool(), 1.0, True)
+    raise ValueError("its own")
+
+
+@ours_first
+def test_markers_gaps_and_junit(client, tmp_path):
+    skip_if_it_cannot_run(client)
+    cases = case_allowed, case_allowed_otherwise, case_gap, case_gap_and_then_wrong
+    write_module(tmp_path / "test_it.py", *cases, imports=["pytest", "torch"])
+    options = "--npu-client", client, "--npu-chip", "910B", "--npu-skip-gaps", "--strict-markers", "--junitxml=j.xml"
+    run(*forked_python(), "-m", "pytest", *options, cwd=tmp_path, status=1)
+    allowed, otherwise, gap, wrong = ElementTree.parse(tmp_path / "j.xml").iter("testcase")
+    assert [each.find("failure") is not None for each in (allowed, otherwise, gap, wrong)] == [False, True, False, True]
+    assert gap.find("skipped").get("message") == "fixed_triu_mask is not simulated"
+    (found,) = allowed.iter("property")
+    assert found.get("name") == "npu.refused" and found.get("value").endswith("(at test_it.py:6, accepted)")
+    assert "aclnnNeg: self is int16" in list(otherwise.iter("property"))[-1].get("value")
+
+
+def test_quiet_says_nothing_of_a_pass_and_the_file_has_the_settings(tmp_path):
+    write_module(tmp_path / "test_it.py", case_fine)
+    (tmp_path / "pyproject.toml").write_text('[tool.npu-backend]\nquiet = true\nchip = "910C"\nreport = "r.json"')
+    assert "npu-backend =" not in run(*forked_python(), "-m", "pytest", "--npu", cwd=tmp_path).stdout
+    assert json.loads((tmp_path / "r.json").read_text())["runs_on"] == ["910C"]

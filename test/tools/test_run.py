@@ -2,8 +2,6 @@
 
 import importlib.metadata
 import os
-import signal
-import subprocess
 import sys
 import sysconfig
 from pathlib import Path

@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "ascend/npusim.h"
+#include "sim/base/acceptance.h"
 #include "sim/base/global.h"
 #include "sim/base/json.h"
 #include "sim/base/traceback.h"
@@ -19,6 +20,7 @@ struct Known {
   };
 
   std::mutex mutex;
+  std::map<std::string, bool> is_in_baseline;
   std::map<std::string, Entry> findings;
   std::map<std::string, journal::Counter, std::less<>> calls;
 };
@@ -30,13 +32,26 @@ std::string current_test() {
 }
 
 // The fields that tell one finding from another.
-std::string identity_of(const Finding& finding, bool raises) {
+std::string identity_of(const Finding& finding) {
   using json::quote;
   return c10::str("\"kind\": ", quote(finding.kind), ", \"subject\": ", quote(finding.subject),
                   ", \"cause\": ", quote(finding.cause), ", \"location\": ", quote(finding.place.location()),
-                  ", \"origin\": ", quote(finding.place.origin), ", \"function\": ", quote(finding.place.function),
-                  ", \"severity\": ", finding.severity == Severity::kError ? "\"error\"" : "\"warning\"",
-                  ", \"raised\": ", raises ? "true" : "false");
+                  ", \"origin\": ", quote(finding.place.origin), ", \"function\": ", quote(function_of(finding)),
+                  ", \"severity\": ", finding.severity == Severity::kError ? "\"error\"" : "\"warning\"");
+}
+
+// What accepts the finding, if anything does.
+std::string_view acceptance_of(const Finding& finding, const std::string& identity) {
+  if (is_allowed_now(finding)) return "marker";
+  const std::lock_guard lock(global<Known>().mutex);
+  const auto [answer, is_new] = global<Known>().is_in_baseline.try_emplace(identity);
+  if (is_new) answer->second = is_in_baseline(finding);
+  return answer->second ? "baseline" : "";
+}
+
+bool keeps_going() {
+  const char* value = std::getenv("NPU_SIM_KEEP_GOING");
+  return value && std::string_view(value) == "1";
 }
 
 std::string details_of(const Finding& finding) {
@@ -46,10 +61,10 @@ std::string details_of(const Finding& finding) {
                   ", \"chips\": [", c10::Join(", ", chips), "]");
 }
 
-void hand_in(const Finding& finding, bool raises) {
+void hand_in(const Finding& finding, std::string key) {
   const std::string test = current_test();
   const std::lock_guard lock(global<Known>().mutex);
-  const auto [found, is_new] = global<Known>().findings.try_emplace(identity_of(finding, raises));
+  const auto [found, is_new] = global<Known>().findings.try_emplace(std::move(key));
   auto& [identity, entry] = *found;
   if (is_new) entry.counter = journal::new_counter();
   entry.counter.add_one();
@@ -77,9 +92,16 @@ bool note_bug_that(bool can_go_on, const Bug& bug) {
 
 }  // namespace
 
+// Outside a run nobody would hear of a finding that is let through.
 bool note(const Finding& finding) {
-  if (journal::is_open()) hand_in(finding, finding.raises);
-  return finding.raises;
+  if (!journal::is_open()) return finding.raises;
+  const std::string identity = identity_of(finding);
+  const std::string_view acceptance = acceptance_of(finding, identity);
+  const bool is_let_through = finding.can_go_on && (!acceptance.empty() || keeps_going());
+  const bool raises = finding.raises && !is_let_through;
+  hand_in(finding, c10::str(identity, ", \"acceptance\": ", json::quote(acceptance),
+                            ", \"raised\": ", raises ? "true" : "false"));
+  return raises;
 }
 
 std::string Bug::report() const {

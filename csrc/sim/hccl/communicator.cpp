@@ -8,6 +8,7 @@
 
 #include "ascend/aclnn.h"
 #include "sim/aclnn/plain_aten.h"
+#include "sim/base/findings.h"
 #include "sim/base/handles.h"
 #include "sim/runtime/device.h"
 
@@ -127,6 +128,7 @@ void Communicator::submit(std::unique_ptr<Exchange> exchange, aclrtStream handle
 void Communicator::submit_collective(Header header, aclrtStream stream, const Buffer& send, const Buffer& recv,
                                      std::function<void()> payload) {
   header.purpose = std::exchange(t_next_purpose, {});
+  counter_of_calls(header.name()).add_one();
   SIM_CHECK(header.root < size(), HCCL_E_PARA, "the root is ", header.root, ", but there are ", size(), " ranks");
   auto collective = std::make_unique<Collective>(shared_from_this(), header, std::move(payload));
   collective->description = header.describe();

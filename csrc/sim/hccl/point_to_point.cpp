@@ -70,6 +70,7 @@ class Batch final : public Exchange {
                 ", but there are ", comm_->size(), " ranks");
       const auto kind = item.direction == HCCL_SEND ? hccl::Kind::kSend : hccl::Kind::kRecv;
       const Header header{kind, item.dtype, static_cast<int64_t>(item.count), Header::kNone, item.peer};
+      counter_of_calls(header.name()).add_one();
       const Transfer& transfer = transfers_.emplace_back(Transfer{header, Buffer(item.buffer, item.count, item.dtype)});
       (transfer.sends() ? sent : received).push_back(transfer.buffer);
       descriptions.push_back(header.describe());

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "sim/base/findings.h"
 #include "sim/runtime/device.h"
 #include "sim/runtime/stream.h"
 
@@ -24,6 +25,8 @@ Copy plan_copy(const char* name, void* dst, size_t capacity, const void* src, si
   if (trace::enabled()) trace::field("kind", std::to_string(kind));
   check_count(count, capacity);
   SIM_CHECK(kind >= 0 && kind <= 3, ACL_ERROR_INVALID_PARAM, "there is no copy kind ", static_cast<int>(kind));
+  static const journal::Counter copies = counter_of_calls("aclrtMemcpy");
+  copies.add_one();
   const bool within = kind == ACL_MEMCPY_DEVICE_TO_DEVICE;
   Span to = span_of(dst, count, within || kind == ACL_MEMCPY_HOST_TO_DEVICE);
   return {name, std::move(to), span_of(src, count, within || kind == ACL_MEMCPY_DEVICE_TO_HOST)};

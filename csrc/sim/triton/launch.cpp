@@ -163,6 +163,7 @@ SIM_EXPORT aclError npusimLaunchKernel(const char* name, int64_t number, Range* 
                                        aclrtStream handle, bool* has_turn) {
   return entry(__func__, [&] {
     if (trace::enabled()) trace::field("kernel", json::quote(name));
+    counter_of_calls("rtKernelLaunch").add_one();
     expect_python_on_streams();
     const auto launch = std::make_shared<Launch>();
     launch->name = c10::str("the Triton kernel ", name);

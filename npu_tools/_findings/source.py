@@ -1,0 +1,34 @@
+"""The places that findings name, such as "train.py:12", and the source that is there."""
+
+from __future__ import annotations
+
+import linecache
+import os
+import re
+
+_INSTALLED = re.compile(r"^.*/(?:site|dist)-packages/", re.DOTALL)
+
+
+def split(place: str) -> tuple[str, int]:
+    """The file and the line, or "" and 0. A node of a backward pass may say where its forward pass was."""
+    match = re.fullmatch(r"(?:\w+ \(forward at )?(.*):([0-9]+)\)?", place, re.DOTALL)
+    return (match[1], int(match[2])) if match else ("", 0)
+
+
+def code_at(place: str) -> str:
+    file, line = split(place)
+    return linecache.getline(file, line).strip() if os.path.isfile(file) else ""
+
+
+def within_site_packages(path: str) -> str:
+    return _INSTALLED.sub("", path)
+
+
+def shorten(text: str) -> str:
+    """Makes the paths in it relative to the working directory."""
+    here = os.path.join(os.getcwd(), "")
+    return text if here == os.sep else re.sub(rf"(?<![^\s(]){re.escape(here)}", "", text)
+
+
+def show(place: str) -> str:
+    return shorten(within_site_packages(place))
