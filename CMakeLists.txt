@@ -14,13 +14,14 @@ foreach(table ${tables})
   list(APPEND rows generated/${family}.cpp)
 endforeach()
 add_custom_command(
-  OUTPUT ${generated}
+  OUTPUT ${generated} ${PROJECT_BINARY_DIR}/generated/launches.json
   COMMAND ${PYTHON_EXECUTABLE} -B -m opgen ${PROJECT_SOURCE_DIR}/csrc/ops/kernels ${PROJECT_BINARY_DIR}/generated
   DEPENDS ${tables} ${generator}
   WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tools
   COMMENT "Generating kernels from the operator table")
 
 set_source_files_properties(${generated} PROPERTIES HEADER_FILE_ONLY ON)
+install(FILES ${PROJECT_BINARY_DIR}/generated/launches.json DESTINATION lib)
 
 # See Note [Files are compiled in units].
 npu_library(npu_backend SHARED)

@@ -100,7 +100,7 @@ class Settings:
         "the backend: npu_backend (the default), torch_npu or vllm-ascend",
         _one_of(*CLIENTS),
         "NAME",
-        "_NPU_BACKEND_CLIENT",
+        "NPU_BACKEND_CLIENT",
     ).field("npu_backend")
     chip: str | None = Option("fail where this chip does, as in 910B", _chip, "NAME", "NPU_SIM_CHIP").field()
     cann: str | None = Option("have only this toolkit's operators", _toolkit, "VERSION", "NPU_SIM_CANN").field()
@@ -119,6 +119,7 @@ class Settings:
     update_baseline: bool = Option("write this run's findings to the baseline", variable="_NPU_BACKEND_UPDATE").field()
     fail_on: tuple[str, ...] = Option(f"also exit with 1 for: {', '.join(BARS)}", _bars, "KIND,...").field(())
     report: str | None = Option("also write the summary as JSON", _path, "FILE").field()
+    html: str | None = Option("also write the summary as one page", _path, "FILE").field()
     quiet: bool = Option("print the summary only if the verdict is not pass").field()
 
     dry: bool = Option("skip large kernels, and forecast whether the program fits", variable="NPU_SIM_DRY").field()

@@ -66,6 +66,9 @@ void npusimNoteFindingAt(const char* kind, const char* subject, const char* reas
 // The program needed something that is not simulated.
 void npusimNoteGap(const char* words);
 
+// What the device has held over the run, as JSON that lasts until this thread asks again. It needs NPU_SIM_TIMELINE=1.
+const char* npusimDescribeTimeline(int device);
+
 // From now on, such a finding is accepted and does not raise. An empty subject or cause stands for any. `file` is the
 // end of the path of its origin, and `code` the text of that line.
 void npusimAccept(const char* kind, const char* subject, const char* cause, const char* file, const char* function,

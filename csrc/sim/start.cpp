@@ -9,6 +9,7 @@
 #include "sim/observers/host_memory/guard.h"
 #include "sim/observers/nan/nan.h"
 #include "sim/observers/task_queue/task_queue.h"
+#include "sim/observers/timeline/timeline.h"
 #include "sim/runtime/device.h"
 #include "sim/runtime/stream.h"
 
@@ -44,6 +45,7 @@ aclError aclInit(const char* config_file) {
         dry::start_ledger();
         dry::start_skipping(config.modes);
       }
+      timeline::start_if_wanted();
       host_memory::guard();
       task_queue::watch();
       check::install_signal_handlers();

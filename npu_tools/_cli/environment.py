@@ -26,8 +26,11 @@ def _as_one_rank(rank: int, ranks: int, devices: int | None) -> dict[str, str]:
 def variables(client: Client, settings: Settings) -> dict[str, str]:
     entries = client.path_entries()
     result = client.environment(settings)
+    result[startup.CLIENT] = settings.client
     result[startup.CLIENT_PATH] = os.pathsep.join(entries)
     result["PYTHONPATH"] = prepend("PYTHONPATH", [str(Path(__file__).with_name("site")), *entries])
+    if settings.html:
+        result["NPU_SIM_TIMELINE"] = "1"
     if settings.dry and settings.ranks is not None:
         result |= _as_one_rank(settings.rank or 0, settings.ranks, settings.devices)
     return result

@@ -20,6 +20,7 @@ from npu_tools._findings.baseline import Baseline
 from npu_tools._findings.model import Finding
 from npu_tools._patch import after_import
 
+# Set only within a run, unlike the variable by which a user chooses the client.
 CLIENT = "_NPU_BACKEND_CLIENT"
 CLIENT_PATH = "_NPU_BACKEND_CLIENT_PATH"
 

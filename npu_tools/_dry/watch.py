@@ -132,7 +132,7 @@ class Watch:
 
     def _describe(self, device: Device) -> None:
         peak = json.loads(self._library.npusimDescribePeak(device.device))
-        device.location = peak["location"]
+        device.location, device.timeline = peak["location"], peak["timeline"]
         held = device.held = peak["held"]
         # torch_npu's history leaves out what its allocator adds to a block rather than split it.
         held["temporaries"] = held.get("temporaries", 0) + max(device.peak_allocated - sum(held.values()), 0)

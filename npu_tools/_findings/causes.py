@@ -1,4 +1,4 @@
-"""The findings that count, grouped by cause, worst first."""
+"""Findings, grouped by cause, worst first."""
 
 from __future__ import annotations
 
@@ -50,10 +50,11 @@ def _describe(run: Run, chip: str, finding: Finding) -> tuple[str, str]:
             return "notice", f"slow on a card: {finding.subject}"
 
 
-def causes(run: Run, chip: str) -> list[Cause]:
+def causes(run: Run, chip: str, *, accepted: bool = False) -> list[Cause]:
+    """Of the findings that count, or else of those that are accepted."""
     groups: dict[object, Cause] = {}
-    counting = (each for each in verdict.relevant(run, chip) if not each.acceptance)
-    for finding in sorted(counting, key=lambda each: (-each.count, each.location, each.origin)):
+    chosen = (each for each in verdict.relevant(run, chip) if bool(each.acceptance) == accepted)
+    for finding in sorted(chosen, key=lambda each: (-each.count, each.location, each.origin)):
         level, title = _describe(run, chip, finding)
         groups.setdefault((level, title, finding.cause), Cause(title, level, [])).findings.append(finding)
 

@@ -56,7 +56,7 @@ class Failure:
 
 @dataclasses.dataclass
 class Device:
-    """One device's memory, in bytes. Only a dry run has the last three."""
+    """One device's memory, in bytes. Only a dry run has `fits`, `location` and `held`."""
 
     device: int
     peak_allocated: int
@@ -65,6 +65,7 @@ class Device:
     fits: bool | None = None
     location: str | None = None
     held: dict[str, int] | None = None
+    timeline: dict[str, list[int]] | None = None  # for the page: what each kind held, at evenly spaced allocations
 
 
 @dataclasses.dataclass

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import sys
 from collections.abc import Iterator
 from typing import Any
@@ -84,5 +85,6 @@ def devices_used(npu: Any) -> list[Device]:
             reserved = npu.max_memory_reserved(index)
             if reserved or npu.memory_stats(index).get("num_ooms"):
                 capacity = npu.get_device_properties(index).total_memory
-                devices.append(Device(index, npu.max_memory_allocated(index), reserved, capacity))
+                timeline = json.loads(bindings.library().npusimDescribeTimeline(index))
+                devices.append(Device(index, npu.max_memory_allocated(index), reserved, capacity, timeline=timeline))
     return devices

@@ -7,7 +7,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from npu_tools._findings.model import Finding, Kind, Run
+from npu_tools._findings.model import Device, Finding, Kind, Run
 from npu_tools._findings.verdict import runs_on, verdict
 
 _KEYS_OF_EVERY_VERSION = {"chip", "runs_on", "used_npu", "refused", "fallbacks", "memory", "missing"}
@@ -48,6 +48,10 @@ def _by_subject(findings: list[Finding]) -> dict[str, dict[str, Any]]:
     return subjects
 
 
+def _device(device: Device) -> dict[str, Any]:
+    return {key: value for key, value in vars(device).items() if value is not None and key != "timeline"}
+
+
 def render(run: Run) -> bytes:
     judged = verdict(run)
     missing = _by_subject(_all(run, Kind.MISSING))
@@ -66,7 +70,7 @@ def render(run: Run) -> bytes:
         "fallbacks": _by_subject(_all(run, Kind.FALLBACK)),
         "missing": {name: item | {"advice": item["reason"]} for name, item in missing.items()},
         "stale": run.stale,
-        "memory": [{key: value for key, value in vars(each).items() if value is not None} for each in run.memory],
+        "memory": [_device(device) for device in run.memory],
         "dry": run.dry and dataclasses.asdict(run.dry) | {"finished": run.finished},
     }
     return json.dumps(report, indent=2).encode() + b"\n"

@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable, Iterator
 
 from npu_tools._errors import UserError
-from npu_tools._findings import baseline, collect, files, github, report, status, verdict
+from npu_tools._findings import baseline, collect, files, github, html_page, report, status, verdict
 from npu_tools._findings.journal import Journal
 from npu_tools._findings.model import DryRun, Ending, Run
 from npu_tools._settings import Settings
@@ -24,6 +24,8 @@ class Session:
         self._outputs: list[tuple[files.Output, Callable[[Run], bytes]]] = []
         if settings.report:
             self._outputs.append((files.Output("report", settings.report, report.is_report), report.render))
+        if settings.html:
+            self._outputs.append((files.Output("page", settings.html, html_page.is_page), html_page.render))
         self._check_outputs()
         # If this process is killed, no earlier run's verdict may be taken for this one's.
         for output, render in self._outputs:

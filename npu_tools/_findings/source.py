@@ -20,6 +20,14 @@ def code_at(place: str) -> str:
     return linecache.getline(file, line).strip() if os.path.isfile(file) else ""
 
 
+def around(place: str, reach: int) -> list[tuple[int, str]]:
+    """The lines near it, with their numbers."""
+    file, line = split(place)
+    lines = linecache.getlines(file) if os.path.isfile(file) else []
+    near = range(max(line - reach, 1), min(line + reach, len(lines)) + 1)
+    return [(number, lines[number - 1].rstrip()) for number in near]
+
+
 def within_site_packages(path: str) -> str:
     return _INSTALLED.sub("", path)
 

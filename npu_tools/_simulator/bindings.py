@@ -24,6 +24,7 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "npusimNoteFinding": (None, c_char_p, c_char_p, c_char_p, c_char_p),
     "npusimNoteGap": (None, c_char_p),
     "npusimNoteFindingAt": (None, c_char_p, c_char_p, c_char_p, c_char_p, c_void_p, c_size_t),
+    "npusimDescribeTimeline": (c_char_p, c_int),
     "npusimAccept": (None, c_char_p, c_char_p, c_char_p, c_char_p, c_char_p, c_char_p),
     "npusimLimitTorchOps": (c_int, c_bool),
     # Controls

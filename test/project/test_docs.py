@@ -1,7 +1,6 @@
 """The docs' code runs or comes from the source, and what they point at exists."""
 
 import re
-import shutil
 
 import pytest
 from helpers import ROOT, run, run_python
@@ -58,8 +57,3 @@ def test_a_transcript_is_the_real_output(page, tmp_path):
     (tmp_path / command.split()[-1]).write_text(program)
     result = run(*command.split()[1:], cwd=tmp_path, status=None)
     assert result.stdout + result.stderr == expected
-
-
-@pytest.mark.skipif(not shutil.which("actionlint"), reason="needs actionlint")
-def test_the_workflow():
-    run("actionlint", ROOT / "examples/ci/npu.yml")

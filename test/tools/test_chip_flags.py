@@ -45,3 +45,19 @@ def test_the_chips_identity(client, chip, expected):
 def test_an_older_toolkit_lacks_newer_operators():
     code = "torch.logspace(0, 1, 3, device='npu')"
     assert "aclnnLogSpace" in run_code("npu_backend", code, flags=["--cann", "8.2.rc1", "--strict"], status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "first_line"),
+    [
+        ("910B3", "910B or A2"),
+        ("aten::neg.out", "aclnnNeg"),
+        ("torch.nn.functional.conv2d", "aclnnConvolution"),
+        ("layer_norm", "aclnnLayerNorm"),
+        ("mv", "aten::mv|aclnnMv"),
+        ("npu_fusion_attention", "aclnnFlashAttentionScore"),
+    ],
+)
+def test_a_chip_or_an_op_of_pytorchs(name, first_line):
+    output = run("npu-backend", "chips", name).stdout
+    assert re.match(first_line, output) and ("source: " in output) != ("cube cores" in output)

@@ -1,10 +1,12 @@
 """python -m opgen TABLE_DIRECTORY OUTPUT_DIRECTORY"""
 
 import argparse
+import json
 import sys
 from pathlib import Path
 
 from opgen import emit
+from opgen.launches import launches
 from opgen.table import TableError, read_table
 
 
@@ -24,6 +26,7 @@ def main() -> None:
         sys.exit(str(error))
     all_rows = {row.name for rows in table.values() for row in rows}
     arguments.output.mkdir(parents=True, exist_ok=True)
+    _write_if_changed(arguments.output / "launches.json", json.dumps(launches(table, arguments.table)))
     for family, rows in table.items():
         has_helpers = (arguments.table / f"{family}.h").exists()
         _write_if_changed(arguments.output / f"{family}.h", emit.header(rows))

@@ -7,6 +7,7 @@ import sys
 import textwrap
 from pathlib import Path
 
+from opgen.launches import code_of
 from opgen.table import Row, has_cpu_kernel, native_functions, read_table, registered_forms
 
 _BEGIN, _END = "<!-- generated: make docs -->\n", "<!-- end of generated -->\n"
@@ -15,14 +16,10 @@ _ELSEWHERE = re.compile(r"sparse|nested|mkldnn|slow_conv|fbgemm|_test_|_foobar|f
 _PASSED_ON = {"mode.values"}
 
 
-def _code_of(row: Row, kernels: Path, family: str) -> str:
-    if not row.is_manual:
-        return " ".join(row.branches.values())
-    source = (kernels / f"{family}.cpp").read_text()
-    body = re.search(rf"^(?:\S[^\n;]*[ &]|){row.function}\(.*?^}}", source, re.MULTILINE | re.DOTALL)
-    assert body is not None, f"{family}.cpp does not define {row.function}"
+def _launches(row: Row, kernels: Path, family: str) -> bool:
     # Distributions and attention launch through helpers beside them.
-    return "aclnn" if re.search(r"templates::|\.(forward|backward)\(", body[0]) else body[0]
+    helpers = r"|templates::|\.(forward|backward)\(" if row.is_manual else ""
+    return bool(re.search("aclnn" + helpers, code_of(row, kernels, family)))
 
 
 def _names(names: set[str]) -> str:
@@ -37,7 +34,7 @@ def listing(ops: Path) -> str:
     for family, every_row in table.items():
         # An out= form that only calls an op that falls back is no better than that op.
         rows = [row for row in every_row if row.name not in _PASSED_ON]
-        native = {row.op.root_name for row in rows if "aclnn" in _code_of(row, ops / "kernels", family)}
+        native = {row.op.root_name for row in rows if _launches(row, ops / "kernels", family)}
         lines.append(f"| {family} | {_names(native)} | {_names({row.op.root_name for row in rows} - native)} |")
         served |= {str(f.func.name) for row in rows for f in registered_forms(row, all_rows)}
     missing = {

@@ -7,6 +7,7 @@
 #include "sim/base/entry.h"
 #include "sim/base/host.h"
 #include "sim/observers/dry/dry.h"
+#include "sim/observers/timeline/timeline.h"
 #include "sim/runtime/memory.h"
 
 namespace npusim::dry {
@@ -33,6 +34,7 @@ class Ledger final : public Observer {
     Device& totals = devices_[block.device];
     totals.allocated -= block.size;
     block.passes_at_end = passes_ + (event.is_in_backward && !is_in_backward_);
+    timelines_[block.device].add(kind_of(block), block.size, block.born, clock_ + 1);
     if (block.born <= totals.peak_time) totals.freed_since.push_back(std::move(block));
   }
 
@@ -47,12 +49,15 @@ class Ledger final : public Observer {
     const Device& totals = devices_.at(device);
     std::map<std::string, size_t> held;
     for (const Block& block : totals.freed_since) held[kind_of(block)] += block.size;
+    timeline::Timeline timeline = timelines_[device];
     for (const auto& [address, block] : live_) {
+      if (block.device == device) timeline.add(kind_of(block), block.size, block.born, clock_ + 1);
       if (block.device == device && block.born <= totals.peak_time) held[kind_of(block)] += block.size;
     }
     std::vector<std::string> items;
     for (const auto& [kind, size] : held) items.push_back(c10::str(json::quote(kind), ": ", size));
-    return c10::str("{\"location\": ", json::quote(totals.location), ", \"held\": {", c10::Join(", ", items), "}}");
+    return c10::str("{\"location\": ", json::quote(totals.location), ", \"held\": {", c10::Join(", ", items),
+                    "}, \"timeline\": ", timeline.json(clock_), "}");
   }
 
  private:
@@ -89,6 +94,7 @@ class Ledger final : public Observer {
   std::mutex mutex_;
   std::unordered_map<const void*, Block> live_;
   std::array<Device, kMaxDevices> devices_;
+  std::array<timeline::Timeline, kMaxDevices> timelines_;
   uint64_t clock_ = 0;
   int passes_ = 0;
   bool is_in_backward_ = false;
