@@ -24,8 +24,6 @@ __all__ = [
     "trace",
 ]
 
-_library, _call = bindings.library, bindings.call
-
 
 @contextlib.contextmanager
 def trace() -> Iterator[list[dict[str, Any]]]:

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from npu_tools import sim
+from npu_tools._simulator import bindings
 
 FLOAT, FLOAT16, INT64, DOUBLE = 0, 1, 9, 11
 H2D, D2H, D2D = 1, 2, 3
@@ -29,7 +29,7 @@ def _convert(argument):
 
 
 def raw(name, *arguments, returns=ctypes.c_int):
-    function = sim._library()[name]
+    function = bindings.library()[name]
     function.restype = returns
     return function(*map(_convert, arguments))
 

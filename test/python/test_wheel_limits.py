@@ -4,9 +4,10 @@ import json
 import re
 
 import pytest
-from helpers import ROOT, run_client, run_code
+import torch
+from helpers import OURS, ROOT, run_client, run_function, runs_under
 
-from npu_backend._wheel_limits import operators
+from npu_tools._simulator import chips
 
 pytestmark = pytest.mark.simulator
 CHIP = ["--chip", "910B"]
@@ -31,9 +32,7 @@ def test_collectives():
     ours, theirs = (refused(client, "collective_limits.py") for client in ("npu_backend", "torch_npu"))
     # torch_npu refuses these only when all the inputs have one size, so they are let through.
     assert set(theirs) ^ set(ours) == {"reduce_scatter from, transposed", "reduce_scatter from, channels last"}
-    assert (
-        "input_tensor has sizes [2, 2, 4, 2] and strides [32, 16, 4, 2]; it must be" in ours["all_gather from, strided"]
-    )
+    assert "input_tensors is float32[2, 2, 4, 2] with strides [32, 16, 4, 2], but" in ours["all_gather from, strided"]
 
 
 def compare_operators(entries, chip):
@@ -54,7 +53,7 @@ def test_each_check_of_an_op_is_the_wheels(chip):
     entries += r"|\.(celu|kl_div|l1_loss|prelu|rrelu|soft_margin_loss)$"
     checked, missed = compare_operators(entries, chip)
     ops = {error.split()[0] for error in checked.values()}
-    assert ops == {limit.op.name() for limit in operators.limits()} and missed == set()
+    assert ops == {name for name in chips.operators() if name.startswith("aten::")} and missed == set()
     assert "randn complex32 0" in checked
 
 
@@ -64,25 +63,23 @@ def test_every_entry_in_every_dtype():
     assert [entry for entry in missed if not re.fullmatch("|".join(LET_THROUGH), entry)] == []
 
 
+@runs_under("--chip 910B", clients=OURS)
 def test_checked_ops_still_train_and_compile():
-    code = """
-        def loss(x):
-            return torch.nn.functional.l1_loss(x.repeat_interleave(2).half().float(), torch.zeros(4, device="npu"))
+    def loss(x):
+        return torch.nn.functional.l1_loss(x.repeat_interleave(2).half().float(), torch.zeros(4, device="npu"))
 
-        x = torch.tensor([1.0, -2], device="npu", requires_grad=True)
-        for function in (loss, torch.compile(loss, backend="aot_eager", fullgraph=True)):
-            assert torch.autograd.grad(function(x), x)[0].tolist() == [0.5, -0.5]
-        with torch.inference_mode(), pytest.raises(RuntimeError, match="refused by the torch_npu package"):
-            x.double().repeat_interleave(2)
-    """
-    run_code("npu_backend", code, flags=CHIP)
+    x = torch.tensor([1.0, -2], device="npu", requires_grad=True)
+    for function in (loss, torch.compile(loss, backend="aot_eager", fullgraph=True, dynamic=True)):
+        assert torch.autograd.grad(function(x), x)[0].tolist() == [0.5, -0.5]
+    with torch.inference_mode(), pytest.raises(RuntimeError, match="refused by the torch_npu package"):
+        x.double().repeat_interleave(2)
 
 
-def test_a_refusal_is_in_the_summary_and_needs_the_flag():
-    code = """
+def test_a_refusal_is_in_the_summary_and_raises_only_with_the_flag():
+    def program():
         torch.distributed.init_process_group("hccl", store=torch.distributed.HashStore(), rank=0, world_size=1)
         torch.distributed.all_reduce(torch.ones(4).npu()[::2])
-    """
-    summary = run_code("npu_backend", code, flags=CHIP, status=1).stderr.partition("npu-backend:")[2]
-    assert "<string>:4: c10d::allreduce_: tensor has sizes [2]" in summary and "would not run on 910B" in summary
-    run_code("npu_backend", code, NPU_SIM_CHIP="910B")
+
+    for options in ({"flags": CHIP, "status": 1}, {"NPU_SIM_CHIP": "910B"}):
+        summary = run_function(program, client="npu_backend", **options).stderr.partition("- npu-backend -")[2]
+        assert "a 910B would refuse c10d::allreduce_" in summary and "FAIL on a 910B" in summary

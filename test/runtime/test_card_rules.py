@@ -10,6 +10,7 @@ from helpers import (
 )
 
 from npu_tools import sim
+from npu_tools._simulator import bindings
 
 pytestmark = pytest.mark.simulator
 
@@ -46,4 +47,4 @@ def test_both_clients_set_the_same_option_for_determinism():
     for mode in (True, False):
         torch.use_deterministic_algorithms(mode)
         (x + x).cpu()
-        assert sim._library().aclrtGetSysParamOpt(0, ctypes.byref(value)) == 0 and value.value == mode
+        assert bindings.library().aclrtGetSysParamOpt(0, ctypes.byref(value)) == 0 and value.value == mode

@@ -225,7 +225,7 @@ def test_autoload_never_fails_the_import():
 
 @in_a_fresh_process(backend=False, fork=False)
 def test_the_tools_do_not_import_torch():
-    importlib.import_module("npu_tools._cli")
+    importlib.import_module("npu_tools._cli.main")
     importlib.import_module("npu_tools.sim")
     assert "torch" not in sys.modules
 

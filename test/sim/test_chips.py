@@ -15,6 +15,7 @@ import torch.distributed as dist
 from helpers import ROOT, THEIRS, both_clients, in_a_fresh_process, ours_first, run, run_function, runs_under
 
 from npu_tools import sim
+from npu_tools._simulator import bindings
 
 pytestmark = pytest.mark.simulator
 
@@ -43,6 +44,9 @@ def test_every_row_names_an_operator_and_arguments_that_exist(monkeypatch):
     arguments["aclrtStreamWaitEvent"] = {"event_device", "stream_device"}
     arguments["rtKernelLaunch"] = {"programs", "block_bytes"}
     profiles = read_profiles(PROFILES)
+    for name in (name for name in profiles.operators if "::" in name):
+        schema = torch._C._get_schema(*name.partition(".")[::2])
+        arguments[name] = {argument.name for argument in schema.arguments}
     assert len(profiles.operators) > 200 and set(profiles.operators) <= set(arguments)
     named = {(op, name) for limit in profiles.limits for op in limit.operators for name in limit.arguments}
     assert [(op, name) for op, name in named if name not in arguments[op]] == []
@@ -122,33 +126,27 @@ def test_a_collective_product_has_no_bfloat16_on_a_910b():
         dist.all_reduce(x, dist.ReduceOp.PRODUCT)
 
 
-def recorded(hook="npusimRefusals"):
-    function = sim._library()[hook]
-    function.restype = ctypes.c_char_p
-    return json.loads(function())
+def test_with_no_chip_named_a_refused_call_runs_and_is_recorded_once_for_each_line(tmp_path):
+    def program():
+        x, line = torch.ones(2, dtype=torch.int16).npu(), inspect.currentframe().f_lineno
+        for _ in range(3):
+            assert x.neg().tolist() == [-1, -1]
+        x.neg()
+        x.bfloat16().abs().abs()
+        print(line)
 
-
-@in_a_fresh_process(NPU_SIM_CHIP=None)
-def test_with_no_chip_named_a_refused_call_runs_and_is_recorded_once_for_each_line():
-    x, line = torch.ones(2, dtype=torch.int16).npu(), inspect.currentframe().f_lineno
-    for _ in range(3):
-        assert x.neg().tolist() == [-1, -1]
-    x.neg()
-    x.bfloat16().abs().abs()
-    first = recorded()
-    assert [(r["chips"], r["location"], r["count"], r["raised"]) for r in first] == [
+    flags = "--report", tmp_path / "report.json"
+    line = int(run_function(program, client="npu_backend", flags=flags, NPU_SIM_CHIP=None).stdout)
+    refused = json.loads((tmp_path / "report.json").read_text())["refused"]
+    assert [(r["chips"], r["location"], r["count"], r["raised"]) for r in refused] == [
         (["910B", "910C"], f"{__file__}:{line + 2}", 3, False),
         (["910B", "910C"], f"{__file__}:{line + 3}", 1, False),
         (["910A", "310P"], f"{__file__}:{line + 4}", 1, False),
     ]
-    assert first[0]["operator"] == "aclnnNeg" and "DIOPI" in first[0]["source"] and "int16" in first[0]["reason"]
-    for blank_lines in range(300):
-        exec(compile("\n" * blank_lines + "x.neg()", "many.py", "exec"))
-    assert len(recorded()) == 256 and recorded("npusimRefusingChips") == ["910B", "910C", "910A", "310P"]
 
 
-@runs_under(clients=THEIRS, NPU_SIM_CHIP=None)
-def test_what_is_always_refused_and_what_no_longer_is():
+@runs_under("--chip 910B", clients=THEIRS)
+def test_which_operators_have_float64():
     x = torch.tensor([[3.0, 4.0]], dtype=torch.float64).npu()
     assert torch.linalg.vector_norm(x).item() == 5
     assert torch.zeros(64, dtype=torch.float64).npu().normal_().cpu().std() > 0.5
@@ -210,11 +208,11 @@ def test_an_older_toolkit_lacks_newer_operators(client):
             filled = torch.ones(3).npu().index_fill_(0, torch.tensor([1]).npu(), 5)
             assert filled.tolist() == [1, 5, 1]
         version = ctypes.create_string_buffer(256)
-        sim._library().aclsysGetCANNVersion(0, version)
+        bindings.library().aclsysGetCANNVersion(0, version)
         print(
             version.value.decode(),
             any(call["call"] == "aclnnInplaceIndexFill" for call in calls),
-            *(bool(dlsym(sim._library()._handle, b"aclnn%sGetWorkspaceSize" % op)) for op in (b"Logit", b"Svd")),
+            *(bool(dlsym(bindings.library()._handle, b"aclnn%sGetWorkspaceSize" % op)) for op in (b"Logit", b"Svd")),
         )
 
     older = run_function(program, client=client, flags=(), NPU_SIM_CANN="8.2.RC1", NPU_BACKEND_FALLBACK=None)

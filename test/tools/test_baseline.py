@@ -38,7 +38,7 @@ def case_flip():
 def case_hurry():
     import mylib
 
-    mylib.hurry(torch.ones(1).npu())
+    mylib.hurry(torch.ones(1, device="npu"))
     torch.npu.synchronize()
 
 
@@ -92,7 +92,7 @@ def test_an_entry_survives_a_move_but_a_new_place_is_new(client, options, projec
     write_module(project / "test_new.py", case_new)
     output = pytest_in(project, *GATE, *options, client=client, status=1)
     assert "1 failed, 2 passed" in output and "2 findings accepted" in output
-    assert "at test_new.py:7, in mylib/__init__.py:10, from test_new.py::test_new" in output
+    assert "at mylib/__init__.py:10, from test_new.py::test_new" in output
 
 
 def test_updating_from_a_part_drops_only_what_that_part_no_longer_meets(project):
@@ -155,9 +155,9 @@ def test_a_missing_baseline_stops_the_run(tmp_path):
 def meet_three_things():
     x = torch.ones(2, dtype=torch.int16, device="npu")
     print((-x).tolist())
-    torch.empty(2, device="npu").exp()
+    y = torch.empty(2, device="npu").exp()
     with torch.npu.stream(torch.npu.Stream()):
-        x.float()
+        y.sqrt()
 
 
 def test_keep_going_gives_every_finding(tmp_path):

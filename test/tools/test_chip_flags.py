@@ -4,7 +4,8 @@ import json
 import re
 
 import pytest
-from helpers import ours_first, run, run_code
+import torch
+from helpers import ours_first, run, run_function
 
 pytestmark = pytest.mark.simulator
 
@@ -33,18 +34,20 @@ def test_one_operator():
     ],
 )
 def test_the_chips_identity(client, chip, expected):
-    code = """
-        import json, torch_npu
-        p, npu = torch.npu.get_device_properties(0), torch_npu.npu
+    def program():
+        p, npu = torch.npu.get_device_properties(0), torch.npu
         cores = p.cube_core_num, p.vector_core_num, p.multi_processor_count
         print(json.dumps([p.name.split()[0], npu.get_soc_version(), *cores, npu.is_bf16_supported()]))
-    """
-    assert json.loads(run_code(client, code, flags=["--chip", chip]).stdout) == expected
+
+    assert json.loads(run_function(program, client=client, flags=["--chip", chip]).stdout) == expected
 
 
 def test_an_older_toolkit_lacks_newer_operators():
-    code = "torch.logspace(0, 1, 3, device='npu')"
-    assert "aclnnLogSpace" in run_code("npu_backend", code, flags=["--cann", "8.2.rc1", "--strict"], status=1).stderr
+    def program():
+        torch.logspace(0, 1, 3, device="npu")
+
+    flags = "--cann", "8.2.rc1", "--strict"
+    assert "aclnnLogSpace" in run_function(program, client="npu_backend", flags=flags, status=1).stderr
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,8 @@ import sysconfig
 from pathlib import Path
 
 import pytest
-from helpers import both_clients, ours_first, run, run_client, run_code, skip_if_it_cannot_run
+import torch
+from helpers import both_clients, ours_first, run, run_client, run_function, runs_under, skip_if_it_cannot_run
 
 from npu_tools import _locations
 
@@ -39,30 +40,34 @@ def test_an_existing_sitecustomize_still_runs(tmp_path):
 
 @ours_first
 def test_strict(client):
-    code = "print(torch.special.bessel_j0(torch.zeros(1).npu()).item())"
-    assert run_code(client, code, flags=[], NPU_BACKEND_FALLBACK=None).stdout == "1.0\n"
-    assert "bessel_j0" in run_code(client, code, status=1, NPU_BACKEND_FALLBACK=None).stderr
+    def program():
+        print(torch.special.bessel_j0(torch.zeros(1).npu()).item())
+
+    assert run_function(program, client=client, flags=[], NPU_BACKEND_FALLBACK=None).stdout == "1.0\n"
+    assert "bessel_j0" in run_function(program, client=client, status=1, NPU_BACKEND_FALLBACK=None).stderr
 
 
-@both_clients
-def test_float64_matmul_fails_as_on_a_card(client):
-    code = """
-        x = torch.ones(2, 2, dtype=torch.float64).npu()
-        with pytest.raises(RuntimeError, match="(?s)aclnnMm.*is float64.*accepts float16, bfloat16, float32"):
-            torch.mm(x, x)
-        with pytest.raises(RuntimeError, match="(?s)aclnnGather.*is complex128"):
-            torch.ones(2, dtype=torch.complex128).npu().gather(0, torch.tensor([0]).npu())
-        assert (x + x).tolist() == [[2, 2], [2, 2]]
-    """
-    run_code(client, code, flags=["--chip", "910B"])
+@runs_under("--chip 910B")
+def test_float64_matmul_fails_as_on_a_card():
+    x = torch.ones(2, 2, dtype=torch.float64).npu()
+    with pytest.raises(RuntimeError, match=r"(?s)aclnnMm.*is float64.*accepts float16, bfloat16, float32"):
+        torch.mm(x, x)
+    with pytest.raises(RuntimeError, match=r"(?s)aclnnGather.*is complex128"):
+        torch.ones(2, dtype=torch.complex128).npu().gather(0, torch.tensor([0]).npu())
+    assert (x + x).tolist() == [[2, 2], [2, 2]]
 
 
 def test_what_is_not_simulated_is_named():
-    result = run_code("torch_npu", "torch.ones(1).npu(); torch.npu.init_dump()")  # it ignores the status
-    assert "aclmdlInitDump is not simulated; it is part of the vendor's profiler" in result.stderr
-    code = "torch.npu.set_compile_mode(jit_compile=True); print((torch.ones(2).npu() * torch.ones(2).npu()).cpu())"
-    result = run_code("torch_npu", code, status=None)
-    assert result.returncode != 0 and result.stdout == "" and "legacy operator Mul is not simulated" in result.stderr
+    def program():
+        torch.ones(1).npu()
+        torch.npu.init_dump()  # it ignores the status
+        torch.npu.set_compile_mode(jit_compile=True)
+        print((torch.ones(2).npu() * torch.ones(2).npu()).cpu())
+
+    result = run_function(program, client="torch_npu", status=None)
+    summary = result.stderr.partition("- npu-backend -")[2]
+    assert "aclmdlInitDump is not simulated; it is part of the vendor's profiler" in summary
+    assert result.returncode != 0 and result.stdout == "" and "legacy operator Mul is not simulated" in summary
 
 
 @ours_first

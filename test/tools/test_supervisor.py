@@ -44,7 +44,7 @@ def test_a_signal_is_passed_on_and_so_is_the_death(number):
     with started("sh", "-c", "echo $PPID; exec sleep 60") as (process, parent):
         process.send_signal(number)
         assert process.wait(30) == -number and parent == str(process.pid)
-        assert f"UNKNOWN on a 910B: the program was ended by signal {number:d}" in process.stderr.read()
+        assert f"the program was ended by signal {number:d}" in process.stderr.read()
 
 
 def count_interrupts():

@@ -8,8 +8,10 @@ from __future__ import annotations
 
 import os
 import re
-import sys
 
+from npu_tools._patch import Hook
+
+_HOOK = Hook("Under vllm-ascend, adds an import hook that keeps device kernels out", "They need a card")
 _MODULES = ("vllm_ascend.vllm_ascend_C", "vllm_ascend.ops.packaged_attention")
 _FOR_CUDA = re.compile(r"vllm\.(cumem_allocator|(\w+\.)*(_\w+)?_C(_\w+)?)")
 _SEARCHED = ("ASCEND_CUSTOM_OPP_PATH", "LD_LIBRARY_PATH")
@@ -25,7 +27,7 @@ class _Finder:
 
 def keep_out() -> None:
     """The plugin adds their package to these variables, and torch_npu reads them as it loads in each child."""
-    sys.meta_path.insert(0, _Finder())
+    _HOOK.add_finder(_Finder())
     for name in filter(os.environ.get, _SEARCHED):
         entries = os.environ[name].split(os.pathsep)
         os.environ[name] = os.pathsep.join(entry for entry in entries if "/_cann_ops_custom" not in entry)

@@ -8,6 +8,9 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any, NoReturn
 
+from npu_tools._patch import Hook
+
+_HOOK = Hook("Under vllm-ascend, adds an import hook for placeholders", "vLLM imports packages that have no build here")
 NEEDED_FOR = {
     "fla_npu": "linear attention, and is made of Ascend C kernels",
     "memfabric_hybrid": "offloading the cache of keys and values, and needs a card",
@@ -50,4 +53,4 @@ class _Finder(importlib.abc.Loader):
 
 def install() -> None:
     """They come last, so a real package wins."""
-    sys.meta_path.append(_Finder())
+    _HOOK.add_finder(_Finder(), last=True)
