@@ -247,7 +247,8 @@ bool is_main_program_running() {
   for (Frame* frame = this_threads_frame(); frame; frame = caller(frame)) {
     if (const PyCodeObject* code = position(frame).code) outermost = utf8(code->co_name);
   }
-  return outermost == "<module>" || outermost == "_run_module_as_main";
+  // The main thread of a process that a thread has forked begins as that thread did.
+  return outermost == "<module>" || outermost == "_run_module_as_main" || outermost == "_bootstrap";
 }
 
 bool is_in_exit_handler() {

@@ -21,6 +21,9 @@ constexpr size_t kBetweenLooks = 64 * kMiB;
 // Less than this is quicker to write than to ask about.
 constexpr size_t kFewZeros = kMiB;
 
+constexpr std::string_view kWriteDirectly[] = {"aclnnInplaceCopy", "aclnnInplaceFillScalar", "aclnnInplaceOne",
+                                               "aclnnInplaceZero"};
+
 std::atomic<size_t> g_watch_from{0};
 
 bool is_private_mapping(const Span& span) {
@@ -71,6 +74,26 @@ size_t bytes_needed_by(const Work& work, c10::function_ref<size_t(const Span&)> 
   return bytes;
 }
 
+// A kernel may make its result in the host's memory before it stores it, and widens half precision to float32 there.
+size_t temporaries_of(const Work& work) {
+  const auto* call = work.as<Call>();
+  if (!call || std::ranges::count(kWriteDirectly, std::string_view(call->op().name))) return 0;
+  const Work::Touches touches = call->touches();
+  size_t bytes = 0, largest_result = 0;
+  const auto is_half = [](const Touch& touch) { return c10::isReducedFloatingType(touch.view->scalar_type()); };
+  for (const Touch& touch : touches) {
+    if (!touch.view || !writes(touch.access) || may_write_little(work, touch)) continue;
+    const auto elements = static_cast<size_t>(touch.view->numel());
+    bytes += elements * (is_half(touch) ? sizeof(float) : touch.view->itemsize());
+    largest_result = std::max(largest_result, elements);
+  }
+  for (const Touch& touch : touches) {
+    if (touch.view && reads(touch.access) && is_half(touch))
+      bytes += std::min<size_t>(touch.view->numel(), largest_result) * sizeof(float);
+  }
+  return bytes;
+}
+
 [[noreturn]] void throw_no_room(const std::string& subject, size_t needed, size_t available) {
   const std::string words = note_gap(
       "the host has too little memory to simulate this, although the device may have enough. Use --dry, which computes "
@@ -79,18 +102,19 @@ size_t bytes_needed_by(const Work& work, c10::function_ref<size_t(const Span&)> 
                                                  " MiB more, and the host can spare ", available / kMiB, " MiB)"));
 }
 
-// Some is left for the kernels' temporaries, for what is written between two looks, and for other processes.
+// Some is left for what is written between two looks, and for other processes.
 size_t spare_bytes() {
   const auto [available, total] = room();
-  return available - std::min(available, std::clamp(total / 16, 2 * kBetweenLooks, 1024 * kMiB));
+  return available - std::min(available, std::clamp(total / 32, 2 * kBetweenLooks, 512 * kMiB));
 }
 
 void expect_room_for(const Work& work) {
-  const size_t spare = spare_bytes();
-  if (spare > 0 && bytes_needed_by(work, [](const Span& span) { return span.size; }) <= spare) return;
-  const size_t needed = bytes_needed_by(work, [](const Span& span) { return untouched_bytes(span.bytes, span.size); });
-  if (needed > spare || (spare == 0 && work.kind() == Work::Kind::kKernel))
-    throw_no_room(work.subject().name(), needed, spare);
+  const size_t spare = spare_bytes(), temporaries = temporaries_of(work);
+  if (temporaries + bytes_needed_by(work, [](const Span& span) { return span.size; }) < spare) return;
+  const size_t needed =
+      temporaries + bytes_needed_by(work, [](const Span& span) { return untouched_bytes(span.bytes, span.size); });
+  // With nothing to spare, even work whose writes cannot be foreseen is too much.
+  if (needed >= spare) throw_no_room(work.subject().name(), needed, spare);
 }
 
 class HostGuard final : public Observer {
