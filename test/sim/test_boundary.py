@@ -46,3 +46,10 @@ def test_the_callbacks_are_the_headers_table():
     assert [(name, parameters_of(rest)) for name, rest in declared] == [
         (name, [plain(kind) for kind in row[1:]]) for name, row in CALLBACKS.items()
     ]
+
+
+def test_the_headers_declare_every_call_that_is_defined():
+    sources = "".join(path.read_text() for path in (ROOT / "csrc/sim").rglob("*.cpp"))
+    defined = set(re.findall(r"^(?:SIM_EXPORT )?[\w *:]+ (npusim[A-Z]\w+)\(", sources, re.M))
+    for_packages = set(re.findall(r'"(npusim\w+)"', (ROOT / "csrc/include/npusim_op.h").read_text()))
+    assert defined - for_packages == set(bindings.SIGNATURES)

@@ -69,7 +69,7 @@ def test_nor_do_they_keep_freed_memory():
 def test_a_failed_launch_is_raised_once(client, task_queue):
     def program():
         x = torch.ones(4, device="npu")
-        with pytest.raises(RuntimeError, match="aclnnIndexSelect"):
+        with pytest.raises(RuntimeError, match="507035"):
             x.index_select(0, torch.tensor([4]).npu()).cpu()
         torch.npu.synchronize()
         assert x.tolist() == [1] * 4
