@@ -9,6 +9,7 @@ import os
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from benchmarks.timing import Work
@@ -28,12 +29,7 @@ extern "C" void dump(const char* name) { CALLGRIND_DUMP_STATS_AT(name); }
 """
 
 
-def count_each(work: dict[str, Work]) -> None:
-    """For the module that `run` starts. Until now nothing is instrumented, so its imports cost little."""
-    controls = ctypes.CDLL(sys.argv[1])
-    gc.disable()
-    for piece in work.values():
-        piece()
+def _count(work: dict[str, Work], controls: ctypes.CDLL) -> None:
     controls.instrument(1)
     for name, piece in work.items():
         for _ in range(CALLS // 4):
@@ -43,6 +39,18 @@ def count_each(work: dict[str, Work]) -> None:
             piece()
         controls.dump(name.encode())
     controls.instrument(0)
+
+
+def count_each(work: dict[str, Work]) -> None:
+    """For the module that `run` starts. Until now nothing is instrumented, so its imports cost little.
+
+    What malloc costs depends on all that it has done before, by a tenth of a small op. A new thread has a new heap.
+    """
+    gc.disable()
+    for piece in work.values():
+        piece()
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(_count, work, ctypes.CDLL(sys.argv[1])).result()
 
 
 def read(profile: Path) -> tuple[str, dict[str, float]]:
