@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import os
-import sys
 from pathlib import Path
 
 from npu_tools import _toolkit
-from npu_tools._clients.vllm import device_kernels, install, placeholders
+from npu_tools._clients.vllm import device_kernels, install, loopback, placeholders
 
 # Each holds unless the user has set it.
 _DEFAULTS = {
@@ -16,7 +15,6 @@ _DEFAULTS = {
     "GLOO_SOCKET_IFNAME": "lo",
     "VLLM_WORKER_MULTIPROC_METHOD": "spawn",
 }
-_SERVERS = (["vllm", "serve"], ["-m", "vllm.entrypoints.openai.api_server"])
 
 
 def path_entries() -> list[str]:
@@ -30,18 +28,7 @@ def variables() -> dict[str, str]:
 
 
 def start() -> None:
-    """In each Python process. vLLM's server would listen on every interface."""
+    """In each Python process."""
     placeholders.install()
     device_kernels.keep_out()
-    words = [os.path.basename(word) for word in sys.orig_argv]
-    is_server = any(words[i : i + 2] in _SERVERS for i in range(len(words)))
-    if is_server and not any(word.startswith(("--host", "--uds")) for word in sys.argv) and not _has_host_in_config():
-        sys.argv += ["--host", "127.0.0.1"]
-
-
-def _has_host_in_config() -> bool:
-    if "--config" not in sys.argv[:-1] or not os.path.isfile(path := sys.argv[sys.argv.index("--config") + 1]):
-        return False
-    import yaml
-
-    return "host" in (yaml.safe_load(Path(path).read_bytes()) or {})
+    loopback.install()
