@@ -33,7 +33,8 @@ bool small_loop_with(Value number, Out out, Function function, In self) {
          small_loop(out, std::bind_front(function, static_cast<float>(number.toDouble())), self);
 }
 
-Result masked_fill_result(Call& call, In self, In mask) {
+Result masked_fill_result(Call& call, In self, In mask, In value = {}) {
+  expect_numel(call, value, 1);
   TORCH_CHECK(mask.itemsize() == 1, call.describe(mask), " is ", dtype_name(mask.scalar_type()),
               ", but a mask is bool");
   return broadcast_to(call, self);
@@ -137,7 +138,6 @@ SIM_OP(aclnnSWhere, (In condition, Copied<In> self, Copied<In> other, Out out), 
 SIM_OP(aclnnInplaceMaskedFillScalar, (Copied<InOut> self, In mask, Copied<Value> value),
        masked_fill_result(call, self, mask), self.masked_fill_(mask.to(at::kBool), value));
 SIM_OP(aclnnInplaceMaskedFillTensor, (Copied<InOut> self, In mask, Copied<In> value),
-       (expect_numel(call, value, 1), masked_fill_result(call, self, mask)),
-       self.masked_fill_(mask.to(at::kBool), value.reshape({})));
+       masked_fill_result(call, self, mask, value), self.masked_fill_(mask.to(at::kBool), value.reshape({})));
 
 }  // namespace npusim

@@ -57,17 +57,26 @@ Result one_hot_result(Call& call, In self, int64_t depth, In on, In off, int64_t
   return shaped(sizes, on);
 }
 
+Result embedding_result(Call& call, In weight, In index) {
+  expect_rank(call, weight, 2, 2);
+  return shaped(concat(index.sizes(), weight.size(1)), weight);
+}
+
+Result renormed_table(Call& call, In weight) {
+  expect_rank(call, weight, 2, 2);
+  return weight;
+}
+
 }  // namespace
 
-SIM_OP(aclnnEmbedding, (Gathered<In> weight, Index index, Out out),
-       (expect_rank(call, weight, 2, 2), shaped(concat(index.sizes(), weight.size(1)), weight)),
+SIM_OP(aclnnEmbedding, (Gathered<In> weight, Index index, Out out), embedding_result(call, weight, index),
        embedding(weight, index, out));
 SIM_OP(aclnnEmbeddingDenseBackward,
        (In grad, Index index, int64_t rows, int64_t padding, bool by_frequency, Out grad_weight),
        embedding_gradient(call, grad, index, rows),
        embedding_backward(grad, index, rows, padding, by_frequency, grad_weight));
-SIM_OP(aclnnEmbeddingRenorm, (InOut weight, Index index, double limit, double p),
-       (expect_rank(call, weight, 2, 2), Result(weight)), at::embedding_renorm_(weight, index, limit, p));
+SIM_OP(aclnnEmbeddingRenorm, (InOut weight, Index index, double limit, double p), renormed_table(call, weight),
+       at::embedding_renorm_(weight, index, limit, p));
 SIM_OP(aclnnEmbeddingBag,
        (In weight, Index index, Index offsets, bool by_frequency, int64_t mode, bool sparse, OptionalIn scales,
         bool last_offset, int64_t padding, Out out, OptionalOut bag, IndexOut sizes, OptionalOut argmax),

@@ -106,6 +106,21 @@ void index_put(Out self, Ins indices, In values, bool accumulates) {
   accumulates ? accumulate(self, self, put) : put(self);
 }
 
+Result put_result(Call& call, In self, In index, In source) {
+  expect_numel(call, source, index.numel());
+  return self;
+}
+
+Result masked_scatter_result(Call& call, In self, In mask) {
+  expect_broadcasts(call, mask, self.sizes());
+  return self;
+}
+
+Result index_fill_result(Call& call, In self, int64_t dim, In index) {
+  expect_rank(call, index, 0, 1);
+  return along(self, dim);
+}
+
 }  // namespace
 
 SIM_OP(aclnnGather, (Gathered<In> self, int64_t dim, Index index, Out out), at::meta::gather(self, dim, index),
@@ -118,9 +133,9 @@ SIM_OP(aclnnIndex, (Gathered<In> self, Indices indices, Out out), index_result(s
        if (out.numel()) at::cpu::index_out(out, self, index_list(indices)));
 
 SIM_OP(aclnnInplacePut, (Scattered<InOut> self, Index index, Scattered<In> source, bool accumulates),
-       (expect_numel(call, source, index.numel()), Result(self)), self.put_(index.to(at::kLong), source, accumulates));
+       put_result(call, self, index, source), self.put_(index.to(at::kLong), source, accumulates));
 SIM_OP(aclnnInplaceMaskedScatter, (Copied<InOut> self, In mask, Copied<In> source),
-       (expect_broadcasts(call, mask, self.sizes()), Result(self)), self.masked_scatter_(mask.to(at::kBool), source));
+       masked_scatter_result(call, self, mask), self.masked_scatter_(mask.to(at::kBool), source));
 SIM_OP(aclnnIndexPutImpl, (Scattered<InOut> self, Indices indices, Scattered<In> values, bool accumulates, bool unsafe),
        index_put_result(call, self, indices, values), index_put(self, indices, values, accumulates));
 
@@ -133,7 +148,7 @@ SIM_TWINS(aclnnIndexCopy, aclnnInplaceIndexCopy,
           starting_from(self, out).index_copy_(dim, index.to(at::kLong), source));
 SIM_TWINS(aclnnIndexFill, aclnnInplaceIndexFill,
           (Scattered<In> self, int64_t dim, Index index, Scattered<Value> value, Out out),
-          (expect_rank(call, index, 0, 1), along(self, dim)),
+          index_fill_result(call, self, dim, index),
           starting_from(self, out).index_fill_(dim, index.to(at::kLong), value));
 SIM_TWINS(aclnnIndexFillTensor, aclnnInplaceIndexFillTensor,
           (Scattered<In> self, int64_t dim, Ints index, Scattered<Value> value, Out out), along(self, dim),

@@ -50,6 +50,16 @@ at::Tensor farthest_gradient(In grad, In x1, In x2, In distances) {
   return (grad.unsqueeze(-1) * differences.sign() * differences.abs().ge(distances.unsqueeze(-1))).sum(-2);
 }
 
+Results slogdet_results(In self) {
+  square_matrices(self);
+  return several(shaped(leading(self, 2), self), fractional(leading(self, 2)));
+}
+
+Result pdist_result(Call& call, In self) {
+  expect_rank(call, self, 2, 2);
+  return fractional({self.size(0) * (self.size(0) - 1) / 2});
+}
+
 }  // namespace
 
 SIM_OP(aclnnInverse, (In self, Out out), square_matrices(self), store(out, std::get<0>(at::linalg_inv_ex(wide(self)))));
@@ -57,8 +67,7 @@ SIM_OP(aclnnLinalgCholesky, (In self, bool upper, Out out), square_matrices(self
        store(out, at::linalg_cholesky(wide(self), upper)));
 SIM_ATEN_OP(aclnnLinalgCross, (In self, In other, int64_t dim, Out out), linalg_cross, self, other, dim);
 SIM_ATEN_OP(aclnnLinalgQr, (In self, int64_t mode, Out q, Out r), linalg_qr, self, qr_mode(mode));
-SIM_OP(aclnnSlogdet, (In self, Out sign, Out logarithm),
-       (square_matrices(self), several(shaped(leading(self, 2), self), fractional(leading(self, 2)))),
+SIM_OP(aclnnSlogdet, (In self, Out sign, Out logarithm), slogdet_results(self),
        store({sign, logarithm}, at::linalg_slogdet(wide(self))));
 SIM_OP(aclnnSvd, (In self, bool full, bool vectors, Out s, Out u, Out v), svd_results(self, full, vectors),
        svd(self, full, vectors, s, u, v));
@@ -76,9 +85,7 @@ SIM_OP(aclnnCdistBackward, (In grad, In x1, In x2, In output, float p, Out grad_
        store(grad_input, p == -1 || std::isinf(p) ? farthest_gradient(wide(grad), wide(x1), wide(x2), output)
                                                   : at::_cdist_backward(wide(grad).contiguous(), wide(x1), wide(x2), p,
                                                                         wide(output).contiguous())));
-SIM_OP(aclnnPdist, (In self, float p, Out out),
-       (expect_rank(call, self, 2, 2), fractional({self.size(0) * (self.size(0) - 1) / 2})),
-       store(out, at::pdist(wide(self), p)));
+SIM_OP(aclnnPdist, (In self, float p, Out out), pdist_result(call, self), store(out, at::pdist(wide(self), p)));
 SIM_OP(aclRfft1D, (In self, int64_t n, int64_t dim, int64_t norm, Out out),
        fractional(concat(with_size(self.sizes(), dim, n / 2 + 1), {2})),
        store(out, at::view_as_real(at::fft_rfft(wide(self), n, dim,

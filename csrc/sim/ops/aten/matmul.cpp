@@ -73,6 +73,11 @@ void matmul(In a, In b, Out out) {
   rounding_once(out, [&](Out result) { at::cpu::bmm_out(result, wide(a), wide(b)); });
 }
 
+In in_any_format(Call& call, In weight) {
+  call.accept_private_format(weight);
+  return weight;
+}
+
 }  // namespace
 
 SIM_OP(aclnnMm, (In self, In mat2, Out out, int8_t cube_math), product(call, self, 2, mat2, 2),
@@ -80,10 +85,10 @@ SIM_OP(aclnnMm, (In self, In mat2, Out out, int8_t cube_math), product(call, sel
 SIM_OP(aclnnBatchMatMul, (In self, In mat2, Out out, int8_t cube_math), product(call, self, 3, mat2, 3),
        matmul(self, mat2, out));
 SIM_OP(aclnnMatmul, (In self, In mat2, Out out, int8_t cube_math), product(self, mat2), matmul(self, mat2, out));
-SIM_OP(aclnnMatmulWeightNz, (In self, In mat2, Out out, int8_t cube_math),
-       (call.accept_private_format(mat2), product(self, mat2)), matmul(self, mat2, out));
+SIM_OP(aclnnMatmulWeightNz, (In self, In mat2, Out out, int8_t cube_math), product(self, in_any_format(call, mat2)),
+       matmul(self, mat2, out));
 SIM_OP(aclnnAddmmWeightNz, (In self, In mat1, In mat2, Value beta, Value alpha, Out out, int8_t cube_math),
-       (call.accept_private_format(mat2), plus(call, self, beta, product(call, mat1, 2, mat2, 2))),
+       plus(call, self, beta, product(call, mat1, 2, in_any_format(call, mat2), 2)),
        store(out, at::addmm(wide(self), wide(mat1), wide(mat2), beta, alpha)));
 SIM_OP(aclnnMv, (In self, In vec, Out out, int8_t cube_math), product(call, self, 2, vec, 1), matmul(self, vec, out));
 SIM_OP(aclnnDot, (In self, In other, Out out), product(call, self, 1, other, 1), matmul(self, other, out));

@@ -97,6 +97,11 @@ at::Tensor max_pool2d_backward(In grad, In self, In index, Ints kernel, Ints str
                                               positions(index, self, 2));
 }
 
+Result unpooled(Call& call, In self, In index, Ints size, int64_t dims) {
+  expect_shape(call, index, self.sizes());
+  return resized(call, self, size, dims);
+}
+
 }  // namespace
 
 SIM_ATEN_OP(aclnnAvgPool2d,
@@ -162,11 +167,10 @@ SIM_OP(aclnnMaxPool3dWithArgmaxBackward,
        store(grad_input, at::max_pool3d_with_indices_backward(wide(grad), wide(self), kernel, stride, padding, dilation,
                                                               ceil, positions(index, self, 3))));
 
-SIM_OP(aclnnMaxUnpool2d, (In self, Index index, Ints size, Out out),
-       (expect_shape(call, index, self.sizes()), resized(call, self, size, 2)),
+SIM_OP(aclnnMaxUnpool2d, (In self, Index index, Ints size, Out out), unpooled(call, self, index, size, 2),
        store(out, at::max_unpool2d(self, index.to(at::kLong), size)));
 SIM_OP(aclnnMaxUnpool3d, (In self, Index index, Ints size, Ints stride, Ints padding, Out out),
-       (expect_shape(call, index, self.sizes()), resized(call, self, size, 3)),
+       unpooled(call, self, index, size, 3),
        store(out, at::max_unpool3d(self, index.to(at::kLong), size, stride, padding)));
 
 }  // namespace npusim

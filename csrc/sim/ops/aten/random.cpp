@@ -68,6 +68,11 @@ int64_t default_bound(In self) {
   return self.itemsize() == 8 ? INT64_MAX : int64_t{1} << (8 * self.itemsize() - self.is_signed());
 }
 
+Result dropped_result(In self, In mask) {
+  expect_mask_for(mask, self.numel());
+  return self;
+}
+
 }  // namespace
 
 SIM_OP(aclnnInplaceUniform, (Out self, double from, double to, int64_t seed, int64_t offset), self,
@@ -119,7 +124,7 @@ SIM_OP(aclnnDropoutGenMaskV2, (Ints shape, double p, int64_t seed, int64_t offse
 SIM_OP(aclnnDropoutGenMaskV2Tensor, (Ints shape, double p, In seed, In offset, int64_t further, Dtype dtype, Out mask),
        with_state(call, seed, offset, dropout_mask(shape)),
        draw_mask(p, seed.item<int64_t>(), offset.item<int64_t>() + further, mask));
-SIM_OP(aclnnDropoutDoMask, (In self, In mask, double p, Out out), (expect_mask_for(mask, self.numel()), self),
+SIM_OP(aclnnDropoutDoMask, (In self, In mask, double p, Out out), dropped_result(self, mask),
        at::mul_out(out, self, unpack_mask(mask, 0, self.numel()).view(self.sizes())).mul_(p < 1 ? 1 / (1 - p) : 0));
 SIM_OP(aclnnMaskedScale, (In self, In mask, double scale, Out out), alike(call),
        at::mul_out(out, self, mask).mul_(scale));

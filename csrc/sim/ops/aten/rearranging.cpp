@@ -114,6 +114,16 @@ Result image_result(Call& call, In self, Ints size, Ints kernel, Ints dilation, 
   return shaped(concat(leading(self, 2), {self.size(-2) / area, size[0], size[1]}), self);
 }
 
+Result with_diagonal(In self) {
+  leading(self, 2);  // refuses fewer dimensions
+  return self;
+}
+
+Result repeated_positions(Call& call, In repeats, int64_t total) {
+  expect_rank(call, repeats, 1, 1);
+  return shaped({total});
+}
+
 }  // namespace
 
 SIM_OP(aclnnCat, (Copied<Ins> tensors, int64_t dim, Out out), cat_result(tensors, dim),
@@ -132,7 +142,7 @@ SIM_TWINS(aclnnTril, aclnnInplaceTril, (Copied<In> self, int64_t diagonal, Out o
           store(out, at::tril(self, diagonal)));
 SIM_TWINS(aclnnTriu, aclnnInplaceTriu, (Copied<In> self, int64_t diagonal, Out out), at::meta::triu(self, diagonal),
           store(out, at::triu(self, diagonal)));
-SIM_OP(aclnnInplaceFillDiagonal, (Copied<InOut> self, Copied<Value> value, bool wrap), (leading(self, 2), Result(self)),
+SIM_OP(aclnnInplaceFillDiagonal, (Copied<InOut> self, Copied<Value> value, bool wrap), with_diagonal(self),
        self.fill_diagonal_(value, wrap));
 SIM_OP(aclnnChannelShuffle, (Copied<In> self, int64_t groups, Out out), shuffle_result(self, groups),
        store(out, at::channel_shuffle(self, groups)));
@@ -148,7 +158,7 @@ SIM_OP(aclnnRepeatInterleaveInt, (Copied<In> self, int64_t repeats, int64_t tota
 SIM_OP(aclnnRepeatInterleaveIntWithDim, (Copied<In> self, int64_t repeats, int64_t dim, int64_t total, Out out),
        interleaved(call, self, dim, {}, self.size(dim) * repeats), store(out, self.repeat_interleave(repeats, dim)));
 SIM_OP(aclnnRepeatInterleaveTensor, (Index repeats, int64_t total, IndexOut out),
-       (expect_rank(call, repeats, 1, 1), shaped({total})),
+       repeated_positions(call, repeats, total),
        store(out, at::repeat_interleave(nonnegative(repeats), std::optional(total))));
 SIM_OP(
     aclnnRepeatInterleaveGrad, (In grad, Index repeats, int64_t dim, Out grad_input),

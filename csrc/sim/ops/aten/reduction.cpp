@@ -41,6 +41,11 @@ at::Tensor renormalized(In self, Value p, int64_t dim, Value limit) {
   return self * at::where(norms > limit, limit / (norms + 1e-7), 1);
 }
 
+Result trace_result(Call& call, In self) {
+  expect_rank(call, self, 2, 2);
+  return shaped({}, self);
+}
+
 }  // namespace
 
 SIM_OP(aclnnReduceSum, (In self, Ints dims, bool keep, Dtype dtype, Out out),
@@ -59,8 +64,7 @@ SIM_OP(aclnnAll, (In self, Ints dims, bool keep, Out out), shaped(reduced(self, 
        store(out, at::cpu::all(self, or_all(dims, self), keep)));
 SIM_OP(aclnnAny, (In self, Ints dims, bool keep, Out out), shaped(reduced(self, dims, keep)),
        store(out, at::cpu::any(self, or_all(dims, self), keep)));
-SIM_OP(aclnnTrace, (Gathered<In> self, Out out), (expect_rank(call, self, 2, 2), shaped({}, self)),
-       store(out, self.diagonal().sum()));
+SIM_OP(aclnnTrace, (Gathered<In> self, Out out), trace_result(call, self), store(out, self.diagonal().sum()));
 
 SIM_OP(aclnnMax, (In self, Out out), extreme(self, {}, false), store(out, at::max(self)));
 SIM_OP(aclnnMin, (In self, Out out), extreme(self, {}, false), store(out, at::min(self)));

@@ -44,6 +44,11 @@ void store_unique(const std::tuple<at::Tensor, at::Tensor, at::Tensor>& results,
   if (counts) counts->assign(std::get<2>(results));
 }
 
+Result buckets_result(Call& call, In self, In edges) {
+  expect_rank(call, edges, 1, 1);
+  return shaped(self.sizes());
+}
+
 }  // namespace
 
 SIM_ATEN_OP(aclnnSort, (In self, bool stable, int64_t dim, bool descending, Out out, IndexOut index), sort, self,
@@ -58,8 +63,7 @@ SIM_OP(aclnnSearchSorted, (In sorted, In self, bool int32, bool right, OptionalI
 SIM_OP(aclnnSearchSorteds, (In sorted, Value self, bool int32, bool right, OptionalIn sorter, IndexOut index),
        search_result(call, sorted, {}, sorter),
        store(index, at::searchsorted(sorted.contiguous(), self, int32, right, std::nullopt, if_given(sorter))));
-SIM_OP(aclnnBucketize, (In self, In edges, bool int32, bool right, IndexOut index),
-       (expect_rank(call, edges, 1, 1), shaped(self.sizes())),
+SIM_OP(aclnnBucketize, (In self, In edges, bool int32, bool right, IndexOut index), buckets_result(call, self, edges),
        store(index, at::bucketize(self.contiguous(), edges.contiguous(), int32, right)));
 SIM_OP(aclnnBincount, (In self, OptionalIn weights, int64_t minlength, Out out),
        bincount_result(call, self, weights, minlength, out), store(out, at::bincount(self, weights, out.numel())));

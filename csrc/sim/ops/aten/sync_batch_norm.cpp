@@ -81,6 +81,16 @@ void backward(In dy, In x, In mean, In rstd, In weight, In sum_dy, In sum_dy_xmu
   store(dx, result * per_channel(weight.defined() ? wide(rstd) * weight : rstd, x));
 }
 
+Result normalized_result(Call& call, In x, std::initializer_list<at::Tensor> per_channel) {
+  for_channels(call, x, 0, per_channel);
+  return x;
+}
+
+Results gradient_sums(Call& call, In grad, In self, In mean, In rstd) {
+  expect_shape(call, grad, self.sizes());
+  return for_channels(call, self, 4, {mean, rstd});
+}
+
 }  // namespace
 
 SIM_OP(aclnnBatchNormStats, (In self, double eps, Out mean, Out rstd), for_channels(call, self, 2),
@@ -98,16 +108,15 @@ SIM_OP(aclnnSyncBatchNormGatherStats,
        gathered(call, sums, square_sums, counts),
        gather_sums(sums, square_sums, counts, running_mean, running_var, momentum, eps, mean, rstd));
 SIM_OP(aclnnBatchNormElemt, (In self, OptionalIn weight, OptionalIn bias, In mean, In rstd, double eps, Out out),
-       (for_channels(call, self, 0, {weight, bias, mean, rstd}), self), normalize(self, weight, bias, mean, rstd, out));
+       normalized_result(call, self, {weight, bias, mean, rstd}), normalize(self, weight, bias, mean, rstd, out));
 SIM_OP(aclnnBatchNormReduceBackward,
        (In grad, In self, In mean, In rstd, OptionalIn weight, bool for_input, bool for_weight, bool for_bias,
         OptionalOut sum_dy, OptionalOut sum_dy_xmu, OptionalOut grad_weight, OptionalOut grad_bias),
-       (expect_shape(call, grad, self.sizes()), for_channels(call, self, 4, {mean, rstd})),
+       gradient_sums(call, grad, self, mean, rstd),
        backward_reduce(grad, self, mean, rstd, sum_dy, sum_dy_xmu, grad_weight, grad_bias));
 SIM_OP(aclnnBatchNormElemtBackward,
        (In grad, In self, In mean, In rstd, OptionalIn weight, In sum_dy, In sum_dy_xmu, In counts, Out grad_input),
-       (for_channels(call, self, 0, {mean, rstd, weight, sum_dy, sum_dy_xmu}),
-        gradient(call, self, grad, self.sizes())),
+       gradient(call, self, grad, normalized_result(call, self, {mean, rstd, weight, sum_dy, sum_dy_xmu}).sizes),
        backward(grad, self, mean, rstd, weight, sum_dy, sum_dy_xmu, counts, grad_input));
 
 }  // namespace npusim

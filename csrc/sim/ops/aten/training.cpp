@@ -53,6 +53,12 @@ void update_scale(In scale, In tracker, In found_inf, double growth, double back
   store({new_scale, new_tracker}, std::tuple(next, count));
 }
 
+Results unscale_results(Call& call, In found_inf, In inverse_scale) {
+  expect_numel(call, found_inf, 1);
+  expect_numel(call, inverse_scale, 1);
+  return as_given(call);
+}
+
 }  // namespace
 
 // `step` counts the steps already taken.
@@ -77,7 +83,7 @@ SIM_OP(aclnnAmpUpdateScale,
        scale_results(call, scale, tracker, found_inf),
        update_scale(scale, tracker, found_inf, growth, backoff, interval, new_scale, new_tracker));
 SIM_OP(aclnnForeachNonFiniteCheckAndUnscale, (InOuts grads, InOut found_inf, In inverse_scale),
-       (expect_numel(call, found_inf, 1), expect_numel(call, inverse_scale, 1), as_given(call)),
+       unscale_results(call, found_inf, inverse_scale),
        at::_amp_foreach_non_finite_check_and_unscale_(grads, found_inf, inverse_scale));
 
 }  // namespace npusim

@@ -27,13 +27,22 @@ Shape lstm_sizes(Call& call, In x, In weight, In mask, std::initializer_list<at:
   return sizes;
 }
 
+Results lstm_results(Call& call, In x, In weight, In bias, In mask, In h0, In c0) {
+  expect_shape(call, bias, {weight.size(-1)});
+  return all_shaped(lstm_sizes(call, x, weight, mask, {h0, c0}), 8);
+}
+
+Results lstm_gradients(Call& call, In x, In weight, In mask, In h0, In c0, In dy, In dh, In dc) {
+  expect_shape(call, dy, lstm_sizes(call, x, weight, mask, {h0, c0, dh, dc}));
+  return several(weight, fractional({weight.size(1)}), x, h0, c0);
+}
+
 // Where the mask is 0 the sequence has ended: its state stands still, and its output is 0.
 SIM_UNLISTED_OP(
     DynamicRNN,
     (In x, In weight, In bias, OptionalIn mask, In h0, In c0, bool reverses, Out y, Out hs, Out cs, Out in_gates,
      Out candidates, Out forget_gates, Out out_gates, Out tanh_cs),
-    (expect_shape(call, bias, {weight.size(-1)}), all_shaped(lstm_sizes(call, x, weight, mask, {h0, c0}), 8)),
-    at::Tensor h = wide(h0);
+    lstm_results(call, x, weight, bias, mask, h0, c0), at::Tensor h = wide(h0);
     at::Tensor c = wide(c0); const at::Tensor w = wide(weight); for (int64_t step = 0; step < x.size(0); ++step) {
       const int64_t t = reverses ? x.size(0) - 1 - step : step;
       const auto sums = at::addmm(wide(bias), at::cat({wide(x[t]), h}, 1), w).chunk(4, 1);
@@ -50,14 +59,15 @@ SIM_UNLISTED_OP(
     DynamicRNNGrad,
     (In x, In weight, In h0, In c0, In hs, In cs, In dy, In dh, In dc, In in_gates, In candidates, In forget_gates,
      In out_gates, In tanh_cs, OptionalIn mask, bool reverses, Out dweight, Out dbias, Out dx, Out dh0, Out dc0),
-    (expect_shape(call, dy, lstm_sizes(call, x, weight, mask, {h0, c0, dh, dc})),
-     several(weight, fractional({weight.size(1)}), x, h0, c0)),
-    const at::Tensor w = wide(weight);
+    lstm_gradients(call, x, weight, mask, h0, c0, dy, dh, dc), const at::Tensor w = wide(weight);
     const int64_t last = x.size(0) - 1; at::Tensor dw = at::zeros_like(w); at::Tensor db = w.new_zeros({w.size(1)});
     at::Tensor to_h = w.new_zeros(h0.sizes()); at::Tensor to_c = w.new_zeros(c0.sizes());
     for (int64_t step = last; step >= 0; --step) {
       const int64_t t = reverses ? last - step : step, before = reverses ? t + 1 : t - 1;
-      if (t == last) to_h += dh, to_c += dc;
+      if (t == last) {
+        to_h += dh;
+        to_c += dc;
+      }
       const at::Tensor i = wide(in_gates[t]), j = wide(candidates[t]), f = wide(forget_gates[t]),
                        o = wide(out_gates[t]);
       const at::Tensor live = mask.defined() ? mask[t] != 0 : at::ones_like(i, at::kBool);
@@ -81,13 +91,22 @@ Shape gru_sizes(Call& call, In x, In x_weight, In h_weight, std::initializer_lis
   return sizes;
 }
 
+Results gru_results(Call& call, In x, In x_weight, In h_weight, In x_bias, In h_bias, In h0) {
+  for (In bias : {x_bias, h_bias}) expect_shape(call, bias, {x_weight.size(-1)});
+  return all_shaped(gru_sizes(call, x, x_weight, h_weight, {h0}), 6);
+}
+
+Results gru_gradients(Call& call, In x, In x_weight, In h_weight, In h0, In dy, In dh) {
+  expect_shape(call, dy, gru_sizes(call, x, x_weight, h_weight, {h0, dh}));
+  return several(x_weight, h_weight, fractional({x_weight.size(1)}), fractional({x_weight.size(1)}), x, h0);
+}
+
 // The last output is the state's part of the candidate, before the reset gate.
 SIM_UNLISTED_OP(
     DynamicGRUV2,
     (In x, In x_weight, In h_weight, In x_bias, In h_bias, In h0, Out y, Out hs, Out update_gates, Out reset_gates,
      Out candidates, Out parts),
-    (expect_shape(call, x_bias, {x_weight.size(-1)}), expect_shape(call, h_bias, x_bias.sizes()),
-     all_shaped(gru_sizes(call, x, x_weight, h_weight, {h0}), 6)),
+    gru_results(call, x, x_weight, h_weight, x_bias, h_bias, h0),
     const at::Tensor all_of_x = wide(x).matmul(wide(x_weight)) + x_bias;
     const at::Tensor w = wide(h_weight); at::Tensor h = wide(h0); for (int64_t t = 0; t < x.size(0); ++t) {
       const auto of_x = all_of_x[t].chunk(3, 1), of_h = at::addmm(wide(h_bias), h, w).chunk(3, 1);
@@ -102,9 +121,7 @@ SIM_UNLISTED_OP(
     DynamicGRUV2Grad,
     (In x, In x_weight, In h_weight, In h0, In hs, In dy, In dh, In update_gates, In reset_gates, In candidates,
      In parts, Out dx_weight, Out dh_weight, Out dx_bias, Out dh_bias, Out dx, Out dh0),
-    (expect_shape(call, dy, gru_sizes(call, x, x_weight, h_weight, {h0, dh})),
-     several(x_weight, h_weight, fractional({x_weight.size(1)}), fractional({x_weight.size(1)}), x, h0)),
-    const at::Tensor w = wide(h_weight);
+    gru_gradients(call, x, x_weight, h_weight, h0, dy, dh), const at::Tensor w = wide(h_weight);
     const at::Tensor before = wide(at::cat({h0.unsqueeze(0), hs.slice(0, 0, -1)}));
     const at::Tensor of_x = w.new_empty({x.size(0), x.size(1), w.size(1)});
     const at::Tensor of_h = at::empty_like(of_x); at::Tensor to_h = wide(dh);

@@ -59,10 +59,14 @@ void multiply(LegacyCall& c) {
 SIM_UNLISTED_OP(SortV2, (In self, int64_t dim, bool descending, Out out), along(self, dim),
                 store(out, std::get<0>(at::sort(self, dim, descending))));
 
+Results cross_entropy_results(Call& call, In self, In labels) {
+  expect_rank(call, self, 2, 2);
+  expect_broadcasts(call, labels, self.sizes());
+  return several(shaped({self.size(0)}, self), self);
+}
+
 SIM_UNLISTED_OP(SoftmaxCrossEntropy, (In self, In labels, Out loss, Out grad),
-                (expect_rank(call, self, 2, 2), expect_broadcasts(call, labels, self.sizes()),
-                 several(shaped({self.size(0)}, self), self)),
-                const at::Tensor logs = wide(self).log_softmax(1);
+                cross_entropy_results(call, self, labels), const at::Tensor logs = wide(self).log_softmax(1);
                 store({loss, grad}, std::tuple(-(logs* labels).sum(1), logs.exp() - labels)));
 
 Shape integers_of(In constant) {
