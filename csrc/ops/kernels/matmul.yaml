@@ -4,6 +4,9 @@ bmm: expect_same_dtype(self, {mat2}); aclnnBatchMatMul(self, mat2, out, kKeepDty
 addmm: aclnnAddmm(self, mat1, mat2, beta, alpha, out, kKeepDtype)
 addmv: aclnnAddmv(self, mat, vec, alpha, beta, out, kKeepDtype)
 baddbmm: expect_same_dtype(batch1, {batch2}); aclnnBaddbmm(self, batch1, batch2, beta, alpha, out, kKeepDtype)
+# ATen writes `out` before it has read every operand of these two, which may share its memory.
+baddbmm.out: write_output(Form::kOut, out, at::baddbmm(self, batch1, batch2, beta, alpha))
+linear.out: write_output(Form::kOut, out, at::linear(input, weight, bias))
 addbmm:
   TORCH_CHECK(batch1.dim() == 3 && batch2.dim() == 3, "batch1 and batch2 must be 3D tensors");
   expect_same_dtype(self, {batch1, batch2}); out = shaped({batch1.size(1), batch2.size(2)}, self);

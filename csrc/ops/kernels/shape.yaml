@@ -6,6 +6,7 @@ tril: aclnnTril(self, diagonal, out)
 triu: aclnnTriu(self, diagonal, out)
 channel_shuffle: out = image_like(self); aclnnChannelShuffle(self, groups, out)
 narrow_copy.out: write_output(Form::kOut, out, self.narrow(dim, start, length))
+unbind_copy.int_out: at::native::unbind_copy_int_out(self.clone(), dim, out)  # `out` may share its memory
 repeat: manual
 repeat_interleave.Tensor: manual
 unfold_backward: out = shaped(input_sizes, grad_in); aclnnUnfoldGrad(grad_in, input_sizes, dim, size, step, out)

@@ -64,6 +64,7 @@ void wrap(at::Tensor& tensor, const TensorDescriptor& view, c10::ScalarType type
 void Call::end() {
   for (size_t i = 0; i < operand_count_; ++i) operands_[i].span = {};
   argument_count_ = operand_count_ = workspace_bytes_ = 0;
+  is_elementwise_ = false;
   workspace_ = {};
   carrier_.reset();
 }
@@ -191,6 +192,8 @@ void Call::validate() {
               note_gap(describe(tensors_[i]), ": format ", static_cast<int>(operands_[i].format),
                        " is not simulated for it; only ND, NCL, NCHW and NCDHW are"));
     if (!writes(operands_[i].access) || ++outputs > results.size()) continue;
+    if (results[outputs - 1].fit == Result::Fit::kUnwritten && operands_[i].access == Access::kWrite)
+      operands_[i].access = Access::kNone;
     // Clients pass an empty tensor, as well as null, for an optional output that they do not want.
     if (!tensors_[i].defined() || (operands_[i].optional && operands_[i].numel == 0)) continue;
     try {
@@ -223,7 +226,12 @@ void Call::run(Stream* stream) {
 
 void Call::compute() try {
   const PlainAten plain;
-  op_->kernel(*this);
+  if (std::vector<at::Tensor> separate = separate_inputs(); separate.empty()) [[likely]] {
+    op_->kernel(*this);
+  } else {
+    Call twin = with_tensors(std::move(separate));
+    op_->kernel(twin);
+  }
   for (size_t i = 0; i < operand_count_; ++i) {
     const Operand& operand = operands_[i];
     const at::Tensor& tensor = tensors_[i];

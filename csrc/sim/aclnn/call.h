@@ -75,6 +75,10 @@ class Call : public Work {
   void leave_unread(const at::Tensor& input);
   void require_workspace(size_t bytes) { workspace_bytes_ = bytes; }
 
+  // See Note [Outputs that overlap inputs]. Each element of an output depends only on the inputs' at its position.
+  void set_elementwise() { is_elementwise_ = true; }
+  bool is_elementwise() const { return is_elementwise_; }
+
   // See Note [Private formats]. The argument may have one.
   void accept_private_format(const at::Tensor& tensor);
 
@@ -104,6 +108,8 @@ class Call : public Work {
  private:
   void add_operand(const aclTensor* handle, Access access, bool optional);
   void add_first_as_output();
+  // See Note [Outputs that overlap inputs]. The tensors, with a copy for each input that needs one, or none at all.
+  std::vector<at::Tensor> separate_inputs() const;
   size_t position_of(const at::Tensor& tensor) const;
   Span locate(const char* address, size_t size) const;
 
@@ -114,6 +120,7 @@ class Call : public Work {
   size_t argument_count_ = 0;
   size_t operand_count_ = 0;
   size_t workspace_bytes_ = 0;
+  bool is_elementwise_ = false;
   Span workspace_;
   std::shared_ptr<Work> carrier_;
 };

@@ -19,7 +19,7 @@ struct Result {
   enum class Fit : uint8_t {
     kExact,
     kAtLeast,    // a contiguous buffer with room for that many elements
-    kUnwritten,  // this call has nothing to put there, so any tensor will do
+    kUnwritten,  // this call leaves it untouched, so any tensor will do
   };
 
   Result(c10::IntArrayRef sizes, DtypeSet dtypes, Fit fit = Fit::kExact) : sizes(sizes), dtypes(dtypes), fit(fit) {}

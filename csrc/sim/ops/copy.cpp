@@ -5,7 +5,7 @@
 namespace npusim {
 namespace {
 
-// A copy between overlapping views passes through the workspace, so that it reads nothing that it has written.
+// A copy between overlapping views needs a workspace to pass through.
 Result copy_result(Call& call, In self, In src) {
   const Span &a = call.operands()[0].span, &b = call.operands()[1].span;
   if (self.numel() && a.bytes < b.bytes + b.size && b.bytes < a.bytes + a.size) {
@@ -14,11 +14,10 @@ Result copy_result(Call& call, In self, In src) {
   return broadcast_to(call, self);
 }
 
-void copy(Call& call, Out self, In src) {
-  void* staging = call.workspace().bytes;
-  if (staging) return void(self.copy_(at::from_blob(staging, src.sizes(), src.options()).copy_(src)));
+void copy(Out self, In src) {
   if (small_loop<at::Half>(self, std::identity(), src)) return;
-  same(self.sizes(), src.sizes()) ? store(self, src) : void(self.copy_(src));
+  if (same(self.sizes(), src.sizes())) return store(self, src);
+  self.copy_(src);
 }
 
 Result cast_result(In self, Dtype dtype, In out) {
@@ -31,12 +30,17 @@ Result fill_result(In self, Value value) {
   return self;
 }
 
+Result fill_with_tensor_result(Call& call, In self, In value) {
+  expect_numel(call, value, 1);
+  return self;
+}
+
 }  // namespace
 
-SIM_OP(aclnnInplaceCopy, (Out self, Copied<In> src), copy_result(call, self, src), copy(call, self, src));
+SIM_OP(aclnnInplaceCopy, (Out self, Copied<In> src), copy_result(call, self, src), copy(self, src));
 SIM_OP(aclnnCast, (Copied<In> self, Dtype dtype, Out out), cast_result(self, dtype, out), out.copy_(self));
 SIM_OP(aclnnInplaceFillScalar, (Out self, Value value), fill_result(self, value), self.fill_(value));
-SIM_OP(aclnnInplaceFillTensor, (Out self, In value), (expect_numel(call, value, 1), self),
+SIM_OP(aclnnInplaceFillTensor, (Out self, In value), fill_with_tensor_result(call, self, value),
        self.fill_(value.reshape({})));
 SIM_OP(aclnnInplaceZero, (Out self), self, self.zero_());
 SIM_OP(aclnnInplaceOne, (Out self), self, self.fill_(1));

@@ -70,6 +70,7 @@ Result broadcast(Call& call) {
 }
 
 Result pointwise(Call& call) {
+  call.set_elementwise();
   Result result = broadcast(call);
   for (size_t i = 0; i < call.operands().size(); ++i) {
     In tensor = call.tensors()[i];
@@ -99,6 +100,7 @@ Result alike(Call& call) {
 }
 
 Results lists_alike(Call& call) {
+  call.set_elementwise();
   const auto arguments = call.arguments();
   const at::TensorList first =
       call.list(std::ranges::find(arguments, Argument::Kind::kTensors, &Argument::kind) - arguments.begin());
@@ -112,7 +114,11 @@ Results lists_alike(Call& call) {
     for (size_t k = 0; k < argument.count; ++k) {
       TORCH_CHECK(call.list(i)[k].defined(), call.op().describe_argument(i), " has a null member");
       const Access access = call.operands()[argument.first + k].access;
-      writes(access) ? void(results.emplace_back(first[k])) : expect_shape(call, call.list(i)[k], first[k].sizes());
+      if (writes(access)) {
+        results.emplace_back(first[k]);
+      } else {
+        expect_shape(call, call.list(i)[k], first[k].sizes());
+      }
     }
   }
   return results;

@@ -37,6 +37,7 @@ Results several(Each&&... each) {
 Results as_given(Call& call);
 
 // The shape to which the inputs broadcast: in any dtype, in one that holds every input, or in one with fractions too.
+// The last two, like lists_alike, also say that the kernel works element by element.
 Result broadcast(Call& call);
 Result pointwise(Call& call);
 Result pointwise_float(Call& call);
