@@ -9,6 +9,7 @@
 #include <mutex>
 
 #include "ops/core/devices.h"
+#include "ops/workspace.h"
 #include "profiler/activity.h"
 #include "runtime/allocator.h"
 #include "runtime/capture.h"
@@ -104,6 +105,7 @@ class Launch {
   aclTensor* tensor(const at::Tensor& argument, bool written);
   aclTensorList* list(at::TensorList tensors, bool written);
   aclTensor* resizable(const at::Tensor& out) { return resizable_.emplace_front(out, tensor(out, true)).second; }
+  void lend(const at::Tensor& workspace) { lent_ = &workspace; }
   const char* text(std::string_view text) { return texts_.emplace_front(text).c_str(); }
 
   template <class Descriptor>
@@ -129,6 +131,7 @@ class Launch {
   };
 
   const at::Tensor& stand_in(const at::Tensor& tensor, bool written);
+  c10::DataPtr take_workspace(uint64_t size, c10::Stream stream) const;
   void wait(c10::Stream stream) const;
   void shrink_outputs() const;
   void write_back() const;
@@ -137,6 +140,7 @@ class Launch {
   const Outputs outputs_;
   c10::DeviceIndex device_ = -1;
   const at::Tensor* surely_written_ = nullptr;
+  const at::Tensor* lent_ = nullptr;
   c10::SmallVector<Owned, 12> owned_;
   std::forward_list<StandIn> stand_ins_;
   std::forward_list<std::pair<at::Tensor, aclTensor*>> resizable_;
@@ -196,10 +200,18 @@ aclTensorList* Launch::list(at::TensorList tensors, bool written) {
   return own(list, ASCEND_FUNCTION(aclDestroyTensorList));
 }
 
+// One that is not lent goes back to the cache at once: see Note [Blocks belong to a stream].
+c10::DataPtr Launch::take_workspace(uint64_t size, c10::Stream stream) const {
+  if (!lent_) return allocate(size, stream);
+  TORCH_CHECK(lent_->device() == stream.device() && lent_->is_contiguous() && lent_->nbytes() >= size, op_.name,
+              " needs a contiguous workspace of ", size, " bytes on ", stream.device(), ", but was given ",
+              lent_->nbytes(), " on ", lent_->device());
+  return {lent_->mutable_data_ptr(), lent_->device()};
+}
+
 void Launch::finish(uint64_t workspace_size, aclOpExecutor* executor) {
   const c10::Stream stream = current_stream(device_);
-  // The workspace goes back to the cache at once: see Note [Blocks belong to a stream].
-  const c10::DataPtr workspace = workspace_size ? allocate(workspace_size, stream) : c10::DataPtr();
+  const c10::DataPtr workspace = workspace_size ? take_workspace(workspace_size, stream) : c10::DataPtr();
   const aclrtStream handle = native_handle(stream);
   const aclnnStatus status = [&] {
     const profiler::Timed timed(profiler::Kind::kKernel, op_.name, stream);
@@ -274,6 +286,23 @@ void run(const Operator& op, Outputs outputs,
     throw LaunchError(describe_failure(call.c_str(), status), is_refusal(status) && !refusals_are_errors());
   }
   launch.finish(workspace_size, executor);
+}
+
+void lend_workspace(Launch& launch, const at::Tensor& workspace) {
+  launch.lend(workspace);
+}
+
+// As in torch_npu, the executor that comes with the size is not used.
+uint64_t ask_max_workspace(const Operator& op, Plan plan) {
+  const std::string call = c10::str(op.name, "GetMaxWorkspaceSize");
+  void* const first_phase = ascend::find_operator_symbol(call.c_str());
+  if (!first_phase) refuse(ascend::explain_missing_operator(call.c_str()));
+  Launch launch(op, Outputs::kNamed);
+  uint64_t size = 0;
+  aclOpExecutor* executor = nullptr;
+  if (const aclnnStatus status = plan(launch, first_phase, &size, &executor); status != ACL_SUCCESS)
+    throw LaunchError(describe_failure(call.c_str(), status), /*refused=*/false);
+  return size;
 }
 
 bool note_tensors(Launch& launch, at::TensorList tensors) {

@@ -1,4 +1,4 @@
-"""What torch_npu takes from libatb, or only for a card's graphs, made of the fused operators."""
+"""What torch_npu takes from libatb, made of the fused operators."""
 
 from __future__ import annotations
 
@@ -6,8 +6,6 @@ import torch
 from torch import Tensor
 
 __all__ = [
-    "_npu_fused_infer_attention_score_get_max_workspace",
-    "_npu_fused_infer_attention_score_v2_get_max_workspace",
     "_npu_matmul_add_fp32",
     "_npu_paged_attention",
     "_npu_paged_attention_get_workspace",
@@ -25,6 +23,30 @@ def _npu_reshape_and_cache(
     torch.ops.npu.npu_scatter_pa_kv_cache(key, value, key_cache, value_cache, slot_indices, cache_mode="Norm")
 
 
+def _as_one_step(
+    query: Tensor,
+    key_cache: Tensor,
+    value_cache: Tensor,
+    num_kv_heads: int,
+    num_heads: int,
+    scale_value: float,
+    block_table: Tensor,
+    context_lens: Tensor,
+) -> dict[str, object]:
+    return {
+        "query": query.unsqueeze(1),
+        "key": key_cache.flatten(2),
+        "value": value_cache.flatten(2),
+        "block_table": block_table,
+        "block_size": key_cache.size(1),
+        "actual_seq_lengths_kv": context_lens.tolist(),
+        "num_heads": num_heads,
+        "num_key_value_heads": num_kv_heads,
+        "scale": scale_value,
+        "input_layout": "BSND",
+    }
+
+
 def _npu_paged_attention(
     query: Tensor,
     key_cache: Tensor,
@@ -38,25 +60,23 @@ def _npu_paged_attention(
     *,
     workspace: Tensor | None = None,
 ) -> None:
-    torch.ops.npu.npu_fused_infer_attention_score.out(
-        query.unsqueeze(1),
-        key_cache.flatten(2),
-        value_cache.flatten(2),
-        block_table=block_table,
-        block_size=key_cache.size(1),
-        actual_seq_lengths_kv=context_lens.tolist(),
-        num_heads=num_heads,
-        num_key_value_heads=num_kv_heads,
-        scale=scale_value,
-        input_layout="BSND",
-        out=[out.unsqueeze(1), out.new_empty(0, dtype=torch.float32)],
-    )
+    step = _as_one_step(query, key_cache, value_cache, num_kv_heads, num_heads, scale_value, block_table, context_lens)
+    results = [out.unsqueeze(1), out.new_empty(0, dtype=torch.float32)]
+    torch.ops.npu.npu_fused_infer_attention_score.out(**step, workspace=workspace, out=results)
 
 
-def _npu_paged_attention_get_workspace(query: Tensor, *_: object, **__: object) -> Tensor:
-    """Each launch of this backend's takes a workspace of its own, so the caller's can be empty."""
-    return query.new_empty(0, dtype=torch.uint8)
-
-
-_npu_fused_infer_attention_score_get_max_workspace = _npu_paged_attention_get_workspace
-_npu_fused_infer_attention_score_v2_get_max_workspace = _npu_paged_attention_get_workspace
+def _npu_paged_attention_get_workspace(
+    query: Tensor,
+    key_cache: Tensor,
+    value_cache: Tensor,
+    num_kv_heads: int,
+    num_heads: int,
+    scale_value: float,
+    block_table: Tensor,
+    context_lens: Tensor,
+    out: Tensor,
+) -> Tensor:
+    """The size does not depend on `out`, whose shape the other arguments settle."""
+    step = _as_one_step(query, key_cache, value_cache, num_kv_heads, num_heads, scale_value, block_table, context_lens)
+    workspace: Tensor = torch.ops.npu._npu_fused_infer_attention_score_get_max_workspace(**step)
+    return workspace

@@ -93,7 +93,8 @@ NEED_A_GROUP = {
     "npu_moe_distribute_dispatch_v2",
     "npu_moe_distribute_combine_v2",
 }
-TRACEABLE = sorted(set(_C.fused_operators()) - RETURN_A_SEED - RETURN_AN_ARGUMENT - NEED_A_GROUP)
+ASK_THE_RUNTIME = {name for name in _C.fused_operators() if name.endswith("_get_max_workspace")}
+TRACEABLE = sorted(set(_C.fused_operators()) - RETURN_A_SEED - RETURN_AN_ARGUMENT - NEED_A_GROUP - ASK_THE_RUNTIME)
 
 
 @pytest.mark.parametrize("name", TRACEABLE)

@@ -33,7 +33,9 @@ def test_every_row_names_an_operator_and_arguments_that_exist(monkeypatch):
     from chipgen.profiles import read_profiles
 
     source = "".join(path.read_text() for path in ROOT.glob("csrc/sim/**/*.cpp")).replace("\\\n", "")
-    for macro, parameters in re.findall(r"#define (SIM_\w+)\(name[, .]*\)\s*SIM_OP\(\s*name,\s*(\(.*?\),)", source):
+    for macro, parameters in re.findall(
+        r"#define (SIM_\w+)\(name[, .]*\)\s*SIM_FUSED_OP\(\s*name,\s*(\(.*?\),)", source
+    ):
         source = re.sub(rf"{macro}\((acl\w+).*", rf"SIM_OP(\1, {parameters}", source)
     arguments = {
         name: {parameter.split()[-1] for parameter in parameters.split(",")}

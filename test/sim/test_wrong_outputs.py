@@ -36,7 +36,7 @@ def signatures():
     source = "".join(path.read_text() for path in (ROOT / "csrc/sim/ops").rglob("*.cpp"))
     found = {}
     for name, twin, parameters in re.findall(
-        r"SIM_(?:OP|ATEN_OP|TWINS)\(\s*(\w+),\s*(?:(\w+),\s*)?\((.*?)\)", source, re.S
+        r"SIM_(?:OP|FUSED_OP|ATEN_OP|TWINS)\(\s*(\w+),\s*(?:(\w+),\s*)?\((.*?)\)", source, re.S
     ):
         found[name] = [re.sub(r"\w+<(\w+)>", r"\1", parameter.split()[0]) for parameter in parameters.split(",")]
         if twin:

@@ -42,7 +42,10 @@ struct VariantPack {
 class Context {
  public:
   virtual ~Context() = default;
-  virtual Status SetExecuteStream(aclrtStream given) { return stream = given, 0; }
+  virtual Status SetExecuteStream(aclrtStream given) {
+    stream = given;
+    return 0;
+  }
   virtual aclrtStream GetExecuteStream() const { return stream; }
   virtual Status SetAsyncTilingCopyStatus(bool) { return 0; }
   virtual bool GetAsyncTilingCopyStatus() const { return false; }

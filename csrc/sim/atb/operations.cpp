@@ -128,6 +128,9 @@ void adapt_linear(AtbArguments arguments, const atb::VariantPack& tensors) {
 }
 
 void adapt_caching(AtbArguments arguments, const atb::VariantPack& tensors) {
+  const bool is_in_place =
+      tensors.in[2].on_device == tensors.out[0].on_device && tensors.in[3].on_device == tensors.out[1].on_device;
+  TORCH_CHECK(is_in_place, note_gap("writing other caches than those that are read is not simulated"));
   arguments.add<Copied<In>>(tensors.in[0]);
   arguments.add<Copied<InOut>>(tensors.out[0]);
   arguments.add<Index>(tensors.in[4]);
@@ -179,35 +182,41 @@ uint64_t Utils::GetTensorSize(const Tensor& tensor) {
 }
 
 Status CreateContext(Context** context) {
-  return *context = new Context(), 0;
+  *context = new Context();
+  return 0;
 }
 
 Status DestroyContext(Context* context) {
-  return delete context, 0;
+  delete context;
+  return 0;
 }
 
 Status DestroyOperation(Operation* operation) {
-  return delete operation, 0;
+  delete operation;
+  return 0;
 }
 
 template <>
 Status CreateOperation(const infer::LinearParam& param, Operation** operation) {
-  if (!param.transposes_first || param.transposes_second || param.has_bias || !param.accumulates)
+  if (!param.transposes_first || param.transposes_second || param.has_bias || !param.accumulates ||
+      param.result_dtype != ACL_DT_UNDEFINED)
     return say_not_simulated("Linear, other than for _npu_matmul_add_fp32,");
-  return *operation = new AtbOperation(npusim::kAtbLinear, 3, 1, npusim::adapt_linear), 0;
+  *operation = new AtbOperation(npusim::kAtbLinear, 3, 1, npusim::adapt_linear);
+  return 0;
 }
 
 template <>
 Status CreateOperation(const infer::ReshapeAndCacheParam& param, Operation** operation) {
   if (param.compression || param.cache_kind)
     return say_not_simulated("ReshapeAndCache, other than for two plain caches,");
-  return *operation = new AtbOperation(*find_operator("aclnnScatterPaKvCache"), 5, 2, npusim::adapt_caching), 0;
+  *operation = new AtbOperation(*find_operator("aclnnScatterPaKvCache"), 5, 2, npusim::adapt_caching);
+  return 0;
 }
 
 template <>
 Status CreateOperation(const infer::PagedAttentionParam& param, Operation** operation) {
-  if (param.mask_type || param.has_batch_status || param.quantization || param.compression || param.calculation ||
-      param.scaling || param.layout || param.latent_width) {
+  if (param.mask_type || param.has_batch_status || param.quantization || param.has_quantization_offset ||
+      param.compression || param.calculation || param.scaling || param.layout || param.latent_width) {
     return say_not_simulated("PagedAttention, other than for _npu_paged_attention,");
   }
   *operation =

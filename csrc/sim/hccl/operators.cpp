@@ -31,7 +31,16 @@ at::Tensor share_of_sum(Communicator& comm, In term) {
   return tensors[0].unflatten(0, {comm.size(), term.size(0) / comm.size()})[comm.rank()];
 }
 
-void expect_product(Call& call, In x1, In x2, In bias) {
+// What the second versions add, for quantized operands.
+struct Quantization {
+  Ins scales = {};
+  int64_t block_size = 0, group_size = 0;
+};
+
+void expect_product(Call& call, In x1, In x2, In bias, int64_t turn, const Quantization& quantization) {
+  expect_absent(call, quantization.scales);
+  expect_absent({{"block_size", quantization.block_size != 0}, {"group_size", quantization.group_size != 0}});
+  TORCH_CHECK(turn == 0, "comm_turn is ", turn, ", but it accepts only 0");
   for (In matrix : {x1, x2}) expect_rank(call, matrix, 2, 2);
   expect_shape(call, x2, {x1.size(1), x2.size(1)});
   expect_shape(call, bias, {x2.size(1)});
@@ -43,8 +52,9 @@ at::Tensor biased_product(In x1, In x2, In bias) {
   return bias.defined() ? at::addmm(wide(bias), wide(x1), wide(x2)) : at::mm(wide(x1), wide(x2));
 }
 
-Results gather_product_results(Call& call, In x1, In x2, In bias, Text group, int64_t gather_index) {
-  expect_product(call, x1, x2, bias);
+Results gather_product_results(Call& call, In x1, In x2, In bias, Text group, int64_t gather_index, int64_t turn,
+                               const Quantization& quantization = {}) {
+  expect_product(call, x1, x2, bias, turn, quantization);
   TORCH_CHECK(gather_index == 0, "gather_index is ", gather_index, ", but it accepts only 0");
   const int64_t rows = x1.size(0) * join(call, group, x1)->size();
   return several(shaped({rows, x2.size(1)}, x1), shaped({rows, x1.size(1)}, x1));
@@ -55,8 +65,9 @@ void gather_product(In x1, In x2, In bias, Text group, In out, In gather_out) {
   store({out, gather_out}, std::tuple(biased_product(whole, x2, bias), whole));
 }
 
-Result scatter_product_result(Call& call, In x1, In x2, In bias, Text group, Text reduction, In out) {
-  expect_product(call, x1, x2, bias);
+Result scatter_product_result(Call& call, In x1, In x2, In bias, Text group, Text reduction, int64_t turn, In out,
+                              const Quantization& quantization = {}) {
+  expect_product(call, x1, x2, bias, turn, quantization);
   TORCH_CHECK(reduction == "sum", "reduce_op is '", reduction, "', but it accepts only sum");
   const int ranks = join(call, group, out)->size();
   TORCH_CHECK(x1.size(0) % ranks == 0, x1.size(0), " rows cannot be shared among ", ranks, " ranks");
@@ -132,19 +143,25 @@ void dispatch(const ExpertGroup& group, In x, In ids, In smooth, In active, bool
   fill_start(out.totals_by_rank, by_rank.cumsum(0));
 }
 
-void combine(const ExpertGroup& group, In rows, In choices, In totals_by_rank, In weights, In shared, In out) {
+void combine(const ExpertGroup& group, In rows, In choices, In totals_by_rank, In weights, In active, In shared,
+             In out) {
   const int64_t count = totals_by_rank[group.experts - 1].item<int64_t>(), k = weights.size(1);
   const at::Tensor by_choice = at::zeros({group.all_tokens * k, rows.size(1)}, at::kFloat);
   by_choice.index_copy_(0, choices.narrow(0, 0, count).to(at::kLong), rows.narrow(0, 0, count).to(at::kFloat));
   const at::Tensor own = share_of_sum(*hccl::find_communicator(group.name), by_choice).unflatten(0, {-1, k});
-  const at::Tensor sum = (own.narrow(0, 0, weights.size(0)) * weights.unsqueeze(-1)).sum(1);
+  const at::Tensor terms = own.narrow(0, 0, weights.size(0)) * weights.unsqueeze(-1);
+  if (active.defined()) terms.masked_fill_(active.logical_not().view({weights.size(0), -1, 1}), 0);
+  const at::Tensor sum = terms.sum(1);
   store(out, shared.defined() ? sum + shared.reshape(sum.sizes()) : sum);
 }
 
 Results dispatch_results(Call& call, const ExpertGroup& group, In x, In ids, In smooth, int64_t quant_mode,
-                         int64_t most_rows) {
+                         int64_t count_type, int64_t most_rows) {
   TORCH_CHECK(quant_mode == 0 || quant_mode == 2,
               note_gap("quant_mode ", quant_mode, " is not simulated; 0 and 2 are"));
+  expect_absent({{"an x of packed int4", is_int4(x)}});
+  TORCH_CHECK(quant_mode != 0 || !smooth.defined(), "scales go only with quant_mode 2");
+  TORCH_CHECK(count_type == 0 || count_type == 1, "expert_token_nums_type must be 0 or 1");
   expect_shape(call, x, {ids.size(0), x.size(-1)});
   expect_shape(call, smooth, {group.experts, x.size(1)});
   return several(shaped({most_rows, x.size(1)}, bit(quant_mode ? at::kChar : x.scalar_type())),
@@ -154,7 +171,9 @@ Results dispatch_results(Call& call, const ExpertGroup& group, In x, In ids, In 
 }
 
 Result combine_result(Call& call, const ExpertGroup& group, In rows, In ids, In totals, In weights, In shared,
-                      int64_t most_rows) {
+                      int64_t most_rows, Ins unsimulated, Unsimulated options) {
+  expect_absent(call, unsimulated);
+  expect_absent(options);
   expect_shape(call, rows, {most_rows, rows.size(-1)});
   expect_shape(call, weights, ids.sizes());
   expect_numel(call, shared, ids.size(0) * rows.size(1));
@@ -164,46 +183,62 @@ Result combine_result(Call& call, const ExpertGroup& group, In rows, In ids, In 
 
 }  // namespace
 
-SIM_OP(aclnnAllGatherMatmul,
-       (In x1, In x2, OptionalIn bias, Text group, int64_t gather_index, int64_t turn, int64_t stream_mode, Out out,
-        OptionalOut gather_out),
-       gather_product_results(call, x1, x2, bias, group, gather_index),
-       gather_product(x1, x2, bias, group, out, gather_out));
-SIM_OP(aclnnAllGatherMatmulV2,
-       (In x1, In x2, OptionalIn bias, OptionalIn x1_scale, OptionalIn x2_scale, OptionalIn quant_scale,
-        int64_t block_size, Text group, int64_t gather_index, int64_t turn, int64_t stream_mode, int64_t group_size,
-        Text mode, Out out, OptionalOut gather_out, OptionalIn amax),
-       gather_product_results(call, x1, x2, bias, group, gather_index),
-       gather_product(x1, x2, bias, group, out, gather_out));
-SIM_OP(aclnnMatmulReduceScatter,
-       (In x1, In x2, OptionalIn bias, Text group, Text reduction, int64_t turn, int64_t stream_mode, Out out),
-       scatter_product_result(call, x1, x2, bias, group, reduction, out), scatter_product(x1, x2, bias, group, out));
-SIM_OP(aclnnMatmulReduceScatterV2,
-       (In x1, In x2, OptionalIn bias, OptionalIn x1_scale, OptionalIn x2_scale, OptionalIn quant_scale,
-        int64_t block_size, Text group, Text reduction, int64_t turn, int64_t stream_mode, int64_t group_size,
-        Text mode, Out out, OptionalIn amax),
-       scatter_product_result(call, x1, x2, bias, group, reduction, out), scatter_product(x1, x2, bias, group, out));
+// `stream_mode` says whether a stream stops at a failure, and torch_npu always asks that it does. The pages: `mode`
+// only chooses the processor that communicates.
+SIM_FUSED_OP(aclnnAllGatherMatmul,
+             (In x1, In x2, OptionalIn bias, Text group, int64_t gather_index, int64_t turn,
+              Ignored<int64_t> stream_mode, Out out, OptionalOut gather_out),
+             gather_product_results(call, x1, x2, bias, group, gather_index, turn),
+             gather_product(x1, x2, bias, group, out, gather_out));
+SIM_FUSED_OP(aclnnAllGatherMatmulV2,
+             (In x1, In x2, OptionalIn bias, OptionalIn x1_scale, OptionalIn x2_scale, OptionalIn quant_scale,
+              int64_t block_size, Text group, int64_t gather_index, int64_t turn, Ignored<int64_t> stream_mode,
+              int64_t group_size, Ignored<Text> mode, Out out, OptionalOut gather_out, OptionalIn amax),
+             gather_product_results(call, x1, x2, bias, group, gather_index, turn,
+                                    {{x1_scale, x2_scale, quant_scale, amax}, block_size, group_size}),
+             gather_product(x1, x2, bias, group, out, gather_out));
+SIM_FUSED_OP(aclnnMatmulReduceScatter,
+             (In x1, In x2, OptionalIn bias, Text group, Text reduction, int64_t turn, Ignored<int64_t> stream_mode,
+              Out out),
+             scatter_product_result(call, x1, x2, bias, group, reduction, turn, out),
+             scatter_product(x1, x2, bias, group, out));
+SIM_FUSED_OP(aclnnMatmulReduceScatterV2,
+             (In x1, In x2, OptionalIn bias, OptionalIn x1_scale, OptionalIn x2_scale, OptionalIn quant_scale,
+              int64_t block_size, Text group, Text reduction, int64_t turn, Ignored<int64_t> stream_mode,
+              int64_t group_size, Ignored<Text> mode, Out out, OptionalIn amax),
+             scatter_product_result(call, x1, x2, bias, group, reduction, turn, out,
+                                    {{x1_scale, x2_scale, quant_scale, amax}, block_size, group_size}),
+             scatter_product(x1, x2, bias, group, out));
 
 #define EXPERT_GROUP (ExpertGroup{group, ranks, rank, experts, global_bs})
 
-SIM_OP(aclnnMoeDistributeDispatchV2,
-       (In x, Index ids, OptionalIn smooth, OptionalIn active, OptionalIn weights, Text group, int64_t ranks,
-        int64_t rank, int64_t experts, Text tensor_group, int64_t tensor_ranks, int64_t tensor_rank, int64_t shard_type,
-        int64_t shared_experts, int64_t shared_ranks, int64_t quant_mode, int64_t global_bs, int64_t count_type,
-        Text algorithm, Out out, Out scales, Out choices, Out totals, Out totals_by_rank, OptionalOut tensor_totals,
-        OptionalOut sent_weights),
-       dispatch_results(call, EXPERT_GROUP, x, ids, smooth, quant_mode,
-                        EXPERT_GROUP.check(call, ids, active, tensor_ranks, shared_ranks)),
-       dispatch(EXPERT_GROUP, x, ids, smooth, active, count_type == 1, {out, scales, choices, totals, totals_by_rank}));
-SIM_OP(aclnnMoeDistributeCombineV2,
-       (In rows, Index ids, Index choices, Index totals_by_rank, In weights, OptionalIn tensor_totals,
-        OptionalIn active, OptionalIn activation_scale, OptionalIn weight_scale, OptionalIn group_list,
-        OptionalIn sent_weights, OptionalIn shared, Text group, int64_t ranks, int64_t rank, int64_t experts,
-        Text tensor_group, int64_t tensor_ranks, int64_t tensor_rank, int64_t shard_type, int64_t shared_experts,
-        int64_t shared_ranks, int64_t global_bs, int64_t out_dtype, int64_t quant_mode, int64_t list_type,
-        Text algorithm, Out out),
-       combine_result(call, EXPERT_GROUP, rows, ids, totals_by_rank, weights, shared,
-                      EXPERT_GROUP.check(call, ids, active, tensor_ranks, shared_ranks)),
-       combine(EXPERT_GROUP, rows, choices, totals_by_rank, weights, shared, out));
+// The pages: `tensor_group`, `tensor_rank` and `tensor_totals` are reserved. `shard_type` and `shared_experts` place
+// shared experts on ranks of their own, which is refused. `algorithm` only chooses a route, on which dispatch's
+// `weights` may travel to combine as `sent_weights`.
+SIM_FUSED_OP(aclnnMoeDistributeDispatchV2,
+             (In x, Index ids, OptionalIn smooth, OptionalIn active, Ignored<OptionalIn> weights, Text group,
+              int64_t ranks, int64_t rank, int64_t experts, Ignored<Text> tensor_group, int64_t tensor_ranks,
+              Ignored<int64_t> tensor_rank, Ignored<int64_t> shard_type, Ignored<int64_t> shared_experts,
+              int64_t shared_ranks, int64_t quant_mode, int64_t global_bs, int64_t count_type, Ignored<Text> algorithm,
+              Out out, Out scales, Out choices, Out totals, Out totals_by_rank, OptionalOut tensor_totals,
+              OptionalOut sent_weights),
+             dispatch_results(call, EXPERT_GROUP, x, ids, smooth, quant_mode, count_type,
+                              EXPERT_GROUP.check(call, ids, active, tensor_ranks, shared_ranks)),
+             dispatch(EXPERT_GROUP, x, ids, smooth, active, count_type == 1,
+                      {out, scales, choices, totals, totals_by_rank}));
+SIM_FUSED_OP(aclnnMoeDistributeCombineV2,
+             (In rows, Index ids, Index choices, Index totals_by_rank, In weights, Ignored<OptionalIn> tensor_totals,
+              OptionalIn active, OptionalIn activation_scale, OptionalIn weight_scale, OptionalIn group_list,
+              Ignored<OptionalIn> sent_weights, OptionalIn shared, Text group, int64_t ranks, int64_t rank,
+              int64_t experts, Ignored<Text> tensor_group, int64_t tensor_ranks, Ignored<int64_t> tensor_rank,
+              Ignored<int64_t> shard_type, Ignored<int64_t> shared_experts, int64_t shared_ranks, int64_t global_bs,
+              int64_t out_dtype, int64_t quant_mode, int64_t list_type, Ignored<Text> algorithm, Out out),
+             combine_result(call, EXPERT_GROUP, rows, ids, totals_by_rank, weights, shared,
+                            EXPERT_GROUP.check(call, ids, active, tensor_ranks, shared_ranks),
+                            {activation_scale, weight_scale, group_list},
+                            {{"out_dtype", out_dtype != 0},
+                             {"comm_quant_mode", quant_mode != 0},
+                             {"group_list_type", list_type != 0}}),
+             combine(EXPERT_GROUP, rows, choices, totals_by_rank, weights, active, shared, out));
 
 }  // namespace npusim

@@ -3,8 +3,6 @@
 namespace npusim {
 namespace {
 
-constexpr int64_t kCompressedMaskSize = 2048;
-
 // Scores are computed for this many elements at a time, so that long sequences need little memory.
 constexpr int64_t kScoreBudget = int64_t{1} << 22;
 
@@ -116,16 +114,33 @@ void add_sink(const Attention& a, const at::Tensor& weights, const at::Tensor& m
 }  // namespace
 
 void Visibility::check(int64_t queries, int64_t keys) const {
-  TORCH_CHECK((mode >= kMaskAndBand && mode <= kBand) || (mode == kPrefix && !prefix.empty()),
-              note_gap("sparse mode ", mode, " is not simulated for this operator or layout"));
+  TORCH_CHECK(
+      (mode >= kMaskAndBand && mode <= kBand) || ((mode == kMaskAndPrefix || mode == kPrefix) && !prefix.empty()),
+      note_gap("sparse mode ", mode, " is not simulated for this operator or layout"));
   TORCH_CHECK(mask.defined() || mode == kMaskAndBand, "sparse mode ", mode, " needs an attention mask");
   if (!mask.defined()) return;
   TORCH_CHECK(mask.dim() >= 2 && mask.dim() <= 4 && mask.itemsize() == 1,
               "the attention mask must be bool or uint8, with 2 to 4 dimensions");
-  if (mode >= kCausalTopLeft) queries = keys = kCompressedMaskSize;
+  if (is_compressed()) queries = keys = kCompressedMaskSize;
   if (mode == kPrefix) queries += kCompressedMaskSize / 2;
-  TORCH_CHECK((mask.size(-2) == queries || mask.size(-2) == 1) && mask.size(-1) == keys, "sparse mode ", mode,
-              " needs an attention mask that ends in [", queries, ", ", keys, "], not one of shape ", mask.sizes());
+  const bool has_rows = mask.size(-2) == queries || (mask.size(-2) == 1 && !is_compressed());
+  TORCH_CHECK(has_rows && mask.size(-1) == keys, "sparse mode ", mode, " needs an attention mask that ends in [",
+              queries, ", ", keys, "], not one of shape ", mask.sizes());
+}
+
+// The pages leave this to the user, and say that a card's results are wrong with any other mask.
+void Visibility::check_triangle(int64_t queries, int64_t keys) const {
+  if (!is_compressed() || mask.numel() == 0) return;
+  const auto* first = static_cast<const uint8_t*>(mask.const_data_ptr());
+  const int64_t down = mask.stride(-2), across = mask.stride(-1);
+  for (int64_t row = 0; row < std::min(queries, kCompressedMaskSize); ++row) {
+    for (int64_t column = 0; column < std::min(keys, kCompressedMaskSize); ++column) {
+      const bool hides = first[row * down + column * across] != 0;
+      TORCH_CHECK(hides == (column > row), "sparse mode ", mode, " needs the mask torch.ones(2048, 2048).triu(1), in ",
+                  "which true hides a key, but this one is ", hides ? "true" : "false", " at [", row, ", ", column,
+                  "]. A card gives wrong results with it");
+    }
+  }
 }
 
 at::Tensor Visibility::hidden(int64_t first, int64_t count, int64_t queries, int64_t keys) const {
@@ -135,6 +150,9 @@ at::Tensor Visibility::hidden(int64_t first, int64_t count, int64_t queries, int
     const at::Tensor all = at::ones({count, keys}, at::kBool);
     return all.triu(first + diagonal + std::min(right, far) + 1) | all.tril(first + diagonal - std::min(left, far) - 1);
   };
+  const auto past_prefix = [&] {
+    return outside(keys - queries, INT32_MAX, 0) & at::arange(keys).ge(at::tensor(prefix).view({-1, 1, 1, 1}));
+  };
   switch (mode) {
     case kCausalTopLeft:
       return outside(0, INT32_MAX, 0);
@@ -143,9 +161,10 @@ at::Tensor Visibility::hidden(int64_t first, int64_t count, int64_t queries, int
     case kBand:
       return outside(keys - queries, before, after);
     case kPrefix:
-      return outside(keys - queries, INT32_MAX, 0) & at::arange(keys).ge(at::tensor(prefix).view({-1, 1, 1, 1}));
+      return past_prefix();
     default:
       const at::Tensor given = Rows{first, count}.of(mask.dim() == 3 ? mask.unsqueeze(1) : mask).to(at::kBool);
+      if (mode == kMaskAndPrefix) return given | past_prefix();
       return mode == kMask || (before >= queries && after >= keys) ? given : given | outside(0, before, after);
   }
 }
@@ -169,8 +188,10 @@ void Attention::forward(const at::Tensor& out, const at::Tensor& max, const at::
   if (key.size(2) == 0) {
     if (max.defined()) max.zero_();
     if (sum.defined()) sum.fill_(1);
-    return void(out.zero_());
+    out.zero_();
+    return;
   }
+  visibility.check_triangle(query.size(2), key.size(2));
   const at::Tensor keys = for_each_head(key, query.size(1)), values = for_each_head(value, query.size(1));
   for (const Rows rows : split_rows(*this)) {
     at::Tensor weights = scores(*this, as_batch(rows.of(query)), keys, rows);
@@ -184,6 +205,7 @@ void Attention::forward(const at::Tensor& out, const at::Tensor& max, const at::
 void Attention::backward(const at::Tensor& dy, const at::Tensor& out, const at::Tensor& max, const at::Tensor& sum,
                          const at::Tensor& dquery, const at::Tensor& dkey, const at::Tensor& dvalue,
                          const at::Tensor& dbias, const at::Tensor& dsink) const {
+  visibility.check_triangle(query.size(2), key.size(2));
   const bool wants_bias = dbias.defined() && dbias.numel() > 0;
   if (wants_bias) dbias.zero_();
   const at::Tensor keys = for_each_head(key, query.size(1)), values = for_each_head(value, query.size(1));

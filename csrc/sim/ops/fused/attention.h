@@ -1,9 +1,11 @@
 // The arithmetic of all the attention operators, on tensors laid out as [batch, heads, sequence, features].
 #pragma once
 
-#include "sim/ops/kernel.h"
+#include "sim/ops/fused/define.h"
 
 namespace npusim {
+
+constexpr int64_t kCompressedMaskSize = 2048;
 
 // Which keys each query sees. Modes are the interface's `sparseMode`.
 struct Visibility {
@@ -13,6 +15,7 @@ struct Visibility {
     kCausalTopLeft = 2,
     kCausalBottomRight = 3,
     kBand = 4,
+    kMaskAndPrefix = 5,
     kPrefix = 6
   };
 
@@ -20,9 +23,15 @@ struct Visibility {
   int64_t mode = kMaskAndBand;
   int64_t before = INT32_MAX;  // the band, in keys on either side of the diagonal
   int64_t after = INT32_MAX;
-  Ints prefix = {};  // for kPrefix: how many keys, in each sequence, all queries see
+  Ints prefix = {};  // how many keys, in each sequence, all queries see
+
+  // Whether the mask is a fixed triangle, which stands for one of any size.
+  bool is_compressed() const { return mode >= kCausalTopLeft && mode != kMaskAndPrefix; }
 
   void check(int64_t queries, int64_t keys) const;
+
+  // In phase two. Reads no more of the mask than there are scores.
+  void check_triangle(int64_t queries, int64_t keys) const;
 
   // For `count` queries from `first`. Undefined if every key is seen.
   at::Tensor hidden(int64_t first, int64_t count, int64_t queries, int64_t keys) const;

@@ -65,13 +65,13 @@ Visibility visibility_of(const Options& options, const Attention& a, size_t i, s
   if (!options.mask.defined()) return {};
   const bool is_joined = options.layout == "TND";
   Visibility result{options.mask, options.sparse_mode, options.before, options.after};
-  if (result.mode == 5 || result.mode == kPrefix) {
+  TORCH_CHECK(!is_joined || result.mode != kMaskAndPrefix, "sparse mode 5 does not go with the layout TND");
+  if (result.mode == kMaskAndPrefix || result.mode == kPrefix) {
     const size_t sequences = is_joined ? count : a.query.size(0);
     TORCH_CHECK(is_joined ? options.prefix.size() >= sequences : options.prefix.size() == sequences, "sparse mode ",
                 result.mode, " needs a prefix for each of the ", sequences, " sequences");
     result.prefix = is_joined ? options.prefix.slice(i, 1) : options.prefix;
   }
-  if (result.mode == 5 && !is_joined) result.mode = kMask;
   if (result.mode == 7 && is_joined) result.mode = i + 1 == count ? kBand : kCausalBottomRight;
   if (result.mode == 8 && is_joined) result.mode = i == 0 ? kBand : kCausalTopLeft;
   // A full mask is sized for the longest sequence.
@@ -85,7 +85,10 @@ void take_bias(Part& part, const Options& options, size_t i) {
   const int64_t queries = part.attention.query.size(2);
   const bool is_joined = options.layout == "TND";
   const bool has_last_rows = bias.dim() == 4 && bias.size(2) == kCompressedBiasRows;
-  if (!is_joined && !(has_last_rows && queries > kCompressedBiasRows)) return void(part.attention.bias = bias);
+  if (!is_joined && !(has_last_rows && queries > kCompressedBiasRows)) {
+    part.attention.bias = bias;
+    return;
+  }
   TORCH_CHECK(has_last_rows && bias.size(1) == options.heads && bias.size(3) >= queries &&
                   queries == part.attention.key.size(2) && options.mask.defined(),
               "a pse of shape ", bias.sizes(), " must be the last 1024 rows of an ALiBi bias, for causal attention ",
@@ -189,16 +192,33 @@ void backward(In query, In key, In value, const Options& options, In grad, In ma
 }
 
 // What the later versions add, and no sink or layout needs.
-void expect_no_extras(Ints query_starts, Ints key_starts, int64_t bias_type, In query_rope = {}) {
-  const auto are_zero = [](Ints starts) { return std::ranges::count(starts, 0) == std::ssize(starts); };
-  TORCH_CHECK(
-      are_zero(query_starts) && are_zero(key_starts) && bias_type == 1 && !(query_rope.defined() && query_rope.numel()),
-      note_gap("start indices, a pse_type other than 1, and query_rope are not simulated"));
+struct Extras {
+  Ints query_starts, key_starts;
+  int64_t bias_type;
+  at::Tensor query_rope = {}, key_rope = {};
+
+  void refuse(Call& call) const {
+    const auto is_given = [](Ints starts) { return std::ranges::count(starts, 0) != std::ssize(starts); };
+    expect_absent({{"a start index", is_given(query_starts) || is_given(key_starts)},
+                   {"a pse_type other than 1", bias_type != 1}});
+    expect_absent(call, {query_rope, key_rope});
+  }
+};
+
+Results sink_results(Call& call, In query, In key, In value, const Options& options, const Extras& extras) {
+  extras.refuse(call);
+  return forward_results(query, key, value, options);
 }
 
-Results with_sink(Results results, In sink, bool has_ropes) {
-  if (has_ropes) results.insert(results.begin() + 1, unwritten()), results.insert(results.begin() + 3, unwritten());
-  results.push_back(sink.defined() ? Result(sink) : unwritten());
+// For TND, the gradients of the query and the key are each followed by one for their rope.
+Results sink_gradients(Call& call, In query, In key, In value, const Options& options, const Extras& extras, In grad,
+                       In max, In sum, In output) {
+  extras.refuse(call);
+  Results results = backward_results(call, query, key, value, options, grad, max, sum, output);
+  if (options.layout == "TND") {
+    for (const int position : {1, 3}) results.insert(results.begin() + position, unwritten());
+  }
+  results.push_back(options.sink.defined() ? Result(options.sink) : unwritten());
   return results;
 }
 
@@ -209,96 +229,98 @@ Results with_sink(Results results, In sink, bool has_ropes) {
   (Options{pse, dropout_mask, padding_mask, atten_mask, prefix, query_ends, key_ends, scale, keep_prob, before, after, \
            heads, layout, sparse_mode, __VA_ARGS__})
 
-SIM_OP(aclnnFlashAttentionScore,
-       (In query, In key, In value, OptionalIn pse, OptionalIn dropout_mask, OptionalIn padding_mask,
-        OptionalIn atten_mask, Ints prefix, double scale, double keep_prob, int64_t before, int64_t after,
-        int64_t heads, Text layout, int64_t precision, int64_t sparse_mode, Out max, Out sum, OptionalOut reserved,
-        Out out),
-       forward_results(query, key, value, OPTIONS({}, {})), forward(query, key, value, OPTIONS({}, {}), max, sum, out));
-SIM_OP(aclnnFlashAttentionScoreGrad,
-       (In query, In key, In value, In grad, OptionalIn pse, OptionalIn dropout_mask, OptionalIn padding_mask,
-        OptionalIn atten_mask, In max, In sum, OptionalIn reserved, In output, Ints prefix, double scale,
-        double keep_prob, int64_t before, int64_t after, int64_t heads, Text layout, int64_t precision,
-        int64_t sparse_mode, Out grad_query, Out grad_key, Out grad_value, OptionalOut grad_pse),
-       backward_results(call, query, key, value, OPTIONS({}, {}), grad, max, sum, output),
-       backward(query, key, value, OPTIONS({}, {}), grad, max, sum, output, grad_query, grad_key, grad_value,
-                grad_pse));
-SIM_OP(aclnnFlashAttentionVarLenScore,
-       (In query, In key, In value, OptionalIn pse, OptionalIn dropout_mask, OptionalIn padding_mask,
-        OptionalIn atten_mask, Ints prefix, Ints query_ends, Ints key_ends, double scale, double keep_prob,
-        int64_t before, int64_t after, int64_t heads, Text layout, int64_t precision, int64_t sparse_mode, Out max,
-        Out sum, OptionalOut reserved, Out out),
-       forward_results(query, key, value, OPTIONS(query_ends, key_ends)),
-       forward(query, key, value, OPTIONS(query_ends, key_ends), max, sum, out));
-SIM_OP(aclnnFlashAttentionUnpaddingScoreGrad,
-       (In query, In key, In value, In grad, OptionalIn pse, OptionalIn dropout_mask, OptionalIn padding_mask,
-        OptionalIn atten_mask, In max, In sum, OptionalIn reserved, In output, Ints prefix, Ints query_ends,
-        Ints key_ends, double scale, double keep_prob, int64_t before, int64_t after, int64_t heads, Text layout,
-        int64_t precision, int64_t sparse_mode, Out grad_query, Out grad_key, Out grad_value, OptionalOut grad_pse),
-       backward_results(call, query, key, value, OPTIONS(query_ends, key_ends), grad, max, sum, output),
-       backward(query, key, value, OPTIONS(query_ends, key_ends), grad, max, sum, output, grad_query, grad_key,
-                grad_value, grad_pse));
+// The page: `precision` only makes a card more exact for a row that sees no key, and `reserved` is not used.
+SIM_FUSED_OP(aclnnFlashAttentionScore,
+             (In query, In key, In value, OptionalIn pse, OptionalIn dropout_mask, OptionalIn padding_mask,
+              OptionalIn atten_mask, Ints prefix, double scale, double keep_prob, int64_t before, int64_t after,
+              int64_t heads, Text layout, Ignored<int64_t> precision, int64_t sparse_mode, Out max, Out sum,
+              OptionalOut reserved, Out out),
+             forward_results(query, key, value, OPTIONS({}, {})),
+             forward(query, key, value, OPTIONS({}, {}), max, sum, out));
+SIM_FUSED_OP(aclnnFlashAttentionScoreGrad,
+             (In query, In key, In value, In grad, OptionalIn pse, OptionalIn dropout_mask, OptionalIn padding_mask,
+              OptionalIn atten_mask, In max, In sum, Ignored<OptionalIn> reserved, In output, Ints prefix, double scale,
+              double keep_prob, int64_t before, int64_t after, int64_t heads, Text layout, Ignored<int64_t> precision,
+              int64_t sparse_mode, Out grad_query, Out grad_key, Out grad_value, OptionalOut grad_pse),
+             backward_results(call, query, key, value, OPTIONS({}, {}), grad, max, sum, output),
+             backward(query, key, value, OPTIONS({}, {}), grad, max, sum, output, grad_query, grad_key, grad_value,
+                      grad_pse));
+SIM_FUSED_OP(aclnnFlashAttentionVarLenScore,
+             (In query, In key, In value, OptionalIn pse, OptionalIn dropout_mask, OptionalIn padding_mask,
+              OptionalIn atten_mask, Ints prefix, Ints query_ends, Ints key_ends, double scale, double keep_prob,
+              int64_t before, int64_t after, int64_t heads, Text layout, Ignored<int64_t> precision,
+              int64_t sparse_mode, Out max, Out sum, OptionalOut reserved, Out out),
+             forward_results(query, key, value, OPTIONS(query_ends, key_ends)),
+             forward(query, key, value, OPTIONS(query_ends, key_ends), max, sum, out));
+SIM_FUSED_OP(aclnnFlashAttentionUnpaddingScoreGrad,
+             (In query, In key, In value, In grad, OptionalIn pse, OptionalIn dropout_mask, OptionalIn padding_mask,
+              OptionalIn atten_mask, In max, In sum, Ignored<OptionalIn> reserved, In output, Ints prefix,
+              Ints query_ends, Ints key_ends, double scale, double keep_prob, int64_t before, int64_t after,
+              int64_t heads, Text layout, Ignored<int64_t> precision, int64_t sparse_mode, Out grad_query, Out grad_key,
+              Out grad_value, OptionalOut grad_pse),
+             backward_results(call, query, key, value, OPTIONS(query_ends, key_ends), grad, max, sum, output),
+             backward(query, key, value, OPTIONS(query_ends, key_ends), grad, max, sum, output, grad_query, grad_key,
+                      grad_value, grad_pse));
 
 // With a layout for the statistics.
-SIM_OP(aclnnFlashAttentionVarLenScoreV4,
-       (In query, In key, In value, OptionalIn pse, OptionalIn dropout_mask, OptionalIn padding_mask,
-        OptionalIn atten_mask, Ints prefix, Ints query_ends, Ints key_ends, double scale, double keep_prob,
-        int64_t before, int64_t after, int64_t heads, Text layout, int64_t precision, int64_t sparse_mode,
-        Text softmax_layout, Out max, Out sum, OptionalOut reserved, Out out),
-       forward_results(query, key, value, OPTIONS(query_ends, key_ends, {}, softmax_layout)),
-       forward(query, key, value, OPTIONS(query_ends, key_ends, {}, softmax_layout), max, sum, out));
-SIM_OP(aclnnFlashAttentionUnpaddingScoreGradV4,
-       (In query, In key, In value, In grad, OptionalIn pse, OptionalIn dropout_mask, OptionalIn padding_mask,
-        OptionalIn atten_mask, In max, In sum, OptionalIn reserved, In output, Ints prefix, Ints query_ends,
-        Ints key_ends, double scale, double keep_prob, int64_t before, int64_t after, int64_t heads, Text layout,
-        int64_t precision, int64_t sparse_mode, Out grad_query, Out grad_key, Out grad_value, OptionalOut grad_pse,
-        Text softmax_layout),
-       backward_results(call, query, key, value, OPTIONS(query_ends, key_ends, {}, softmax_layout), grad, max, sum,
-                        output),
-       backward(query, key, value, OPTIONS(query_ends, key_ends, {}, softmax_layout), grad, max, sum, output,
-                grad_query, grad_key, grad_value, grad_pse));
+SIM_FUSED_OP(aclnnFlashAttentionVarLenScoreV4,
+             (In query, In key, In value, OptionalIn pse, OptionalIn dropout_mask, OptionalIn padding_mask,
+              OptionalIn atten_mask, Ints prefix, Ints query_ends, Ints key_ends, double scale, double keep_prob,
+              int64_t before, int64_t after, int64_t heads, Text layout, Ignored<int64_t> precision,
+              int64_t sparse_mode, Text softmax_layout, Out max, Out sum, OptionalOut reserved, Out out),
+             forward_results(query, key, value, OPTIONS(query_ends, key_ends, {}, softmax_layout)),
+             forward(query, key, value, OPTIONS(query_ends, key_ends, {}, softmax_layout), max, sum, out));
+SIM_FUSED_OP(aclnnFlashAttentionUnpaddingScoreGradV4,
+             (In query, In key, In value, In grad, OptionalIn pse, OptionalIn dropout_mask, OptionalIn padding_mask,
+              OptionalIn atten_mask, In max, In sum, Ignored<OptionalIn> reserved, In output, Ints prefix,
+              Ints query_ends, Ints key_ends, double scale, double keep_prob, int64_t before, int64_t after,
+              int64_t heads, Text layout, Ignored<int64_t> precision, int64_t sparse_mode, Out grad_query, Out grad_key,
+              Out grad_value, OptionalOut grad_pse, Text softmax_layout),
+             backward_results(call, query, key, value, OPTIONS(query_ends, key_ends, {}, softmax_layout), grad, max,
+                              sum, output),
+             backward(query, key, value, OPTIONS(query_ends, key_ends, {}, softmax_layout), grad, max, sum, output,
+                      grad_query, grad_key, grad_value, grad_pse));
 
 // With a sink.
-SIM_OP(aclnnFlashAttentionScoreV3,
-       (In query, In key, In value, OptionalIn pse, OptionalIn dropout_mask, OptionalIn padding_mask,
-        OptionalIn atten_mask, OptionalIn sink, Ints prefix, Ints query_starts, Ints key_starts, double scale,
-        double keep_prob, int64_t before, int64_t after, int64_t heads, Text layout, int64_t precision,
-        int64_t sparse_mode, int64_t pse_type, Out max, Out sum, OptionalOut reserved, Out out),
-       (expect_no_extras(query_starts, key_starts, pse_type),
-        forward_results(query, key, value, OPTIONS({}, {}, sink))),
-       forward(query, key, value, OPTIONS({}, {}, sink), max, sum, out));
-SIM_OP(aclnnFlashAttentionScoreGradV3,
-       (In query, In key, In value, In grad, OptionalIn pse, OptionalIn dropout_mask, OptionalIn padding_mask,
-        OptionalIn atten_mask, In max, In sum, OptionalIn reserved, In output, OptionalIn sink, Ints prefix,
-        Ints query_starts, Ints key_starts, double scale, double keep_prob, int64_t before, int64_t after,
-        int64_t heads, Text layout, int64_t precision, int64_t sparse_mode, int64_t pse_type, Out grad_query,
-        Out grad_key, Out grad_value, OptionalOut grad_pse, OptionalOut grad_sink),
-       (expect_no_extras(query_starts, key_starts, pse_type),
-        with_sink(backward_results(call, query, key, value, OPTIONS({}, {}, sink), grad, max, sum, output), sink,
-                  false)),
-       backward(query, key, value, OPTIONS({}, {}, sink), grad, max, sum, output, grad_query, grad_key, grad_value,
-                grad_pse, grad_sink));
-SIM_OP(aclnnFlashAttentionVarLenScoreV5,
-       (In query, OptionalIn query_rope, In key, OptionalIn key_rope, In value, OptionalIn pse, OptionalIn dropout_mask,
-        OptionalIn padding_mask, OptionalIn atten_mask, OptionalIn sink, Ints prefix, Ints query_ends, Ints key_ends,
-        Ints query_starts, Ints key_starts, double scale, double keep_prob, int64_t before, int64_t after,
-        int64_t heads, Text layout, int64_t precision, int64_t sparse_mode, int64_t pse_type, Text softmax_layout,
-        Out max, Out sum, OptionalOut reserved, Out out),
-       (expect_no_extras(query_starts, key_starts, pse_type, query_rope),
-        forward_results(query, key, value, OPTIONS(query_ends, key_ends, sink, softmax_layout))),
-       forward(query, key, value, OPTIONS(query_ends, key_ends, sink, softmax_layout), max, sum, out));
-SIM_OP(aclnnFlashAttentionUnpaddingScoreGradV5,
-       (In query, OptionalIn query_rope, In key, OptionalIn key_rope, In value, In grad, OptionalIn pse,
-        OptionalIn dropout_mask, OptionalIn padding_mask, OptionalIn atten_mask, In max, In sum, OptionalIn reserved,
-        In output, OptionalIn sink, Ints prefix, Ints query_ends, Ints key_ends, Ints query_starts, Ints key_starts,
-        double scale, double keep_prob, int64_t before, int64_t after, int64_t heads, Text layout, int64_t precision,
-        int64_t sparse_mode, int64_t pse_type, Text softmax_layout, Out grad_query, OptionalOut grad_query_rope,
-        Out grad_key, OptionalOut grad_key_rope, Out grad_value, OptionalOut grad_pse, OptionalOut grad_sink),
-       (expect_no_extras(query_starts, key_starts, pse_type, query_rope),
-        with_sink(backward_results(call, query, key, value, OPTIONS(query_ends, key_ends, sink, softmax_layout), grad,
-                                   max, sum, output),
-                  sink, true)),
-       backward(query, key, value, OPTIONS(query_ends, key_ends, sink, softmax_layout), grad, max, sum, output,
-                grad_query, grad_key, grad_value, grad_pse, grad_sink));
+SIM_FUSED_OP(aclnnFlashAttentionScoreV3,
+             (In query, In key, In value, OptionalIn pse, OptionalIn dropout_mask, OptionalIn padding_mask,
+              OptionalIn atten_mask, OptionalIn sink, Ints prefix, Ints query_starts, Ints key_starts, double scale,
+              double keep_prob, int64_t before, int64_t after, int64_t heads, Text layout, Ignored<int64_t> precision,
+              int64_t sparse_mode, int64_t pse_type, Out max, Out sum, OptionalOut reserved, Out out),
+             sink_results(call, query, key, value, OPTIONS({}, {}, sink), {query_starts, key_starts, pse_type}),
+             forward(query, key, value, OPTIONS({}, {}, sink), max, sum, out));
+SIM_FUSED_OP(aclnnFlashAttentionScoreGradV3,
+             (In query, In key, In value, In grad, OptionalIn pse, OptionalIn dropout_mask, OptionalIn padding_mask,
+              OptionalIn atten_mask, In max, In sum, Ignored<OptionalIn> reserved, In output, OptionalIn sink,
+              Ints prefix, Ints query_starts, Ints key_starts, double scale, double keep_prob, int64_t before,
+              int64_t after, int64_t heads, Text layout, Ignored<int64_t> precision, int64_t sparse_mode,
+              int64_t pse_type, Out grad_query, Out grad_key, Out grad_value, OptionalOut grad_pse,
+              OptionalOut grad_sink),
+             sink_gradients(call, query, key, value, OPTIONS({}, {}, sink), {query_starts, key_starts, pse_type}, grad,
+                            max, sum, output),
+             backward(query, key, value, OPTIONS({}, {}, sink), grad, max, sum, output, grad_query, grad_key,
+                      grad_value, grad_pse, grad_sink));
+SIM_FUSED_OP(aclnnFlashAttentionVarLenScoreV5,
+             (In query, OptionalIn query_rope, In key, OptionalIn key_rope, In value, OptionalIn pse,
+              OptionalIn dropout_mask, OptionalIn padding_mask, OptionalIn atten_mask, OptionalIn sink, Ints prefix,
+              Ints query_ends, Ints key_ends, Ints query_starts, Ints key_starts, double scale, double keep_prob,
+              int64_t before, int64_t after, int64_t heads, Text layout, Ignored<int64_t> precision,
+              int64_t sparse_mode, int64_t pse_type, Text softmax_layout, Out max, Out sum, OptionalOut reserved,
+              Out out),
+             sink_results(call, query, key, value, OPTIONS(query_ends, key_ends, sink, softmax_layout),
+                          {query_starts, key_starts, pse_type, query_rope, key_rope}),
+             forward(query, key, value, OPTIONS(query_ends, key_ends, sink, softmax_layout), max, sum, out));
+SIM_FUSED_OP(aclnnFlashAttentionUnpaddingScoreGradV5,
+             (In query, OptionalIn query_rope, In key, OptionalIn key_rope, In value, In grad, OptionalIn pse,
+              OptionalIn dropout_mask, OptionalIn padding_mask, OptionalIn atten_mask, In max, In sum,
+              Ignored<OptionalIn> reserved, In output, OptionalIn sink, Ints prefix, Ints query_ends, Ints key_ends,
+              Ints query_starts, Ints key_starts, double scale, double keep_prob, int64_t before, int64_t after,
+              int64_t heads, Text layout, Ignored<int64_t> precision, int64_t sparse_mode, int64_t pse_type,
+              Text softmax_layout, Out grad_query, OptionalOut grad_query_rope, Out grad_key, OptionalOut grad_key_rope,
+              Out grad_value, OptionalOut grad_pse, OptionalOut grad_sink),
+             sink_gradients(call, query, key, value, OPTIONS(query_ends, key_ends, sink, softmax_layout),
+                            {query_starts, key_starts, pse_type, query_rope, key_rope}, grad, max, sum, output),
+             backward(query, key, value, OPTIONS(query_ends, key_ends, sink, softmax_layout), grad, max, sum, output,
+                      grad_query, grad_key, grad_value, grad_pse, grad_sink));
 
 }  // namespace npusim

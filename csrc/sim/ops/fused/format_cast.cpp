@@ -1,14 +1,20 @@
 // Casts between the plain format and FRACTAL_NZ: see Note [Private formats].
 #include "sim/aclnn/formats.h"
 #include "sim/base/entry.h"
-#include "sim/ops/kernel.h"
+#include "sim/ops/fused/define.h"
 
 namespace npusim {
+namespace {
 
-SIM_OP(aclnnNpuFormatCast, (Copied<In> self, Out out),
-       (call.accept_private_format(self), call.accept_private_format(out),
-        shaped(self.sizes(), bit(self.scalar_type()))),
-       store(out, self));
+Result format_cast_result(Call& call, In self, In out) {
+  call.accept_private_format(self);
+  call.accept_private_format(out);
+  return shaped(self.sizes(), bit(self.scalar_type()));
+}
+
+}  // namespace
+
+SIM_FUSED_OP(aclnnNpuFormatCast, (Copied<In> self, Out out), format_cast_result(call, self, out), store(out, self));
 
 // The caller frees the sizes with delete[]. If this fails, torch_npu goes to the legacy operator Identity.
 SIM_EXPORT aclnnStatus aclnnNpuFormatCastCalculateSizeAndFormat(const aclTensor* tensor, int format, int /*dtype*/,
@@ -25,7 +31,8 @@ SIM_EXPORT aclnnStatus aclnnNpuFormatCastCalculateSizeAndFormat(const aclTensor*
       const int64_t columns = stored.pop_back_val(), rows = stored.pop_back_val();
       stored.append({(columns + tile_columns - 1) / tile_columns, (rows + 15) / 16, 16, tile_columns});
     }
-    std::ranges::copy(stored, *sizes = new int64_t[stored.size()]);
+    *sizes = new int64_t[stored.size()];
+    std::ranges::copy(stored, *sizes);
     *rank = stored.size();
     *actual_format = format;
   });

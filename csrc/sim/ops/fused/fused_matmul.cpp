@@ -10,13 +10,6 @@ Shape product_sizes(Ints x, Ints weight) {
                 {x.end()[-2], weight.back()});
 }
 
-// Clients pass an empty tensor for some arguments that they do not use.
-void expect_unused(Call& call, std::initializer_list<at::Tensor> arguments) {
-  for (In argument : arguments) {
-    TORCH_CHECK(!argument.defined() || argument.numel() == 0, note_gap(call.describe(argument), " is not simulated"));
-  }
-}
-
 // Both operands are int8, or both are int4; or x is int8 and the weight int4, which is a split product.
 struct Quantized {
   at::Tensor x, weight;
@@ -27,7 +20,8 @@ struct Quantized {
   int64_t depth() const { return is_int4(x) ? 8 * x.size(-1) : x.size(-1); }
 
   // The lowest 16 bits of `group_sizes` are the rows of the weight that share a scale.
-  Result result(Call& call, bool transposed, int64_t group_sizes) const {
+  Result result(Call& call, bool transposed, int64_t group_sizes, Ins unsimulated) const {
+    expect_absent(call, unsimulated);
     call.accept_private_format(weight);
     for (In operand : {x, weight}) expect_rank(call, operand, 2, is_split() ? 2 : 6);
     TORCH_CHECK(!transposed, note_gap("a transpose by flag is not simulated"));
@@ -38,15 +32,17 @@ struct Quantized {
     expect_scale(call, then.scale);
     if (is_split()) {
       const int64_t run = group_sizes & UINT16_MAX ? group_sizes & UINT16_MAX : depth();
+      expect_absent({{"a group of several rows of x1 or columns of x2",
+                      (group_sizes >> 32) > 1 || (group_sizes >> 16 & UINT16_MAX) > 1}});
       TORCH_CHECK(run > 0 && depth() % run == 0, "the group size must divide ", depth());
       TORCH_CHECK(assist.defined() && then.row_scale.defined(), "int8 by int4 needs an offset and a pertoken_scale");
-      expect_unused(call, {then.bias, then.offset});
+      expect_absent(call, {then.bias, then.offset});
       expect_shape(call, then.scale, {depth() / run, n});
       expect_shape(call, assist, {n});
       expect_numel(call, then.row_scale, m);
       return fractional(sizes);
     }
-    expect_unused(call, {assist});
+    expect_absent(call, {assist});
     TORCH_CHECK(group_sizes == 0, note_gap("group_sizes is simulated only for int8 by int4"));
     TORCH_CHECK(then.scale.dim() < 2 || then.scale.size(-2) == 1, note_gap("a scale for each block is not simulated"));
     expect_broadcasts(call, then.scale, {1, n});
@@ -100,7 +96,9 @@ struct WeightOnly {
   }
 };
 
-Result transposed_result(Call& call, In x1, In x2, Ints perm_x1, Ints perm_x2, Ints perm_y, int64_t parts) {
+Result transposed_result(Call& call, In x1, In x2, Ints perm_x1, Ints perm_x2, Ints perm_y, int64_t parts,
+                         Ins unsimulated) {
+  expect_absent(call, unsimulated);
   expect_rank(call, x1, 3, 3);
   expect_rank(call, x2, 3, 3);
   TORCH_CHECK(same(perm_x1, {0, 1, 2}) || same(perm_x1, {1, 0, 2}), "perm_x1 should be [0, 1, 2] or [1, 0, 2]");
@@ -117,35 +115,35 @@ Result transposed_result(Call& call, In x1, In x2, Ints perm_x1, Ints perm_x2, I
 }  // namespace
 
 #define SIM_QUANT_MATMUL(name)                                                                                         \
-  SIM_OP(                                                                                                              \
+  SIM_FUSED_OP(                                                                                                        \
       name,                                                                                                            \
       (In x1, In x2, OptionalIn pertoken_scale, In scale, OptionalIn y_scale, OptionalIn x1_offset, OptionalIn offset, \
        OptionalIn y_offset, OptionalIn bias, bool transpose_x1, bool transpose_x2, int64_t group_sizes, Out out),      \
-      (expect_unused(call, {y_scale, x1_offset}),                                                                      \
-       Quantized{x1, x2, {bias, scale, pertoken_scale, offset}, y_offset}.result(call, transpose_x1 || transpose_x2,   \
-                                                                                 group_sizes)),                        \
+      (Quantized{x1, x2, {bias, scale, pertoken_scale, offset}, y_offset}.result(call, transpose_x1 || transpose_x2,   \
+                                                                                 group_sizes, {y_scale, x1_offset})),  \
       Quantized{x1, x2, {bias, scale, pertoken_scale, offset}, y_offset}.run(out))
 
 SIM_QUANT_MATMUL(aclnnQuantMatmulV5);
 SIM_QUANT_MATMUL(aclnnQuantMatmulWeightNz);
 
-SIM_OP(aclnnWeightQuantBatchMatmulV2,
-       (In x, In weight, In scale, OptionalIn offset, OptionalIn out_scale, OptionalIn out_offset, OptionalIn bias,
-        int group_size, Out out),
-       (WeightOnly{x, weight, scale, offset, out_scale, out_offset, bias, group_size}.result(call)),
-       WeightOnly{x, weight, scale, offset, out_scale, out_offset, bias, group_size}.run(out));
-// inner_precise lets a card trade precision for speed.
-SIM_OP(aclnnWeightQuantBatchMatmulV3,
-       (In x, In weight, In scale, OptionalIn offset, OptionalIn out_scale, OptionalIn out_offset, OptionalIn bias,
-        int group_size, int64_t inner_precise, Out out),
-       (WeightOnly{x, weight, scale, offset, out_scale, out_offset, bias, group_size}.result(call)),
-       WeightOnly{x, weight, scale, offset, out_scale, out_offset, bias, group_size}.run(out));
+SIM_FUSED_OP(aclnnWeightQuantBatchMatmulV2,
+             (In x, In weight, In scale, OptionalIn offset, OptionalIn out_scale, OptionalIn out_offset,
+              OptionalIn bias, int group_size, Out out),
+             (WeightOnly{x, weight, scale, offset, out_scale, out_offset, bias, group_size}.result(call)),
+             WeightOnly{x, weight, scale, offset, out_scale, out_offset, bias, group_size}.run(out));
+// The page: `inner_precise` only trades a card's accuracy for speed.
+SIM_FUSED_OP(aclnnWeightQuantBatchMatmulV3,
+             (In x, In weight, In scale, OptionalIn offset, OptionalIn out_scale, OptionalIn out_offset,
+              OptionalIn bias, int group_size, Ignored<int64_t> inner_precise, Out out),
+             (WeightOnly{x, weight, scale, offset, out_scale, out_offset, bias, group_size}.result(call)),
+             WeightOnly{x, weight, scale, offset, out_scale, out_offset, bias, group_size}.run(out));
 
-SIM_OP(aclnnTransposeBatchMatMul,
-       (In x1, In x2, OptionalIn bias, OptionalIn scale, Ints perm_x1, Ints perm_x2, Ints perm_y, int8_t math_type,
-        int32_t parts, Out out),
-       (expect_unused(call, {bias, scale}), transposed_result(call, x1, x2, perm_x1, perm_x2, perm_y, parts)),
-       const at::Tensor y = at::bmm(wide(x1).permute(perm_x1), wide(x2).permute(perm_x2)).permute(perm_y);
-       store(out, parts == 1 ? y : y.reshape({y.size(0), parts, out.size(2)}).transpose(0, 1)));
+// `math_type` only lets a card round float32 operands for speed. torch_npu sets it from matmul.allow_hf32.
+SIM_FUSED_OP(aclnnTransposeBatchMatMul,
+             (In x1, In x2, OptionalIn bias, OptionalIn scale, Ints perm_x1, Ints perm_x2, Ints perm_y,
+              Ignored<int8_t> math_type, int32_t parts, Out out),
+             transposed_result(call, x1, x2, perm_x1, perm_x2, perm_y, parts, {bias, scale}),
+             const at::Tensor y = at::bmm(wide(x1).permute(perm_x1), wide(x2).permute(perm_x2)).permute(perm_y);
+             store(out, parts == 1 ? y : y.reshape({y.size(0), parts, out.size(2)}).transpose(0, 1)));
 
 }  // namespace npusim

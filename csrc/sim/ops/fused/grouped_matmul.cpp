@@ -67,9 +67,9 @@ struct Grouped {
     return is_stacked() && parts.size() == 1 ? parts[0][i] : parts[i];
   }
 
-  Results results(Call& call, std::initializer_list<std::pair<const char*, Ins>> unsimulated) const {
+  Results results(Call& call, Unsimulated unsimulated) const {
     for (In each : weight) call.accept_private_format(each);
-    for (const auto& [name, tensors] : unsimulated) TORCH_CHECK(tensors.empty(), note_gap(name, " is not simulated"));
+    expect_absent(unsimulated);
     TORCH_CHECK(!x.empty() && !weight.empty(), "neither x nor weight may be an empty list");
     TORCH_CHECK(split_item >= 0 && split_item <= 3, "split_item must be from 0 to 3");
     TORCH_CHECK(group_type == kUngrouped || group_type == kByRows || group_type == kByDepth,
@@ -217,19 +217,20 @@ struct GroupedSwiglu {
   at::Tensor x;
   Ins weights, scales, assists;
   at::Tensor row_scale, smooth, list;
-  int64_t list_type;
+  int64_t list_type, dequant_mode;
 
   bool is_split() const { return is_int4(weights[0]) && !is_int4(x); }
 
-  Results results(Call& call, In out, std::initializer_list<std::pair<const char*, bool>> unsimulated) const {
+  Results results(Call& call, In out, Unsimulated unsimulated) const {
     for (In each : weights) call.accept_private_format(each);
-    for (const auto& [name, is_given] : unsimulated) TORCH_CHECK(!is_given, note_gap(name, " is not simulated"));
+    expect_absent(unsimulated);
     TORCH_CHECK(weights.size() == 1 && scales.size() == 1, "weight and weight_scale must each be one tensor");
     In weight = weights[0], scale = scales[0];
     TORCH_CHECK(weight.dim() != 5, note_gap("a weight in tiles, with 5 dimensions, is not simulated"));
     TORCH_CHECK(is_int4(weight) || !is_int4(x), "an int4 x needs an int4 weight");
     TORCH_CHECK(assists.size() == is_split(), "weight_assist_matrix is one tensor for int8 by int4, and else absent");
     TORCH_CHECK(is_int4(x) || !smooth.defined(), note_gap("smooth_scale is simulated only for an int4 x"));
+    TORCH_CHECK(dequant_mode == 0 || is_split(), "dequant_mode 1, a scale for each run of rows, needs int8 by int4");
     expect_int8(call, out);
     expect_rank(call, x, 2, 2);
     expect_rank(call, weight, 3, 3);
@@ -264,43 +265,47 @@ struct GroupedSwiglu {
 
 #define GROUPED(...) (Grouped{x, weight, bias, scale, antiquant_scale, antiquant_offset, out, split_item, __VA_ARGS__})
 
-SIM_OP(aclnnGroupedMatmul,
-       (Ins x, Ins weight, Ins bias, Ins scale, Ins offset, Ins antiquant_scale, Ins antiquant_offset, Ints ends,
-        int64_t split_item, Outs out),
-       GROUPED(ends_as_tensor(ends)).results(call, {{"offset", offset}}), GROUPED(ends_as_tensor(ends)).run());
+SIM_FUSED_OP(aclnnGroupedMatmul,
+             (Ins x, Ins weight, Ins bias, Ins scale, Ins offset, Ins antiquant_scale, Ins antiquant_offset, Ints ends,
+              int64_t split_item, Outs out),
+             GROUPED(ends_as_tensor(ends)).results(call, {{"offset", !offset.empty()}}),
+             GROUPED(ends_as_tensor(ends)).run());
 
-// V5 adds only a hint for a card's tiling.
-#define SIM_GROUPED_MATMUL(name, ...)                                                                           \
-  SIM_OP(name,                                                                                                  \
-         (Ins x, Ins weight, Ins bias, Ins scale, Ins offset, Ins antiquant_scale, Ins antiquant_offset,        \
-          Ins per_token_scale, OptionalIn group_list, Ins activation_input, Ins activation_scale,               \
-          Ins activation_offset, int64_t split_item, int64_t group_type, int64_t list_type, int64_t activation, \
-          __VA_ARGS__, Outs activation_out, Outs scale_out),                                                    \
-         GROUPED(group_list, group_type, list_type, activation, per_token_scale)                                \
-             .results(call, {{"offset", offset},                                                                \
-                             {"activation_input", activation_input},                                            \
-                             {"activation_quant_scale", activation_scale},                                      \
-                             {"activation_quant_offset", activation_offset},                                    \
-                             {"the activation as an output", activation_out},                                   \
-                             {"the scale as an output", scale_out}}),                                           \
-         GROUPED(group_list, group_type, list_type, activation, per_token_scale).run())
+// The pages: `tuning` is only a hint for a card's tiling. torch_npu sets `quant_group_size` only for an int4 weight,
+// which is refused.
+#define SIM_GROUPED_MATMUL(name, ...)                                                                                 \
+  SIM_FUSED_OP(name,                                                                                                  \
+               (Ins x, Ins weight, Ins bias, Ins scale, Ins offset, Ins antiquant_scale, Ins antiquant_offset,        \
+                Ins per_token_scale, OptionalIn group_list, Ins activation_input, Ins activation_scale,               \
+                Ins activation_offset, int64_t split_item, int64_t group_type, int64_t list_type, int64_t activation, \
+                __VA_ARGS__, Outs activation_out, Outs scale_out),                                                    \
+               GROUPED(group_list, group_type, list_type, activation, per_token_scale)                                \
+                   .results(call, {{"offset", !offset.empty()},                                                       \
+                                   {"activation_input", !activation_input.empty()},                                   \
+                                   {"activation_quant_scale", !activation_scale.empty()},                             \
+                                   {"activation_quant_offset", !activation_offset.empty()},                           \
+                                   {"the activation as an output", !activation_out.empty()},                          \
+                                   {"the scale as an output", !scale_out.empty()}}),                                  \
+               GROUPED(group_list, group_type, list_type, activation, per_token_scale).run())
 
 SIM_GROUPED_MATMUL(aclnnGroupedMatmulV4, Outs out);
-SIM_GROUPED_MATMUL(aclnnGroupedMatmulV5, Ints tuning, Outs out);
-SIM_GROUPED_MATMUL(aclnnGroupedMatmulWeightNz, Ints tuning, int64_t quant_group_size, Outs out);
+SIM_GROUPED_MATMUL(aclnnGroupedMatmulV5, Ignored<Ints> tuning, Outs out);
+SIM_GROUPED_MATMUL(aclnnGroupedMatmulWeightNz, Ignored<Ints> tuning, Ignored<int64_t> quant_group_size, Outs out);
 
-#define SIM_GROUPED_SWIGLU(name)                                                                             \
-  SIM_OP(name,                                                                                               \
-         (In x, Ins weight, Ins weight_scale, Ins assist, OptionalIn bias, In x_scale, OptionalIn smooth,    \
-          In group_list, int64_t dequant_mode, int64_t dequant_dtype, int64_t quant_mode, int64_t list_type, \
-          Ints tuning, Out out, Out out_scale),                                                              \
-         (GroupedSwiglu{x, weight, weight_scale, assist, x_scale, smooth, group_list, list_type}.results(    \
-             call, out,                                                                                      \
-             {{"bias", bias.defined()},                                                                      \
-              {"a dequant_mode other than 0 or 1", dequant_mode != 0 && dequant_mode != 1},                  \
-              {"a dequant_dtype other than float32", dequant_dtype != ACL_FLOAT},                            \
-              {"a quant_mode other than 0", quant_mode != 0}})),                                             \
-         GroupedSwiglu{x, weight, weight_scale, assist, x_scale, smooth, group_list, list_type}.run(out, out_scale))
+#define SIM_GROUPED_SWIGLU(name)                                                                                      \
+  SIM_FUSED_OP(                                                                                                       \
+      name,                                                                                                           \
+      (In x, Ins weight, Ins weight_scale, Ins assist, OptionalIn bias, In x_scale, OptionalIn smooth, In group_list, \
+       int64_t dequant_mode, int64_t dequant_dtype, int64_t quant_mode, int64_t list_type, Ignored<Ints> tuning,      \
+       Out out, Out out_scale),                                                                                       \
+      (GroupedSwiglu{x, weight, weight_scale, assist, x_scale, smooth, group_list, list_type, dequant_mode}.results(  \
+          call, out,                                                                                                  \
+          {{"bias", bias.defined()},                                                                                  \
+           {"a dequant_mode other than 0 or 1", dequant_mode != 0 && dequant_mode != 1},                              \
+           {"a dequant_dtype other than float32", dequant_dtype != ACL_FLOAT},                                        \
+           {"a quant_mode other than 0", quant_mode != 0}})),                                                         \
+      GroupedSwiglu{x, weight, weight_scale, assist, x_scale, smooth, group_list, list_type, dequant_mode}.run(       \
+          out, out_scale))
 
 SIM_GROUPED_SWIGLU(aclnnGroupedMatmulSwigluQuantV2);
 SIM_GROUPED_SWIGLU(aclnnGroupedMatmulSwigluQuantWeightNzV2);

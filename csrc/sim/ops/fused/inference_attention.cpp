@@ -4,9 +4,9 @@
 namespace npusim {
 namespace {
 
-void expect_absent(Call& call, std::initializer_list<at::Tensor> tensors) {
-  for (In tensor : tensors) TORCH_CHECK(!tensor.defined(), note_gap(call.describe(tensor), " is not simulated"));
-}
+// A card's fused attention takes a workspace, which a graph's update must keep alive: see torch_npu's
+// npu/_npugraph_handlers/ifa_handler.py. Its size is not public. This token lets checked mode follow it.
+constexpr size_t kAttentionWorkspace = 512;
 
 // As [batch, heads, sequence, features]. Sequences that are laid end to end are one batch.
 at::Tensor in_layout(In tensor, Text layout, int64_t heads) {
@@ -37,7 +37,7 @@ struct Inference {
   at::Tensor sink = {};                       // for each head, one more score that no value goes with
 
   // The output and the log-sum-exp of the scores.
-  Results results(Call& call) const;
+  Results results(Call& call, Ins unsimulated) const;
   void run(In out, In log_sum) const;
 
  private:
@@ -100,16 +100,27 @@ at::Tensor part_of(In given, int64_t sequence, int64_t query_count, int64_t key_
   return own.slice(-2, 0, query_count).slice(-1, 0, key_count);
 }
 
+// The page: with one query a card ignores pre_tokens and next_tokens, and sparse_mode too unless there is a rope.
 Visibility Inference::visibility(int64_t sequence, int64_t query_count, int64_t key_count) const {
-  const bool decodes = queries(query).size(2) == 1 && !is_packed();
-  if (!atten_mask.defined()) return {{}, decodes ? Visibility::kMaskAndBand : sparse_mode};
-  if (sparse_mode > Visibility::kMask) return {atten_mask, sparse_mode, before, after};
-  // In decoding there is no band, and a mask of two dimensions has a row for each sequence.
-  const at::Tensor mask = decodes && atten_mask.dim() == 2 ? atten_mask.unsqueeze(1) : atten_mask;
-  return {part_of(mask, sequence, query_count, key_count), decodes ? Visibility::kMask : sparse_mode, before, after};
+  const Visibility given{atten_mask, sparse_mode, before, after};
+  if (queries(query).size(2) != 1 || is_packed()) {
+    if (!atten_mask.defined() || sparse_mode > Visibility::kMask) return given;
+    return {part_of(atten_mask, sequence, query_count, key_count), sparse_mode, before, after};
+  }
+  if (!atten_mask.defined()) return {};
+  if (sparse_mode > Visibility::kMask) {
+    if (query_rope.defined()) return {atten_mask, sparse_mode};
+    // The triangle that such a mode asks for hides nothing from the last query.
+    if (atten_mask.size(-2) == kCompressedMaskSize && atten_mask.size(-1) == kCompressedMaskSize)
+      return {atten_mask, Visibility::kCausalBottomRight};
+  }
+  // A mask of two dimensions has a row for each sequence.
+  const at::Tensor mask = atten_mask.dim() == 2 ? atten_mask.unsqueeze(1) : atten_mask;
+  return {part_of(mask, sequence, query_count, key_count), Visibility::kMask};
 }
 
-Results Inference::results(Call& call) const {
+Results Inference::results(Call& call, Ins unsimulated) const {
+  expect_absent(call, unsimulated);
   TORCH_CHECK(key.size() == 1 && value.size() == 1, note_gap("keys and values in several pieces are not simulated"));
   TORCH_CHECK(!is_packed() || !query_lengths.empty(), "the layout ", layout, " needs the queries' lengths");
   TORCH_CHECK(query_rope.defined() == key_rope.defined(), "query_rope and key_rope go together");
@@ -191,17 +202,20 @@ void Inference::run(In out, In log_sum) const {
   }
 }
 
-Results fused_results(Call& call, const Inference& inference, bool wants_log_sum) {
-  TORCH_CHECK(!wants_log_sum || !inference.sink.defined(), note_gap("the log-sum-exp with a sink is not simulated"));
-  Results results = inference.results(call);
+Results fused_results(Call& call, const Inference& inference, bool wants_log_sum, Ints prefix_lengths,
+                      Ins unsimulated) {
+  call.require_workspace(kAttentionWorkspace);
+  expect_absent({{"the log-sum-exp with a sink", wants_log_sum && inference.sink.defined()},
+                 {"actual_shared_prefix_len", !prefix_lengths.empty()}});
+  Results results = inference.results(call, unsimulated);
   if (!wants_log_sum) results[1] = unwritten();
   return results;
 }
 
-Result step_result(Call& call, const Inference& inference) {
+Result step_result(Call& call, const Inference& inference, Ins unsimulated) {
   TORCH_CHECK(heads_first(inference.query, inference.layout, inference.heads).size(2) == 1,
               "there must be one query in each sequence");
-  return inference.results(call)[0];
+  return inference.results(call, unsimulated)[0];
 }
 
 }  // namespace
@@ -242,59 +256,63 @@ Result step_result(Call& call, const Inference& inference) {
   (Inference{query, key, value, pse_shift, atten_mask, query_lengths, key_lengths, block_table, block_size, heads, \
              shared_heads, scale, layout, sparse_mode, before, after, query_rope, key_rope, sink})
 
-SIM_OP(aclnnPromptFlashAttentionV3,
-       (In query, In key, In value, OptionalIn pse_shift, OptionalIn atten_mask, Ints query_lengths, Ints key_lengths,
-        OptionalIn deq_scale1, OptionalIn quant_scale1, OptionalIn deq_scale2, OptionalIn quant_scale2,
-        OptionalIn quant_offset2, int64_t heads, double scale, int64_t before, int64_t after, Text layout,
-        int64_t shared_heads, int64_t sparse_mode, int64_t precision, Out out),
-       (expect_absent(call, {deq_scale1, quant_scale1, deq_scale2, quant_scale2, quant_offset2}),
-        PROMPT.results(call)[0]),
-       PROMPT.run(out, {}));
-SIM_OP(aclnnIncreFlashAttentionV4,
-       (In query, Gathered<Ins> key, Gathered<Ins> value, OptionalIn pse_shift, OptionalIn atten_mask, Ints key_lengths,
-        OptionalIn deq_scale1, OptionalIn quant_scale1, OptionalIn deq_scale2, OptionalIn quant_scale2,
-        OptionalIn quant_offset2, OptionalIn antiquant_scale, OptionalIn antiquant_offset, OptionalIn block_table,
-        OptionalIn kv_padding_size, int64_t heads, double scale, Text layout, int64_t shared_heads, int64_t block_size,
-        int64_t precision, Out out),
-       (expect_absent(call, {deq_scale1, quant_scale1, deq_scale2, quant_scale2, quant_offset2, antiquant_scale,
-                             antiquant_offset, kv_padding_size}),
-        step_result(call, STEP)),
-       STEP.run(out, {}));
-SIM_OP(aclnnFusedInferAttentionScoreV3,
-       (In query, Gathered<Ins> key, Gathered<Ins> value, OptionalIn pse_shift, OptionalIn atten_mask,
-        Ints query_lengths, Ints key_lengths, OptionalIn deq_scale1, OptionalIn quant_scale1, OptionalIn deq_scale2,
-        OptionalIn quant_scale2, OptionalIn quant_offset2, OptionalIn antiquant_scale, OptionalIn antiquant_offset,
-        OptionalIn block_table, OptionalIn query_padding_size, OptionalIn kv_padding_size,
-        OptionalIn key_antiquant_scale, OptionalIn key_antiquant_offset, OptionalIn value_antiquant_scale,
-        OptionalIn value_antiquant_offset, OptionalIn key_shared_prefix, OptionalIn value_shared_prefix,
-        Ints shared_prefix_lengths, OptionalIn query_rope, OptionalIn key_rope, OptionalIn key_rope_antiquant_scale,
-        int64_t heads, double scale, int64_t before, int64_t after, Text layout, int64_t shared_heads,
-        int64_t sparse_mode, int64_t precision, int64_t block_size, int64_t antiquant_mode, bool wants_lse,
-        int64_t key_antiquant_mode, int64_t value_antiquant_mode, Out out, OptionalOut lse),
-       (expect_absent(call, {deq_scale1, quant_scale1, deq_scale2, quant_scale2, quant_offset2, antiquant_scale,
-                             antiquant_offset, query_padding_size, kv_padding_size, key_antiquant_scale,
-                             key_antiquant_offset, value_antiquant_scale, value_antiquant_offset, key_shared_prefix,
-                             value_shared_prefix, key_rope_antiquant_scale}),
-        fused_results(call, FUSED({}), wants_lse)),
-       FUSED({}).run(out, wants_lse ? lse : at::Tensor()));
-SIM_OP(aclnnFusedInferAttentionScoreV4,
-       (In query, Gathered<Ins> key, Gathered<Ins> value, OptionalIn pse_shift, OptionalIn atten_mask,
-        Ints query_lengths, Ints key_lengths, OptionalIn deq_scale1, OptionalIn quant_scale1, OptionalIn deq_scale2,
-        OptionalIn quant_scale2, OptionalIn quant_offset2, OptionalIn antiquant_scale, OptionalIn antiquant_offset,
-        OptionalIn block_table, OptionalIn query_padding_size, OptionalIn kv_padding_size,
-        OptionalIn key_antiquant_scale, OptionalIn key_antiquant_offset, OptionalIn value_antiquant_scale,
-        OptionalIn value_antiquant_offset, OptionalIn key_shared_prefix, OptionalIn value_shared_prefix,
-        Ints shared_prefix_lengths, OptionalIn query_rope, OptionalIn key_rope, OptionalIn key_rope_antiquant_scale,
-        OptionalIn dequant_scale_query, OptionalIn sink, int64_t heads, double scale, int64_t before, int64_t after,
-        Text layout, int64_t shared_heads, int64_t sparse_mode, int64_t precision, int64_t block_size,
-        int64_t antiquant_mode, bool wants_lse, int64_t key_antiquant_mode, int64_t value_antiquant_mode,
-        int64_t query_quant_mode, Out out, OptionalOut lse),
-       (expect_absent(call, {deq_scale1, quant_scale1, deq_scale2, quant_scale2, quant_offset2, antiquant_scale,
-                             antiquant_offset, query_padding_size, kv_padding_size, key_antiquant_scale,
-                             key_antiquant_offset, value_antiquant_scale, value_antiquant_offset, key_shared_prefix,
-                             value_shared_prefix, key_rope_antiquant_scale, dequant_scale_query}),
-        fused_results(call, FUSED(sink), wants_lse)),
-       FUSED(sink).run(out, wants_lse ? lse : at::Tensor()));
+// The pages: `precision` only trades a card's accuracy for speed. `antiquant_mode`, `key_antiquant_mode`,
+// `value_antiquant_mode` and `query_quant_mode` say how scales apply, and those are refused.
+SIM_FUSED_OP(aclnnPromptFlashAttentionV3,
+             (In query, In key, In value, OptionalIn pse_shift, OptionalIn atten_mask, Ints query_lengths,
+              Ints key_lengths, OptionalIn deq_scale1, OptionalIn quant_scale1, OptionalIn deq_scale2,
+              OptionalIn quant_scale2, OptionalIn quant_offset2, int64_t heads, double scale, int64_t before,
+              int64_t after, Text layout, int64_t shared_heads, int64_t sparse_mode, Ignored<int64_t> precision,
+              Out out),
+             PROMPT.results(call, {deq_scale1, quant_scale1, deq_scale2, quant_scale2, quant_offset2})[0],
+             PROMPT.run(out, {}));
+SIM_FUSED_OP(aclnnIncreFlashAttentionV4,
+             (In query, Gathered<Ins> key, Gathered<Ins> value, OptionalIn pse_shift, OptionalIn atten_mask,
+              Ints key_lengths, OptionalIn deq_scale1, OptionalIn quant_scale1, OptionalIn deq_scale2,
+              OptionalIn quant_scale2, OptionalIn quant_offset2, OptionalIn antiquant_scale,
+              OptionalIn antiquant_offset, OptionalIn block_table, OptionalIn kv_padding_size, int64_t heads,
+              double scale, Text layout, int64_t shared_heads, int64_t block_size, Ignored<int64_t> precision, Out out),
+             step_result(call, STEP,
+                         {deq_scale1, quant_scale1, deq_scale2, quant_scale2, quant_offset2, antiquant_scale,
+                          antiquant_offset, kv_padding_size}),
+             STEP.run(out, {}));
+SIM_FUSED_OP(aclnnFusedInferAttentionScoreV3,
+             (In query, Gathered<Ins> key, Gathered<Ins> value, OptionalIn pse_shift, OptionalIn atten_mask,
+              Ints query_lengths, Ints key_lengths, OptionalIn deq_scale1, OptionalIn quant_scale1,
+              OptionalIn deq_scale2, OptionalIn quant_scale2, OptionalIn quant_offset2, OptionalIn antiquant_scale,
+              OptionalIn antiquant_offset, OptionalIn block_table, OptionalIn query_padding_size,
+              OptionalIn kv_padding_size, OptionalIn key_antiquant_scale, OptionalIn key_antiquant_offset,
+              OptionalIn value_antiquant_scale, OptionalIn value_antiquant_offset, OptionalIn key_shared_prefix,
+              OptionalIn value_shared_prefix, Ints shared_prefix_lengths, OptionalIn query_rope, OptionalIn key_rope,
+              OptionalIn key_rope_antiquant_scale, int64_t heads, double scale, int64_t before, int64_t after,
+              Text layout, int64_t shared_heads, int64_t sparse_mode, Ignored<int64_t> precision, int64_t block_size,
+              Ignored<int64_t> antiquant_mode, bool wants_lse, Ignored<int64_t> key_antiquant_mode,
+              Ignored<int64_t> value_antiquant_mode, Out out, OptionalOut lse),
+             fused_results(call, FUSED({}), wants_lse, shared_prefix_lengths,
+                           {deq_scale1, quant_scale1, deq_scale2, quant_scale2, quant_offset2, antiquant_scale,
+                            antiquant_offset, query_padding_size, kv_padding_size, key_antiquant_scale,
+                            key_antiquant_offset, value_antiquant_scale, value_antiquant_offset, key_shared_prefix,
+                            value_shared_prefix, key_rope_antiquant_scale}),
+             FUSED({}).run(out, wants_lse ? lse : at::Tensor()));
+SIM_FUSED_OP(aclnnFusedInferAttentionScoreV4,
+             (In query, Gathered<Ins> key, Gathered<Ins> value, OptionalIn pse_shift, OptionalIn atten_mask,
+              Ints query_lengths, Ints key_lengths, OptionalIn deq_scale1, OptionalIn quant_scale1,
+              OptionalIn deq_scale2, OptionalIn quant_scale2, OptionalIn quant_offset2, OptionalIn antiquant_scale,
+              OptionalIn antiquant_offset, OptionalIn block_table, OptionalIn query_padding_size,
+              OptionalIn kv_padding_size, OptionalIn key_antiquant_scale, OptionalIn key_antiquant_offset,
+              OptionalIn value_antiquant_scale, OptionalIn value_antiquant_offset, OptionalIn key_shared_prefix,
+              OptionalIn value_shared_prefix, Ints shared_prefix_lengths, OptionalIn query_rope, OptionalIn key_rope,
+              OptionalIn key_rope_antiquant_scale, OptionalIn dequant_scale_query, OptionalIn sink, int64_t heads,
+              double scale, int64_t before, int64_t after, Text layout, int64_t shared_heads, int64_t sparse_mode,
+              Ignored<int64_t> precision, int64_t block_size, Ignored<int64_t> antiquant_mode, bool wants_lse,
+              Ignored<int64_t> key_antiquant_mode, Ignored<int64_t> value_antiquant_mode,
+              Ignored<int64_t> query_quant_mode, Out out, OptionalOut lse),
+             fused_results(call, FUSED(sink), wants_lse, shared_prefix_lengths,
+                           {deq_scale1, quant_scale1, deq_scale2, quant_scale2, quant_offset2, antiquant_scale,
+                            antiquant_offset, query_padding_size, kv_padding_size, key_antiquant_scale,
+                            key_antiquant_offset, value_antiquant_scale, value_antiquant_offset, key_shared_prefix,
+                            value_shared_prefix, key_rope_antiquant_scale, dequant_scale_query}),
+             FUSED(sink).run(out, wants_lse ? lse : at::Tensor()));
 
 // For a graph, whose updates change the lengths. No workspace here depends on them, so this is phase one again.
 SIM_EXPORT void aclnnFusedInferAttentionScoreV3GetMaxWorkspaceSize()

@@ -29,8 +29,9 @@ at::Tensor unpacked(In tensor, int64_t dim) {
   return words.bitwise_left_shift(shifts).bitwise_right_shift_(28).flatten(-2).transpose(dim, -1);
 }
 
-Result quantized_like(Call& call, In x, In out) {
-  if (!is_int4(out)) return expect_int8(call, out), shaped(x.sizes(), bit(at::kChar));
+Result quantized_like(In x, Dtype dtype) {
+  if (dtype == at::kChar) return shaped(x.sizes(), bit(at::kChar));
+  TORCH_CHECK(dtype == at::kInt, "the dtype asked for is ", dtype_name(dtype), " where int8 or int4 is needed");
   TORCH_CHECK(x.size(-1) % 8 == 0, "int4 needs a last dimension that is a multiple of 8, not ", x.size(-1));
   return shaped(with_size(x.sizes(), -1, x.size(-1) / 8), bit(at::kInt));
 }

@@ -1,7 +1,7 @@
 // The int8 and int4 arithmetic that the vendor's quantized operators share.
 #pragma once
 
-#include "sim/ops/kernel.h"
+#include "sim/ops/fused/define.h"
 
 namespace npusim {
 
@@ -25,7 +25,7 @@ inline int64_t packed_dim(In weight, int64_t depth) {
 }
 
 // The int8 or int4 output that holds the elements of x, and how values are rounded into it.
-Result quantized_like(Call& call, In x, In out);
+Result quantized_like(In x, Dtype dtype);
 void store_quantized(In out, In values);
 
 // An int8 x by the values of an int4 weight, with a row of scales for each run of the weight's rows. A card splits x

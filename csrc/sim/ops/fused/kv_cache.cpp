@@ -1,5 +1,5 @@
 // Writing and reading the paged cache of keys and values.
-#include "sim/ops/kernel.h"
+#include "sim/ops/fused/define.h"
 
 namespace npusim {
 namespace {
@@ -15,6 +15,7 @@ at::Tensor by_token(In cache, Text mode) {
 }
 
 void expect_tokens_of(Call& call, In tokens, In cache, Text mode) {
+  if (mode == "PA_NZ") call.accept_private_format(cache);
   const at::Tensor pages = by_token(cache, mode);
   expect_rank(call, tokens, 2, 3);
   TORCH_CHECK(c10::multiply_integers(tokens.sizes().slice(1)) == pages.size(2) * pages.size(3) &&
@@ -25,8 +26,11 @@ void expect_tokens_of(Call& call, In tokens, In cache, Text mode) {
 }
 
 Results scatter_results(Call& call, In key, In key_cache, In slots, In value, In value_cache, Text mode,
-                        Ins compression) {
-  for (In tensor : compression) TORCH_CHECK(!tensor.defined(), note_gap(call.describe(tensor), " is not simulated"));
+                        Ins compression, Text scatter_mode, Ints strides, Ints offsets) {
+  expect_absent(call, compression);
+  expect_absent({{"a scatter_mode", !scatter_mode.empty() && scatter_mode != "None"},
+                 {"a stride other than 1", std::ranges::count(strides, 1) != std::ssize(strides)},
+                 {"an offset other than 0", std::ranges::count(offsets, 0) != std::ssize(offsets)}});
   for (const auto& [tokens, cache] : {std::pair(key, key_cache), std::pair(value, value_cache)}) {
     expect_tokens_of(call, tokens, cache, mode);
     expect_shape(call, slots, tokens.size(0));
@@ -71,20 +75,21 @@ void gather_tokens(In cache, In table, In lengths, In starts, Text mode, In out)
 
 }  // namespace
 
-SIM_OP(aclnnScatterPaKvCache,
-       (Copied<In> key, Copied<InOut> key_cache, Index slots, Copied<In> value, Copied<InOut> value_cache,
-        OptionalIn compress_lens, OptionalIn compress_seq_offsets, OptionalIn seq_lens, Text cache_mode,
-        Text scatter_mode, Ints strides, Ints offsets),
-       scatter_results(call, key, key_cache, slots, value, value_cache, cache_mode,
-                       {compress_lens, compress_seq_offsets, seq_lens}),
-       scatter_tokens(key, key_cache, slots, cache_mode);
-       scatter_tokens(value, value_cache, slots, cache_mode));
-SIM_OP(aclnnGatherPaKvCache,
-       (Copied<In> key_cache, Copied<In> value_cache, Index block_table, Index lengths, Copied<InOut> key,
-        Copied<InOut> value, OptionalIn starts, Text cache_mode, bool are_totals),
-       gather_results(call, key_cache, value_cache, block_table, lengths, key, value, starts, cache_mode, are_totals),
-       const at::Tensor counts = are_totals ? lengths.diff() : lengths;
-       gather_tokens(key_cache, block_table, counts, starts, cache_mode, key);
-       gather_tokens(value_cache, block_table, counts, starts, cache_mode, value));
+SIM_FUSED_OP(aclnnScatterPaKvCache,
+             (Copied<In> key, Copied<InOut> key_cache, Index slots, Copied<In> value, Copied<InOut> value_cache,
+              OptionalIn compress_lens, OptionalIn compress_seq_offsets, OptionalIn seq_lens, Text cache_mode,
+              Text scatter_mode, Ints strides, Ints offsets),
+             scatter_results(call, key, key_cache, slots, value, value_cache, cache_mode,
+                             {compress_lens, compress_seq_offsets, seq_lens}, scatter_mode, strides, offsets),
+             scatter_tokens(key, key_cache, slots, cache_mode);
+             scatter_tokens(value, value_cache, slots, cache_mode));
+SIM_FUSED_OP(aclnnGatherPaKvCache,
+             (Copied<In> key_cache, Copied<In> value_cache, Index block_table, Index lengths, Copied<InOut> key,
+              Copied<InOut> value, OptionalIn starts, Text cache_mode, bool are_totals),
+             gather_results(call, key_cache, value_cache, block_table, lengths, key, value, starts, cache_mode,
+                            are_totals),
+             const at::Tensor counts = are_totals ? lengths.diff() : lengths;
+             gather_tokens(key_cache, block_table, counts, starts, cache_mode, key);
+             gather_tokens(value_cache, block_table, counts, starts, cache_mode, value));
 
 }  // namespace npusim

@@ -1,5 +1,5 @@
 // The vendor's fused operators for a language model's last steps and caches, and GPT-OSS's activation.
-#include "sim/ops/kernel.h"
+#include "sim/ops/fused/define.h"
 
 namespace npusim {
 namespace {
@@ -98,31 +98,45 @@ void clipped_swiglu(In x, In group_sizes, int64_t dim, double alpha, double limi
   });
 }
 
+Result loss_gradient_result(Call& call, In grad, In log_probs, In target, In weight, Text reduction, double smoothing,
+                            double z_scale) {
+  expect_numel(call, grad, loss_sizes(call, log_probs, target, weight, reduction, smoothing, z_scale != 0)[0]);
+  return fractional(log_probs.sizes());
+}
+
+Result clipped_swiglu_result(Call& call, In self, In group_sizes, int64_t dim) {
+  expect_rank(call, group_sizes, 1, 1);
+  return fractional(halved(self, dim));
+}
+
 }  // namespace
 
-SIM_OP(aclnnCrossEntropyLoss,
-       (In self, Index target, OptionalIn weight, Text reduction, int64_t ignored, double smoothing, double z_scale,
-        bool wants_z_loss, Out loss, Out log_probs, OptionalOut z_loss, OptionalOut z_statistics),
-       several(fractional(loss_sizes(call, self, target, weight, reduction, smoothing, z_scale != 0 || wants_z_loss)),
-               fractional(self.sizes()), unwritten(), unwritten()),
-       fused_loss(self, target, weight, reduction, ignored, smoothing, loss, log_probs));
-SIM_OP(aclnnCrossEntropyLossGrad,
-       (In grad, In log_probs, Index target, OptionalIn weight, OptionalIn grad_z_loss, OptionalIn z_statistics,
-        Text reduction, int64_t ignored, double smoothing, double z_scale, Out grad_input),
-       (expect_numel(call, grad, loss_sizes(call, log_probs, target, weight, reduction, smoothing, z_scale != 0)[0]),
-        fractional(log_probs.sizes())),
-       store(grad_input, loss_gradient(wide(grad), wide(log_probs), target, weight, reduction, ignored, smoothing)));
+SIM_FUSED_OP(aclnnCrossEntropyLoss,
+             (In self, Index target, OptionalIn weight, Text reduction, int64_t ignored, double smoothing,
+              double z_scale, bool wants_z_loss, Out loss, Out log_probs, OptionalOut z_loss, OptionalOut z_statistics),
+             several(fractional(loss_sizes(call, self, target, weight, reduction, smoothing,
+                                           z_scale != 0 || wants_z_loss)),
+                     fractional(self.sizes()), unwritten(), unwritten()),
+             fused_loss(self, target, weight, reduction, ignored, smoothing, loss, log_probs));
+// The page: `grad_z_loss` and `z_statistics` come only with a z_scale, which is refused.
+SIM_FUSED_OP(aclnnCrossEntropyLossGrad,
+             (In grad, In log_probs, Index target, OptionalIn weight, Ignored<OptionalIn> grad_z_loss,
+              Ignored<OptionalIn> z_statistics, Text reduction, int64_t ignored, double smoothing, double z_scale,
+              Out grad_input),
+             loss_gradient_result(call, grad, log_probs, target, weight, reduction, smoothing, z_scale),
+             store(grad_input,
+                   loss_gradient(wide(grad), wide(log_probs), target, weight, reduction, ignored, smoothing)));
 
-SIM_OP(aclnnApplyTopKTopP, (In logits, OptionalIn p, OptionalIn k, Out out), filtered_result(call, logits, p, k),
-       store(out, filtered(logits, p, k)));
+SIM_FUSED_OP(aclnnApplyTopKTopP, (In logits, OptionalIn p, OptionalIn k, Out out), filtered_result(call, logits, p, k),
+             store(out, filtered(logits, p, k)));
 
-SIM_OP(aclnnScatterNdUpdate, (Copied<InOut> self, Index indices, Copied<In> updates),
-       scatter_nd_result(call, self, indices, updates), scatter_nd(self, indices, updates));
+SIM_FUSED_OP(aclnnScatterNdUpdate, (Copied<InOut> self, Index indices, Copied<In> updates),
+             scatter_nd_result(call, self, indices, updates), scatter_nd(self, indices, updates));
 
-SIM_OP(aclnnClippedSwiglu,
-       (In self, OptionalIn group_sizes, int64_t dim, double alpha, double limit, double bias, bool interleaved,
-        Out out),
-       (expect_rank(call, group_sizes, 1, 1), fractional(halved(self, dim))),
-       clipped_swiglu(self, group_sizes, dim, alpha, limit, bias, interleaved, out));
+SIM_FUSED_OP(aclnnClippedSwiglu,
+             (In self, OptionalIn group_sizes, int64_t dim, double alpha, double limit, double bias, bool interleaved,
+              Out out),
+             clipped_swiglu_result(call, self, group_sizes, dim),
+             clipped_swiglu(self, group_sizes, dim, alpha, limit, bias, interleaved, out));
 
 }  // namespace npusim

@@ -15,7 +15,9 @@ struct LatentCache {
         mode == "Norm" ? Shape{kv.size(0), 1, cache.size(2), width} : Shape{cache.size(0), cache.size(1), 1, width});
     TORCH_CHECK(cache.scalar_type() == (scale.defined() ? at::kChar : kv.scalar_type()), call.describe(cache),
                 " must be int8 if it has a scale, and otherwise of the dtype of kv");
+    TORCH_CHECK(scale.defined() || !offset.defined(), call.describe(offset), " is an offset with no scale");
     for (In row : {scale, offset}) expect_shape(call, row, {width});
+    call.leave_unread(cache);
   }
 
   // A negative position marks a token that is only padding.
@@ -28,7 +30,10 @@ struct LatentCache {
     const at::Tensor kept = places.ge(0);
     at::Tensor blocks = places.div(block, "floor"), rows = places.remainder(block);
     if (mode.starts_with("PA_BLK")) rows = at::arange(length).remainder(block).expand_as(places);
-    if (mode == "Norm") blocks = at::arange(batch).unsqueeze(1).expand_as(places), rows = places;
+    if (mode == "Norm") {
+      blocks = at::arange(batch).unsqueeze(1).expand_as(places);
+      rows = places;
+    }
     const at::Tensor values =
         scale.defined() ? saturated(rescaled(tokens, scale, offset)) : tokens.to(cache.scalar_type());
     cache.view({-1, width / piece, block, piece})
@@ -44,6 +49,10 @@ struct LatentStep {
   LatentCache keys, values;
   double epsilon;
   Text mode;
+  bool wants_outputs;
+
+  // The page: is_output_kv holds only for a paged cache.
+  bool has_outputs() const { return wants_outputs && mode != "Norm"; }
 
   Results results(Call& call) const {
     TORCH_CHECK(mode == "Norm" || mode == "PA" || mode == "PA_BNSD" || mode == "PA_NZ" || mode == "PA_BLK_BNSD" ||
@@ -61,7 +70,8 @@ struct LatentStep {
     values.check(call, kv, value[3], mode);
     const int64_t block = std::max<int64_t>(keys.cache.size(1), 1);
     expect_numel(call, index, batch * (mode.starts_with("PA_BLK") ? (length + block - 1) / block : length));
-    return several(keys.cache, values.cache, shaped(key, kv), shaped(value, kv));
+    return several(keys.cache, values.cache, if_wanted(has_outputs(), shaped(key, kv)),
+                   if_wanted(has_outputs(), shaped(value, kv)));
   }
 
   void run(In key_out, In value_out) const {
@@ -73,7 +83,7 @@ struct LatentStep {
     const at::Tensor value = v.defined() ? wide(v) : normed;
     keys.write(key, index, mode);
     values.write(value, index, mode);
-    store({key_out, value_out}, std::tuple(key, value));
+    if (has_outputs()) store({key_out, value_out}, std::tuple(key, value));
   }
 };
 
@@ -89,19 +99,18 @@ struct LatentStep {
               {k_cache, k_scale, k_offset},       \
               {ckv_cache, ckv_scale, ckv_offset}, \
               epsilon,                            \
-              cache_mode})
+              cache_mode,                         \
+              wants_outputs})
 
-SIM_OP(aclnnKvRmsNormRopeCache,
-       (In kv, In gamma, In cos, In sin, Index index, InOut k_cache, InOut ckv_cache, OptionalIn k_scale,
-        OptionalIn ckv_scale, OptionalIn k_offset, OptionalIn ckv_offset, double epsilon, Text cache_mode,
-        bool wants_outputs, Out k_rope, Out c_kv),
-       (call.leave_unread(k_cache), call.leave_unread(ckv_cache), LATENT_STEP({}).results(call)),
-       LATENT_STEP({}).run(k_rope, c_kv));
-SIM_OP(aclnnKvRmsNormRopeCacheV2,
-       (In kv, In gamma, In cos, In sin, Index index, InOut k_cache, InOut ckv_cache, OptionalIn k_scale,
-        OptionalIn ckv_scale, OptionalIn k_offset, OptionalIn ckv_offset, OptionalIn v, double epsilon, Text cache_mode,
-        bool wants_outputs, Out k_rope, Out c_kv),
-       (call.leave_unread(k_cache), call.leave_unread(ckv_cache), LATENT_STEP(v).results(call)),
-       LATENT_STEP(v).run(k_rope, c_kv));
+SIM_FUSED_OP(aclnnKvRmsNormRopeCache,
+             (In kv, In gamma, In cos, In sin, Index index, InOut k_cache, InOut ckv_cache, OptionalIn k_scale,
+              OptionalIn ckv_scale, OptionalIn k_offset, OptionalIn ckv_offset, double epsilon, Text cache_mode,
+              bool wants_outputs, Out k_rope, Out c_kv),
+             LATENT_STEP({}).results(call), LATENT_STEP({}).run(k_rope, c_kv));
+SIM_FUSED_OP(aclnnKvRmsNormRopeCacheV2,
+             (In kv, In gamma, In cos, In sin, Index index, InOut k_cache, InOut ckv_cache, OptionalIn k_scale,
+              OptionalIn ckv_scale, OptionalIn k_offset, OptionalIn ckv_offset, OptionalIn v, double epsilon,
+              Text cache_mode, bool wants_outputs, Out k_rope, Out c_kv),
+             LATENT_STEP(v).results(call), LATENT_STEP(v).run(k_rope, c_kv));
 
 }  // namespace npusim

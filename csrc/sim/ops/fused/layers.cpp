@@ -37,7 +37,7 @@ void layer_norm(In x, In gamma, In beta, double eps, In y, In mean, In rstd) {
   store({y, mean, rstd}, std::tuple(normed, center.view(mean.sizes()), scale.view(rstd.sizes())));
 }
 
-// Of either statistic of a layer norm of a sum.
+// Of a statistic of the norm of a sum.
 Result statistic_of_sum(Call& call, In x1, In x2, In gamma, In beta) {
   expect_shape(call, x2, x1.sizes());
   expect_shape(call, beta, gamma.sizes());
@@ -102,76 +102,95 @@ Result masked_softmax_result(Call& call, In x, In mask, bool triangular) {
   return x;
 }
 
+Results rms_norm_gradients(Call& call, In grad, In self, In rstd, In gamma) {
+  expect_shape(call, rstd, rms_statistics(self, gamma));
+  return several(gradient(call, self, grad, self.sizes()), gamma);
+}
+
+Results add_layer_norm_results(Call& call, In x1, In x2, In gamma, In beta, In bias, bool wants_sum) {
+  expect_rank(call, gamma, 1, 1);
+  expect_broadcasts(call, bias, x1.sizes());
+  const Result statistic = statistic_of_sum(call, x1, x2, gamma, beta);
+  return several(x1, statistic, statistic, if_wanted(wants_sum, x1));
+}
+
+Results deep_norm_gradients(Call& call, In grad, In self, In gx, In gamma, In mean, In rstd) {
+  expect_shape(call, mean, statistic_of_sum(call, self, gx, gamma, gamma).sizes);
+  expect_shape(call, rstd, mean.sizes());
+  return several(gradient(call, self, grad, self.sizes()), gx, gamma, gamma);
+}
+
+Result geglu_gradient(Call& call, In grad, In self, In activated, int64_t dim, int64_t approximate) {
+  expect_shape(call, activated, grad.sizes());
+  return gradient(call, self, grad, geglu_results(self, dim, approximate)[0].sizes);
+}
+
 }  // namespace
 
 at::Tensor fast_gelu(In x) {
   return at::silu(x * kFastGeluSlope) / kFastGeluSlope;
 }
 
-SIM_OP(aclnnRmsNorm, (In self, In gamma, double eps, Out out, Out rstd),
-       several(self, fractional(rms_statistics(self, gamma))), rms_norm(self, gamma, eps, out, rstd));
-SIM_OP(aclnnRmsNormGrad, (In grad, In self, In rstd, In gamma, Out grad_input, Out grad_gamma),
-       (expect_shape(call, rstd, rms_statistics(self, gamma)),
-        several(gradient(call, self, grad, self.sizes()), gamma)),
-       rms_norm_backward(grad, self, rstd, gamma, grad_input, grad_gamma));
-SIM_OP(aclnnAddRmsNorm, (In x1, In x2, In gamma, double eps, Out out, Out rstd, Out sum),
-       (expect_shape(call, x2, x1.sizes()), several(x1, fractional(rms_statistics(x1, gamma)), x1)),
-       rms_norm(at::add_out(sum, x1, x2), gamma, eps, out, rstd));
-SIM_OP(aclnnInplaceAddRmsNorm, (InOut x1, InOut x2, In gamma, double eps, Out rstd),
-       (expect_shape(call, x2, x1.sizes()), several(x1, x2, fractional(rms_statistics(x1, gamma)))),
-       rms_norm(x2.add_(x1), gamma, eps, x1, rstd));
-SIM_OP(aclnnGemmaRmsNorm, (In self, In gamma, double eps, Out out, Out rstd),
-       several(self, fractional(rms_statistics(self, gamma))), rms_norm(self, wide(gamma) + 1, eps, out, rstd));
+SIM_FUSED_OP(aclnnRmsNorm, (In self, In gamma, double eps, Out out, Out rstd),
+             several(self, fractional(rms_statistics(self, gamma))), rms_norm(self, gamma, eps, out, rstd));
+SIM_FUSED_OP(aclnnRmsNormGrad, (In grad, In self, In rstd, In gamma, Out grad_input, Out grad_gamma),
+             rms_norm_gradients(call, grad, self, rstd, gamma),
+             rms_norm_backward(grad, self, rstd, gamma, grad_input, grad_gamma));
+SIM_FUSED_OP(aclnnAddRmsNorm, (In x1, In x2, In gamma, double eps, Out out, Out rstd, Out sum),
+             several(x1, statistic_of_sum(call, x1, x2, gamma, {}), x1),
+             rms_norm(at::add_out(sum, x1, x2), gamma, eps, out, rstd));
+SIM_FUSED_OP(aclnnInplaceAddRmsNorm, (InOut x1, InOut x2, In gamma, double eps, Out rstd),
+             several(x1, x2, statistic_of_sum(call, x1, x2, gamma, {})), rms_norm(x2.add_(x1), gamma, eps, x1, rstd));
+SIM_FUSED_OP(aclnnGemmaRmsNorm, (In self, In gamma, double eps, Out out, Out rstd),
+             several(self, fractional(rms_statistics(self, gamma))), rms_norm(self, wide(gamma) + 1, eps, out, rstd));
 
-SIM_OP(aclnnAddLayerNorm,
-       (In x1, In x2, In gamma, In beta, OptionalIn bias, double eps, bool wants_sum, Out out, Out mean, Out rstd,
-        Out sum),
-       (expect_rank(call, gamma, 1, 1), expect_broadcasts(call, bias, x1.sizes()),
-        several(x1, statistic_of_sum(call, x1, x2, gamma, beta), statistic_of_sum(call, x1, x2, gamma, beta),
-                if_wanted(wants_sum, x1))),
-       const at::Tensor x = bias.defined() ? wide(x1) + x2 + bias : wide(x1) + x2;
-       layer_norm(x, gamma, beta, eps, out, mean, rstd); if (wants_sum) store(sum, x));
-SIM_OP(aclnnDeepNorm, (In self, In gx, In beta, In gamma, double alpha, double eps, Out mean, Out rstd, Out out),
-       several(statistic_of_sum(call, self, gx, gamma, beta), statistic_of_sum(call, self, gx, gamma, beta), self),
-       layer_norm(wide(self) * alpha + gx, gamma, beta, eps, out, mean, rstd));
-SIM_OP(aclnnDeepNormGrad,
-       (In grad, In self, In gx, In gamma, In mean, In rstd, double alpha, Out grad_input, Out grad_gx, Out grad_beta,
-        Out grad_gamma),
-       (expect_shape(call, mean, statistic_of_sum(call, self, gx, gamma, gamma).sizes),
-        expect_shape(call, rstd, mean.sizes()), several(gradient(call, self, grad, self.sizes()), gx, gamma, gamma)),
-       deep_norm_backward(grad, self, gx, gamma, mean, rstd, alpha, grad_input, grad_gx, grad_beta, grad_gamma));
-SIM_OP(aclnnGroupNormSilu,
-       (In self, OptionalIn gamma, OptionalIn beta, int64_t groups, double eps, Out out, Out mean, Out rstd),
-       group_norm_results(call, self, gamma, beta, groups),
-       group_norm_silu(self, gamma, beta, groups, eps, out, mean, rstd));
+SIM_FUSED_OP(aclnnAddLayerNorm,
+             (In x1, In x2, In gamma, In beta, OptionalIn bias, double eps, bool wants_sum, Out out, Out mean, Out rstd,
+              Out sum),
+             add_layer_norm_results(call, x1, x2, gamma, beta, bias, wants_sum),
+             const at::Tensor x = bias.defined() ? wide(x1) + x2 + bias : wide(x1) + x2;
+             layer_norm(x, gamma, beta, eps, out, mean, rstd); if (wants_sum) store(sum, x));
+SIM_FUSED_OP(aclnnDeepNorm, (In self, In gx, In beta, In gamma, double alpha, double eps, Out mean, Out rstd, Out out),
+             several(statistic_of_sum(call, self, gx, gamma, beta), statistic_of_sum(call, self, gx, gamma, beta),
+                     self),
+             layer_norm(wide(self) * alpha + gx, gamma, beta, eps, out, mean, rstd));
+SIM_FUSED_OP(aclnnDeepNormGrad,
+             (In grad, In self, In gx, In gamma, In mean, In rstd, double alpha, Out grad_input, Out grad_gx,
+              Out grad_beta, Out grad_gamma),
+             deep_norm_gradients(call, grad, self, gx, gamma, mean, rstd),
+             deep_norm_backward(grad, self, gx, gamma, mean, rstd, alpha, grad_input, grad_gx, grad_beta, grad_gamma));
+SIM_FUSED_OP(aclnnGroupNormSilu,
+             (In self, OptionalIn gamma, OptionalIn beta, int64_t groups, double eps, Out out, Out mean, Out rstd),
+             group_norm_results(call, self, gamma, beta, groups),
+             group_norm_silu(self, gamma, beta, groups, eps, out, mean, rstd));
 
-SIM_OP(aclnnSwiGlu, (In self, int64_t dim, Out out), fractional(halved(self, dim)),
-       const auto half = wide(self).chunk(2, dim);
-       store(out, at::silu(half[0]) * half[1]));
-SIM_OP(aclnnSwiGluGrad, (In grad, In self, int64_t dim, Out grad_input), gradient(call, self, grad, halved(self, dim)),
-       swiglu_backward(grad, self, dim, grad_input));
-SIM_OP(aclnnGeGluV3, (In self, int64_t dim, int64_t approximate, bool left, Out out, Out activated),
-       geglu_results(self, dim, approximate), geglu(self, dim, approximate, left, out, activated));
-SIM_OP(aclnnGeGluV3Backward,
-       (In grad, In self, In activated, int64_t dim, int64_t approximate, bool left, Out grad_input),
-       (expect_shape(call, activated, grad.sizes()),
-        gradient(call, self, grad, geglu_results(self, dim, approximate)[0].sizes)),
-       geglu_backward(grad, self, activated, dim, approximate, left, grad_input));
+SIM_FUSED_OP(aclnnSwiGlu, (In self, int64_t dim, Out out), fractional(halved(self, dim)),
+             const auto half = wide(self).chunk(2, dim);
+             store(out, at::silu(half[0]) * half[1]));
+SIM_FUSED_OP(aclnnSwiGluGrad, (In grad, In self, int64_t dim, Out grad_input),
+             gradient(call, self, grad, halved(self, dim)), swiglu_backward(grad, self, dim, grad_input));
+SIM_FUSED_OP(aclnnGeGluV3, (In self, int64_t dim, int64_t approximate, bool left, Out out, Out activated),
+             geglu_results(self, dim, approximate), geglu(self, dim, approximate, left, out, activated));
+SIM_FUSED_OP(aclnnGeGluV3Backward,
+             (In grad, In self, In activated, int64_t dim, int64_t approximate, bool left, Out grad_input),
+             geglu_gradient(call, grad, self, activated, dim, approximate),
+             geglu_backward(grad, self, activated, dim, approximate, left, grad_input));
 
-SIM_OP(aclnnGeluMul, (In self, Text approximate, Out out), fractional(halved(self, -1)),
-       const auto half = wide(self).chunk(2, -1);
-       store(out, at::gelu(half[0], approximate) * half[1]));
-SIM_OP(aclnnFastGelu, (In self, Out out), pointwise_float(call), store(out, fast_gelu(wide(self))));
-SIM_OP(aclnnFastGeluBackward, (In grad, In self, Out grad_input), pointwise_float(call),
-       store(grad_input, at::silu_backward(wide(grad), wide(self) * kFastGeluSlope)));
+SIM_FUSED_OP(aclnnGeluMul, (In self, Text approximate, Out out), fractional(halved(self, -1)),
+             const auto half = wide(self).chunk(2, -1);
+             store(out, at::gelu(half[0], approximate) * half[1]));
+SIM_FUSED_OP(aclnnFastGelu, (In self, Out out), pointwise_float(call), store(out, fast_gelu(wide(self))));
+SIM_FUSED_OP(aclnnFastGeluBackward, (In grad, In self, Out grad_input), pointwise_float(call),
+             store(grad_input, at::silu_backward(wide(grad), wide(self) * kFastGeluSlope)));
 
-SIM_OP(aclnnScaledMaskedSoftmax, (In self, In mask, double scale, bool triangular, Out out),
-       masked_softmax_result(call, self, mask, triangular),
-       store(out, (wide(self) * scale).masked_fill_(mask.to(at::kBool), kMaskedScore).softmax(-1)));
-SIM_OP(aclnnScaledMaskedSoftmaxBackward, (In grad, In output, In mask, double scale, bool triangular, Out grad_input),
-       (expect_shape(call, grad, output.sizes()), masked_softmax_result(call, output, mask, triangular)),
-       const at::Tensor slope = at::_softmax_backward_data(wide(grad), wide(output), -1,
-                                                           at::toOpMathType(output.scalar_type()));
-       store(grad_input, slope.mul_(scale).masked_fill_(mask.to(at::kBool), 0)));
+SIM_FUSED_OP(aclnnScaledMaskedSoftmax, (In self, In mask, double scale, bool triangular, Out out),
+             masked_softmax_result(call, self, mask, triangular),
+             store(out, (wide(self) * scale).masked_fill_(mask.to(at::kBool), kMaskedScore).softmax(-1)));
+SIM_FUSED_OP(aclnnScaledMaskedSoftmaxBackward,
+             (In grad, In output, In mask, double scale, bool triangular, Out grad_input),
+             gradient(call, output, grad, masked_softmax_result(call, output, mask, triangular).sizes),
+             const at::Tensor slope = at::_softmax_backward_data(wide(grad), wide(output), -1,
+                                                                 at::toOpMathType(output.scalar_type()));
+             store(grad_input, slope.mul_(scale).masked_fill_(mask.to(at::kBool), 0)));
 
 }  // namespace npusim

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "sim/ops/kernel.h"
+#include "sim/ops/fused/define.h"
 
 namespace npusim {
 

@@ -52,7 +52,9 @@ void expect_norm(int64_t renorm, int64_t norm) {
   TORCH_CHECK(norm == kSoftmax || norm == kSigmoid, note_gap("norm_type ", norm, " is not simulated"));
 }
 
-Results gate_results(Call& call, In x, In bias, int64_t k, int64_t k_groups, int64_t groups, int64_t by_best_two) {
+Results gate_results(Call& call, In x, In bias, int64_t k, int64_t k_groups, int64_t groups, int64_t by_best_two,
+                     int64_t renorm, int64_t norm) {
+  expect_norm(renorm, norm);
   expect_rank(call, x, 2, 2);
   expect_shape(call, bias, {x.size(1)});
   TORCH_CHECK(groups > 0 && x.size(1) % groups == 0, "group_count must divide the ", x.size(1), " experts");
@@ -88,7 +90,8 @@ void expect_unpadded(bool padded) {
   TORCH_CHECK(!padded, note_gap("padded_mode is not simulated"));
 }
 
-Results permute_results(Call& call, In tokens, In experts, int64_t kept) {
+Results permute_results(Call& call, In tokens, In experts, int64_t kept, bool padded) {
+  expect_unpadded(padded);
   expect_rank(call, tokens, 2, 2);
   expect_rank(call, experts, 1, 2);
   expect_shape(call, experts, with_size(experts.sizes(), 0, tokens.size(0)));
@@ -108,16 +111,17 @@ int64_t choices(In probs) {
 }
 
 // The sizes of the tokens, given the position of each assignment.
-Shape token_sizes(Call& call, In rows, In positions, int64_t k) {
+Shape token_sizes(Call& call, In rows, In positions, int64_t k, bool padded) {
+  expect_unpadded(padded);
   expect_rank(call, rows, 2, 2);
   expect_rank(call, positions, 1, 1);
   TORCH_CHECK(k > 0 && positions.numel() % k == 0, call.describe(positions), " does not have ", k, " for each token");
   return {positions.numel() / k, rows.size(1)};
 }
 
-Shape unpermuted_sizes(Call& call, In rows, In positions, In probs) {
+Shape unpermuted_sizes(Call& call, In rows, In positions, In probs, bool padded) {
   expect_rank(call, probs, 2, 2);
-  const Shape sizes = token_sizes(call, rows, positions, choices(probs));
+  const Shape sizes = token_sizes(call, rows, positions, choices(probs), padded);
   expect_shape(call, probs, {sizes[0], choices(probs)});
   return sizes;
 }
@@ -132,9 +136,9 @@ at::Tensor weighted(In by_token, In probs) {
   return probs.defined() ? by_token * probs.unsqueeze(-1) : by_token;
 }
 
-Results unpermute_gradients(Call& call, In rows, In grad, In positions, In probs, In grad_rows) {
+Results unpermute_gradients(Call& call, In rows, In grad, In positions, In probs, bool padded, In grad_rows) {
   TORCH_CHECK(rows.defined() || !probs.defined(), "the gradient of probs needs the permuted tokens");
-  expect_shape(call, grad, unpermuted_sizes(call, rows.defined() ? rows : grad_rows, positions, probs));
+  expect_shape(call, grad, unpermuted_sizes(call, rows.defined() ? rows : grad_rows, positions, probs, padded));
   return several(fractional((rows.defined() ? rows : grad_rows).sizes()),
                  probs.defined() ? fractional(probs.sizes()) : unwritten());
 }
@@ -225,7 +229,7 @@ struct Routing {
     const int64_t rows = pads ? source.numel() : std::min(active, out.size(0));
     const at::Tensor tokens = source.narrow(0, 0, rows).floor_divide(std::max<int64_t>(experts.size(1), 1));
     const auto [values, scales] = converted(tokens, owner.narrow(0, 0, rows));
-    pads ? store(out, values.view(out.sizes())) : store(out.narrow(0, 0, rows), values);
+    store(pads ? out : out.narrow(0, 0, rows), pads ? values.view(out.sizes()) : values);
     if (scales.defined()) store(out_scale.narrow(0, 0, rows), scales);
   }
 
@@ -244,6 +248,7 @@ struct Routing {
 Routing routing_v2(In x, In experts, int64_t most_rows, int64_t expert_count, int64_t pads, int64_t counting,
                    bool counts_before_dropping) {
   TORCH_CHECK(!pads && !counts_before_dropping, note_gap("drop_pad_mode is not simulated for this version"));
+  TORCH_CHECK(counting >= 0 && counting <= 2, "the way of counting must be 0, 1 or 2");
   return {x,
           experts,
           {},
@@ -266,7 +271,10 @@ struct Finalizing {
 
   int64_t k() const { return scales.defined() ? scales.size(1) : k_without_scales; }
 
-  Result result(Call& call) const {
+  // V4 has more arguments, which torch_npu leaves null.
+  Result result(Call& call, Ins tensors = {}, std::initializer_list<Ints> ranges = {}) const {
+    expect_absent(call, tensors);
+    for (Ints range : ranges) expect_absent({{"a list that torch_npu leaves null", !range.empty()}});
     TORCH_CHECK(mode >= 0 && mode <= 3, "drop_pad_mode must be from 0 to 3");
     TORCH_CHECK(experts.defined() || !bias.defined(), "a bias needs each row's expert");
     expect_rank(call, rows, 2, 3);
@@ -300,85 +308,93 @@ struct Finalizing {
   }
 };
 
-void expect_null(std::initializer_list<at::Tensor> tensors, std::initializer_list<Ints> ranges) {
-  TORCH_CHECK(std::ranges::none_of(tensors, [](In tensor) { return tensor.defined(); }) &&
-                  std::ranges::all_of(ranges, [](Ints range) { return range.empty(); }),
-              note_gap("an argument that torch_npu leaves null is not simulated"));
+Result gate_gradient_result(Call& call, In scores, In grad, In experts, int64_t renorm, int64_t norm) {
+  expect_norm(renorm, norm);
+  expect_rank(call, scores, 2, 2);
+  expect_shape(call, grad, {scores.size(0), grad.size(1)});
+  expect_shape(call, experts, grad.sizes());
+  return fractional(scores.sizes());
+}
+
+Result run_ends_result(Call& call, In sorted, int64_t experts) {
+  expect_rank(call, sorted, 1, 1);
+  return shaped({experts}, sorted);
 }
 
 }  // namespace
 
-SIM_OP(aclnnMoeGatingTopKSoftmax, (In x, OptionalIn finished, int64_t k, Out out, IndexOut experts, Out rows),
-       softmax_gate_results(call, x, finished, k), softmax_gate(x, finished, k, out, experts, rows));
+SIM_FUSED_OP(aclnnMoeGatingTopKSoftmax, (In x, OptionalIn finished, int64_t k, Out out, IndexOut experts, Out rows),
+             softmax_gate_results(call, x, finished, k), softmax_gate(x, finished, k, out, experts, rows));
 
 // Where each expert's run ends, in a sorted list of experts.
-SIM_OP(aclnnMoeComputeExpertTokens, (In sorted, int64_t experts, Out out),
-       (expect_rank(call, sorted, 1, 1), shaped({experts}, sorted)),
-       store(out, at::searchsorted(sorted.contiguous(), at::arange(experts, sorted.options()), false, /*right=*/true)));
+SIM_FUSED_OP(aclnnMoeComputeExpertTokens, (In sorted, int64_t experts, Out out), run_ends_result(call, sorted, experts),
+             store(out, at::searchsorted(sorted.contiguous(), at::arange(experts, sorted.options()), false,
+                                         /*right=*/true)));
 
-// The scores are written whether or not they are asked for, as torch_npu's gradient reads them either way.
-SIM_OP(
+// torch_npu's gradient reads the scores whatever `wants_scores` is: see derivatives.yaml in Ascend/op-plugin.
+SIM_FUSED_OP(
     aclnnMoeGatingTopK,
     (In x, OptionalIn bias, int64_t k, int64_t k_groups, int64_t groups, int64_t by_best_two, int64_t renorm,
-     int64_t norm, bool wants_scores, double factor, double eps, Out out, IndexOut experts, Out all_scores),
-    (expect_norm(renorm, norm), gate_results(call, x, bias, k, k_groups, groups, by_best_two)),
+     int64_t norm, Ignored<bool> wants_scores, double factor, double eps, Out out, IndexOut experts, Out all_scores),
+    gate_results(call, x, bias, k, k_groups, groups, by_best_two, renorm, norm),
     const at::Tensor scores = norm == kSigmoid ? wide(x).sigmoid() : wide(x).softmax(1);
     const at::Tensor chosen = best_in_groups(bias.defined() ? scores + bias : scores, k, k_groups, groups, by_best_two);
     const at::Tensor weights = scores.gather(1, chosen);
     store({out, experts, all_scores},
           std::tuple((norm == kSigmoid ? weights / (weights.sum(1, true) + eps) : weights) * factor, chosen, scores)));
-SIM_OP(aclnnMoeGatingTopKBackward,
-       (In scores, In grad, Index experts, int64_t renorm, int64_t norm, double factor, double eps, Out grad_input),
-       (expect_norm(renorm, norm), expect_rank(call, scores, 2, 2),
-        expect_shape(call, grad, {scores.size(0), grad.size(1)}), expect_shape(call, experts, grad.sizes()),
-        fractional(scores.sizes())),
-       store(grad_input, gate_gradient(wide(scores), grad, experts, norm, factor, eps)));
+SIM_FUSED_OP(aclnnMoeGatingTopKBackward,
+             (In scores, In grad, Index experts, int64_t renorm, int64_t norm, double factor, double eps,
+              Out grad_input),
+             gate_gradient_result(call, scores, grad, experts, renorm, norm),
+             store(grad_input, gate_gradient(wide(scores), grad, experts, norm, factor, eps)));
 
-SIM_OP(aclnnMoeTokenPermute, (In tokens, Index experts, int64_t kept, bool padded, Out out, Out positions),
-       (expect_unpadded(padded), permute_results(call, tokens, experts, kept)),
-       permute_tokens(tokens, experts, out, positions));
-SIM_OP(aclnnMoeTokenPermuteGrad, (In grad, Index positions, int64_t k, bool padded, Out grad_input),
-       (expect_unpadded(padded), fractional(token_sizes(call, grad, positions, k))),
-       store(grad_input, rows_by_token(grad, positions, k).sum(1)));
+SIM_FUSED_OP(aclnnMoeTokenPermute, (In tokens, Index experts, int64_t kept, bool padded, Out out, Out positions),
+             permute_results(call, tokens, experts, kept, padded), permute_tokens(tokens, experts, out, positions));
+SIM_FUSED_OP(aclnnMoeTokenPermuteGrad, (In grad, Index positions, int64_t k, bool padded, Out grad_input),
+             fractional(token_sizes(call, grad, positions, k, padded)),
+             store(grad_input, rows_by_token(grad, positions, k).sum(1)));
 
-// The shape to restore matters only with padding.
-SIM_OP(aclnnMoeTokenUnpermute, (In rows, Index positions, OptionalIn probs, bool padded, Ints restore, Out out),
-       (expect_unpadded(padded), fractional(unpermuted_sizes(call, rows, positions, probs))),
-       store(out, weighted(rows_by_token(rows, positions, choices(probs)), probs).sum(1)));
-SIM_OP(aclnnMoeTokenUnpermuteGrad,
-       (OptionalIn rows, In grad, Index positions, OptionalIn probs, bool padded, Ints restore, Out grad_rows,
-        OptionalOut grad_probs),
-       (expect_unpadded(padded), unpermute_gradients(call, rows, grad, positions, probs, grad_rows)),
-       unpermute_backward(rows, grad, positions, probs, grad_rows, grad_probs));
+// The page: `restore` holds only with padding.
+SIM_FUSED_OP(aclnnMoeTokenUnpermute,
+             (In rows, Index positions, OptionalIn probs, bool padded, Ignored<Ints> restore, Out out),
+             fractional(unpermuted_sizes(call, rows, positions, probs, padded)),
+             store(out, weighted(rows_by_token(rows, positions, choices(probs)), probs).sum(1)));
+SIM_FUSED_OP(aclnnMoeTokenUnpermuteGrad,
+             (OptionalIn rows, In grad, Index positions, OptionalIn probs, bool padded, Ignored<Ints> restore,
+              Out grad_rows, OptionalOut grad_probs),
+             unpermute_gradients(call, rows, grad, positions, probs, padded, grad_rows),
+             unpermute_backward(rows, grad, positions, probs, grad_rows, grad_probs));
 
-SIM_OP(aclnnMoeInitRoutingV2,
-       (In x, Index experts, int64_t most_rows, int64_t capacity, int64_t expert_count, int64_t pads, int64_t counting,
-        bool counts_before_dropping, Out out, Out positions, Out totals, Out totals_before_dropping),
-       routing_v2(x, experts, most_rows, expert_count, pads, counting, counts_before_dropping).results(call),
-       routing_v2(x, experts, most_rows, expert_count, pads, counting, counts_before_dropping)
-           .run(out, positions, totals, {}));
-SIM_OP(aclnnMoeInitRoutingV3,
-       (In x, Index experts, OptionalIn scale, OptionalIn offset, int64_t most_rows, int64_t capacity,
-        int64_t expert_count, int64_t pads, int64_t count_type, bool counts, int64_t quant_mode, Ints range,
-        int64_t lists_assignments, Out out, Out positions, Out totals, Out out_scale),
-       (Routing{x, experts, scale, offset, most_rows, capacity, expert_count, pads, count_type, counts, quant_mode,
-                range, lists_assignments}
-            .results(call)),
-       Routing{x, experts, scale, offset, most_rows, capacity, expert_count, pads, count_type, counts, quant_mode,
-               range, lists_assignments}
-           .run(out, positions, totals, out_scale));
+// The page: `capacity` holds only when tokens are dropped.
+SIM_FUSED_OP(aclnnMoeInitRoutingV2,
+             (In x, Index experts, int64_t most_rows, Ignored<int64_t> capacity, int64_t expert_count, int64_t pads,
+              int64_t counting, bool counts_before_dropping, Out out, Out positions, Out totals,
+              Out totals_before_dropping),
+             routing_v2(x, experts, most_rows, expert_count, pads, counting, counts_before_dropping).results(call),
+             routing_v2(x, experts, most_rows, expert_count, pads, counting, counts_before_dropping)
+                 .run(out, positions, totals, {}));
+SIM_FUSED_OP(aclnnMoeInitRoutingV3,
+             (In x, Index experts, OptionalIn scale, OptionalIn offset, int64_t most_rows, int64_t capacity,
+              int64_t expert_count, int64_t pads, int64_t count_type, bool counts, int64_t quant_mode, Ints range,
+              int64_t lists_assignments, Out out, Out positions, Out totals, Out out_scale),
+             (Routing{x, experts, scale, offset, most_rows, capacity, expert_count, pads, count_type, counts,
+                      quant_mode, range, lists_assignments}
+                  .results(call)),
+             Routing{x, experts, scale, offset, most_rows, capacity, expert_count, pads, count_type, counts, quant_mode,
+                     range, lists_assignments}
+                 .run(out, positions, totals, out_scale));
 
-SIM_OP(aclnnMoeFinalizeRoutingV2,
-       (In rows, Index positions, OptionalIn skip1, OptionalIn skip2, OptionalIn bias, OptionalIn scales,
-        OptionalIn experts, int64_t mode, Out out),
-       (Finalizing{rows, positions, skip1, skip2, bias, scales, experts, mode, 1}.result(call)),
-       Finalizing{rows, positions, skip1, skip2, bias, scales, experts, mode, 1}.run(out));
-SIM_OP(aclnnMoeFinalizeRoutingV4,
-       (In rows, Index positions, OptionalIn skip1, OptionalIn skip2, OptionalIn bias, OptionalIn scales,
-        OptionalIn experts, OptionalIn null1, OptionalIn null2, OptionalIn null3, OptionalIn null4, int64_t mode,
-        Ints null5, Ints null6, Ints null7, int64_t k, Out out),
-       (expect_null({null1, null2, null3, null4}, {null5, null6, null7}),
-        Finalizing{rows, positions, skip1, skip2, bias, scales, experts, mode, k}.result(call)),
-       Finalizing{rows, positions, skip1, skip2, bias, scales, experts, mode, k}.run(out));
+SIM_FUSED_OP(aclnnMoeFinalizeRoutingV2,
+             (In rows, Index positions, OptionalIn skip1, OptionalIn skip2, OptionalIn bias, OptionalIn scales,
+              OptionalIn experts, int64_t mode, Out out),
+             (Finalizing{rows, positions, skip1, skip2, bias, scales, experts, mode, 1}.result(call)),
+             Finalizing{rows, positions, skip1, skip2, bias, scales, experts, mode, 1}.run(out));
+SIM_FUSED_OP(aclnnMoeFinalizeRoutingV4,
+             (In rows, Index positions, OptionalIn skip1, OptionalIn skip2, OptionalIn bias, OptionalIn scales,
+              OptionalIn experts, OptionalIn null1, OptionalIn null2, OptionalIn null3, OptionalIn null4, int64_t mode,
+              Ints null5, Ints null6, Ints null7, int64_t k, Out out),
+             (Finalizing{rows, positions, skip1, skip2, bias, scales, experts, mode, k}.result(
+                 call, {null1, null2, null3, null4}, {null5, null6, null7})),
+             Finalizing{rows, positions, skip1, skip2, bias, scales, experts, mode, k}.run(out));
 
 }  // namespace npusim

@@ -1,6 +1,6 @@
 // A last projection and its cross entropy, for a rank that holds a part of the vocabulary. The client reduces the
 // maxima and the sums over the ranks between the first two operators.
-#include "sim/ops/kernel.h"
+#include "sim/ops/fused/define.h"
 
 namespace npusim {
 namespace {
@@ -33,45 +33,59 @@ void expect_no_smoothing(double smoothing) {
   TORCH_CHECK(smoothing == 0, "label_smoothing must be 0");
 }
 
+Results reduced_loss_results(Call& call, In maxima, In sums, In predicted, double smoothing, In x, In weight,
+                             In logits) {
+  expect_no_smoothing(smoothing);
+  TORCH_CHECK(!x.defined() && !weight.defined(), "input and weight must be absent");
+  expect_rank(call, maxima, 1, 1);
+  for (In per_row : {sums, predicted}) expect_shape(call, per_row, maxima.sizes());
+  return several(maxima, logits.defined() ? fractional({maxima.size(0), logits.size(-1)}) : unwritten());
+}
+
+Results projection_gradients(Call& call, In grad, In x, In weight, In mask, In own_target, double smoothing, In maxima,
+                             In sums, In softmax) {
+  expect_no_smoothing(smoothing);
+  TORCH_CHECK(softmax.defined() || (maxima.defined() && sums.defined()),
+              "it needs softmax, or the maxima and the sums");
+  expect_shape(call, softmax, projected_sizes(call, x, weight, {grad, own_target, maxima, sums}));
+  TORCH_CHECK(mask.dim() == 1 && mask.scalar_type() == at::kByte && 8 * mask.numel() >= x.size(0),
+              "target_mask must be uint8, with a bit for each row");
+  return several(x, weight);
+}
+
 }  // namespace
 
-SIM_OP(aclnnFusedLinearOnlineMaxSum,
-       (In x, In weight, Index target, int64_t first, int64_t last, Out maxima, Out sums, Out predicted, Out mask,
-        Out own_target, OptionalOut logits),
-       max_sum_results(call, x, weight, target, first, last), const at::Tensor all = wide(x).mm(wide(weight).t());
-       const at::Tensor top = all.amax(1); const at::Tensor lowered = all - top.unsqueeze(1);
-       const at::Tensor elsewhere = target.lt(first) | target.gt(last);
-       const at::Tensor own = (target.to(at::kLong) - first).masked_fill_(elsewhere, 0);
-       const at::Tensor bits = at::constant_pad_nd(elsewhere.to(at::kByte), {0, 8 * mask.numel() - x.size(0)}, 1);
-       store({maxima, sums, predicted, mask, own_target, logits},
-             std::tuple(top, lowered.exp().sum(1),
-                        lowered.gather(1, own.unsqueeze(1)).squeeze(1).masked_fill_(elsewhere, 0),
-                        bits.view({mask.numel(), 8}).bitwise_left_shift(bit_places()).sum(1), own, all)));
+SIM_FUSED_OP(aclnnFusedLinearOnlineMaxSum,
+             (In x, In weight, Index target, int64_t first, int64_t last, Out maxima, Out sums, Out predicted, Out mask,
+              Out own_target, OptionalOut logits),
+             max_sum_results(call, x, weight, target, first, last), const at::Tensor all = wide(x).mm(wide(weight).t());
+             const at::Tensor top = all.amax(1); const at::Tensor lowered = all - top.unsqueeze(1);
+             const at::Tensor elsewhere = target.lt(first) | target.gt(last);
+             const at::Tensor own = (target.to(at::kLong) - first).masked_fill_(elsewhere, 0);
+             const at::Tensor bits = at::constant_pad_nd(elsewhere.to(at::kByte), {0, 8 * mask.numel() - x.size(0)}, 1);
+             store({maxima, sums, predicted, mask, own_target, logits},
+                   std::tuple(top, lowered.exp().sum(1),
+                              lowered.gather(1, own.unsqueeze(1)).squeeze(1).masked_fill_(elsewhere, 0),
+                              bits.view({mask.numel(), 8}).bitwise_left_shift(bit_places()).sum(1), own, all)));
 
-SIM_OP(aclnnFusedCrossEntropyLossWithMaxSum,
-       (In maxima, In sums, In predicted, double smoothing, OptionalIn x, OptionalIn weight, OptionalIn logits,
-        Out loss, OptionalOut softmax),
-       (expect_no_smoothing(smoothing), expect_rank(call, maxima, 1, 1), expect_shape(call, sums, maxima.sizes()),
-        expect_shape(call, predicted, maxima.sizes()),
-        several(maxima, logits.defined() ? fractional({maxima.size(0), logits.size(-1)}) : unwritten())),
-       store(loss, sums.log() - predicted);
-       if (logits.defined()) store(softmax, probabilities(logits, maxima, sums)));
+SIM_FUSED_OP(aclnnFusedCrossEntropyLossWithMaxSum,
+             (In maxima, In sums, In predicted, double smoothing, OptionalIn x, OptionalIn weight, OptionalIn logits,
+              Out loss, OptionalOut softmax),
+             reduced_loss_results(call, maxima, sums, predicted, smoothing, x, weight, logits),
+             store(loss, sums.log() - predicted);
+             if (logits.defined()) store(softmax, probabilities(logits, maxima, sums)));
 
-SIM_OP(aclnnFusedLinearCrossEntropyLossGrad,
-       (In grad, In x, In weight, In mask, Index own_target, double smoothing, OptionalIn maxima, OptionalIn sums,
-        OptionalIn softmax, Out grad_input, Out grad_weight),
-       (expect_no_smoothing(smoothing),
-        expect_shape(call, softmax, projected_sizes(call, x, weight, {grad, own_target, maxima, sums})),
-        several(x, weight)),
-       TORCH_CHECK(softmax.defined() || (maxima.defined() && sums.defined()),
-                   "it needs softmax, or the maxima and the sums");
-       const at::Tensor shares = softmax.defined() ? wide(softmax)
-                                                   : probabilities(wide(x).mm(wide(weight).t()), maxima, sums);
-       const at::Tensor elsewhere =
-           mask.unsqueeze(1).bitwise_right_shift(bit_places()).bitwise_and(1).flatten().narrow(0, 0, x.size(0));
-       const at::Tensor slope = shares.scatter_add(1, own_target.to(at::kLong).unsqueeze(1),
-                                                   elsewhere.to(shares.dtype()).sub(1).unsqueeze(1)) *
-                                grad.unsqueeze(1);
-       store({grad_input, grad_weight}, std::tuple(slope.mm(wide(weight)), slope.t().mm(wide(x)))));
+SIM_FUSED_OP(aclnnFusedLinearCrossEntropyLossGrad,
+             (In grad, In x, In weight, In mask, Index own_target, double smoothing, OptionalIn maxima, OptionalIn sums,
+              OptionalIn softmax, Out grad_input, Out grad_weight),
+             projection_gradients(call, grad, x, weight, mask, own_target, smoothing, maxima, sums, softmax),
+             const at::Tensor shares = softmax.defined() ? wide(softmax)
+                                                         : probabilities(wide(x).mm(wide(weight).t()), maxima, sums);
+             const at::Tensor elsewhere =
+                 mask.unsqueeze(1).bitwise_right_shift(bit_places()).bitwise_and(1).flatten().narrow(0, 0, x.size(0));
+             const at::Tensor slope = shares.scatter_add(1, own_target.to(at::kLong).unsqueeze(1),
+                                                         elsewhere.to(shares.dtype()).sub(1).unsqueeze(1)) *
+                                      grad.unsqueeze(1);
+             store({grad_input, grad_weight}, std::tuple(slope.mm(wide(weight)), slope.t().mm(wide(x)))));
 
 }  // namespace npusim

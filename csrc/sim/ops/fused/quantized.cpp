@@ -32,20 +32,22 @@ at::Tensor affine(In x, In scale, In offset, int64_t axis, bool divides) {
   return offset.defined() ? scaled + placed(offset) : scaled;
 }
 
-Result ascend_quant_result(Call& call, In x, In scale, In offset, bool sqrt_mode, Text rounding, int64_t axis, In out) {
+Result ascend_quant_result(Call& call, In x, In scale, In offset, bool sqrt_mode, Text rounding, int64_t axis,
+                           Dtype dtype) {
   TORCH_CHECK(!sqrt_mode, note_gap("sqrt_mode is not simulated"));
   TORCH_CHECK(rounding == "round", note_gap("the rounding mode '", rounding, "' is not simulated"));
   affine_result(call, x, scale, offset, axis, at::kChar);
-  return quantized_like(call, x, out);
+  return quantized_like(x, dtype);
 }
 
-Result antiquant_result(Call& call, In x, In scale, In offset, bool sqrt_mode) {
+Result antiquant_result(Call& call, In x, In scale, In offset, Dtype dtype, bool sqrt_mode) {
   TORCH_CHECK(!sqrt_mode, note_gap("sqrt_mode is not simulated"));
+  TORCH_CHECK(at::isFloatingType(dtype), "the dtype asked for must be floating point");
   const Shape sizes = unpacked_sizes(call, x);
   expect_rank(call, scale, 1, 1);
   expect_broadcasts(call, scale, sizes);
   expect_shape(call, offset, scale.sizes());
-  return fractional(sizes);
+  return shaped(sizes, bit(dtype));
 }
 
 Result packed_result(Call& call, In scale, In offset, int64_t round_mode) {
@@ -64,7 +66,7 @@ Shape sharing_a_scale(Text mode) {
   return {};
 }
 
-Results dynamic_results(Call& call, In x, In smooth, In group_ends, bool symmetric, Text mode, In out) {
+Results dynamic_results(Call& call, In x, In smooth, In group_ends, bool symmetric, Text mode, Dtype dtype) {
   TORCH_CHECK(x.dim() >= 2 && x.is_floating_point(), "the input must be floating point, with 2 or more dimensions");
   TORCH_CHECK(mode == "pertoken" || !smooth.defined(),
               note_gap("smooth_scales with quant_mode ", mode, " is not simulated"));
@@ -73,7 +75,7 @@ Results dynamic_results(Call& call, In x, In smooth, In group_ends, bool symmetr
   expect_shape(call, smooth, group_ends.defined() ? Shape{group_ends.numel(), x.size(-1)} : Shape{x.size(-1)});
   const Shape dims = sharing_a_scale(mode);
   const Result scale = shaped(dims.empty() ? Shape{1} : reduced_nonempty(x, dims, false), bit(at::kFloat));
-  return several(quantized_like(call, x, out), scale, if_wanted(!symmetric, scale));
+  return several(quantized_like(x, dtype), scale, if_wanted(!symmetric, scale));
 }
 
 at::Tensor smoothed(In x, In smooth, In group_ends) {
@@ -160,51 +162,52 @@ Results dynamic_norm_results(Call& call, In x1, In x2, In gamma, In smooth1, In 
 
 }  // namespace
 
-SIM_OP(aclnnQuantize, (In self, In scale, OptionalIn zero, Dtype dtype, int64_t axis, Out out),
-       affine_result(call, self, scale, zero, axis, dtype),
-       store(out, saturated(affine(self, scale, zero, axis, /*divides=*/true), dtype)));
-SIM_OP(aclnnAscendQuantV3,
-       (In self, In scale, OptionalIn zero, bool sqrt_mode, Text rounding, Dtype dtype, int64_t axis, Out out),
-       ascend_quant_result(call, self, scale, zero, sqrt_mode, rounding, axis, out),
-       store_quantized(out, affine(self, scale, zero, axis, /*divides=*/false)));
-SIM_OP(aclnnAscendAntiQuant, (In self, In scale, OptionalIn offset, Dtype dtype, bool sqrt_mode, Out out),
-       antiquant_result(call, self, scale, offset, sqrt_mode),
-       store(out, antiquantized(unpacked(self), scale, offset)));
+SIM_FUSED_OP(aclnnQuantize, (In self, In scale, OptionalIn zero, Dtype dtype, int64_t axis, Out out),
+             affine_result(call, self, scale, zero, axis, dtype),
+             store(out, saturated(affine(self, scale, zero, axis, /*divides=*/true), dtype)));
+SIM_FUSED_OP(aclnnAscendQuantV3,
+             (In self, In scale, OptionalIn zero, bool sqrt_mode, Text rounding, Dtype dtype, int64_t axis, Out out),
+             ascend_quant_result(call, self, scale, zero, sqrt_mode, rounding, axis, dtype),
+             store_quantized(out, affine(self, scale, zero, axis, /*divides=*/false)));
+SIM_FUSED_OP(aclnnAscendAntiQuant, (In self, In scale, OptionalIn offset, Dtype dtype, bool sqrt_mode, Out out),
+             antiquant_result(call, self, scale, offset, dtype, sqrt_mode),
+             store(out, antiquantized(unpacked(self), scale, offset)));
 
-SIM_OP(aclnnTransQuantParamV2, (In scale, OptionalIn offset, Out out), packed_result(call, scale, offset, 0),
-       store(out, packed(scale, offset, /*rounds=*/false)));
-SIM_OP(aclnnTransQuantParamV3, (In scale, OptionalIn offset, int64_t round_mode, Out out),
-       packed_result(call, scale, offset, round_mode), store(out, packed(scale, offset, round_mode == 1)));
+SIM_FUSED_OP(aclnnTransQuantParamV2, (In scale, OptionalIn offset, Out out), packed_result(call, scale, offset, 0),
+             store(out, packed(scale, offset, /*rounds=*/false)));
+SIM_FUSED_OP(aclnnTransQuantParamV3, (In scale, OptionalIn offset, int64_t round_mode, Out out),
+             packed_result(call, scale, offset, round_mode), store(out, packed(scale, offset, round_mode == 1)));
 
-SIM_OP(aclnnDynamicQuantV2,
-       (In self, OptionalIn smooth, OptionalIn group_ends, Dtype dtype, Out out, Out scale, OptionalOut offset),
-       dynamic_results(call, self, smooth, group_ends, !offset.defined(), "pertoken", out),
-       dynamic(smoothed(self, smooth, group_ends), !offset.defined(), "pertoken", out, scale, offset));
-SIM_OP(aclnnDynamicQuantV3,
-       (In self, OptionalIn smooth, OptionalIn group_ends, Dtype dtype, bool symmetric, Text mode, Out out, Out scale,
-        OptionalOut offset),
-       dynamic_results(call, self, smooth, group_ends, symmetric, mode, out),
-       dynamic(smoothed(self, smooth, group_ends), symmetric, mode, out, scale, offset));
+SIM_FUSED_OP(aclnnDynamicQuantV2,
+             (In self, OptionalIn smooth, OptionalIn group_ends, Dtype dtype, Out out, Out scale, OptionalOut offset),
+             dynamic_results(call, self, smooth, group_ends, !offset.defined(), "pertoken", dtype),
+             dynamic(smoothed(self, smooth, group_ends), !offset.defined(), "pertoken", out, scale, offset));
+SIM_FUSED_OP(aclnnDynamicQuantV3,
+             (In self, OptionalIn smooth, OptionalIn group_ends, Dtype dtype, bool symmetric, Text mode, Out out,
+              Out scale, OptionalOut offset),
+             dynamic_results(call, self, smooth, group_ends, symmetric, mode, dtype),
+             dynamic(smoothed(self, smooth, group_ends), symmetric, mode, out, scale, offset));
 
-SIM_OP(aclnnAddRmsNormQuant,
-       (In x1, In x2, In gamma, In scale1, OptionalIn scale2, OptionalIn zero1, OptionalIn zero2, int64_t axis,
-        double eps, bool divides, Out out1, Out out2, Out sum),
-       static_norm_results(call, x1, x2, gamma, {}, {scale1, zero1, out1}, {scale2, zero2, out2}, axis),
-       store_affine(add_norm(x1, x2, gamma, {}, eps, sum), {{scale1, zero1, out1}, {scale2, zero2, out2}}, divides));
-SIM_OP(aclnnAddRmsNormQuantV2,
-       (In x1, In x2, In gamma, In scale1, OptionalIn scale2, OptionalIn zero1, OptionalIn zero2, OptionalIn beta,
-        int64_t axis, double eps, bool divides, Out out1, Out out2, Out sum, OptionalOut normalized),
-       and_unquantized(static_norm_results(call, x1, x2, gamma, beta, {scale1, zero1, out1}, {scale2, zero2, out2},
-                                           axis),
-                       normalized),
-       store_affine(add_norm(x1, x2, gamma, beta, eps, sum), {{scale1, zero1, out1}, {scale2, zero2, out2}}, divides));
-SIM_OP(aclnnAddRmsNormDynamicQuantV2,
-       (In x1, In x2, In gamma, OptionalIn smooth1, OptionalIn smooth2, OptionalIn beta, double eps, Mask mask,
-        Out out1, Out out2, Out sum, Out scale1, Out scale2),
-       dynamic_norm_results(call, x1, x2, gamma, smooth1, smooth2, beta, mask, out1, out2),
-       const at::Tensor y = add_norm(x1, x2, gamma, beta, eps, sum);
-       const auto wanted = wanted_outputs(smooth1, smooth2, mask);
-       if (wanted[0]) store({out1, scale1}, int8_per_row(smoothed(y, smooth1, {})));
-       if (wanted[1]) store({out2, scale2}, int8_per_row(smoothed(y, smooth2, {}))));
+SIM_FUSED_OP(aclnnAddRmsNormQuant,
+             (In x1, In x2, In gamma, In scale1, OptionalIn scale2, OptionalIn zero1, OptionalIn zero2, int64_t axis,
+              double eps, bool divides, Out out1, Out out2, Out sum),
+             static_norm_results(call, x1, x2, gamma, {}, {scale1, zero1, out1}, {scale2, zero2, out2}, axis),
+             store_affine(add_norm(x1, x2, gamma, {}, eps, sum), {{scale1, zero1, out1}, {scale2, zero2, out2}},
+                          divides));
+SIM_FUSED_OP(
+    aclnnAddRmsNormQuantV2,
+    (In x1, In x2, In gamma, In scale1, OptionalIn scale2, OptionalIn zero1, OptionalIn zero2, OptionalIn beta,
+     int64_t axis, double eps, bool divides, Out out1, Out out2, Out sum, OptionalOut normalized),
+    and_unquantized(static_norm_results(call, x1, x2, gamma, beta, {scale1, zero1, out1}, {scale2, zero2, out2}, axis),
+                    normalized),
+    store_affine(add_norm(x1, x2, gamma, beta, eps, sum), {{scale1, zero1, out1}, {scale2, zero2, out2}}, divides));
+SIM_FUSED_OP(aclnnAddRmsNormDynamicQuantV2,
+             (In x1, In x2, In gamma, OptionalIn smooth1, OptionalIn smooth2, OptionalIn beta, double eps, Mask mask,
+              Out out1, Out out2, Out sum, Out scale1, Out scale2),
+             dynamic_norm_results(call, x1, x2, gamma, smooth1, smooth2, beta, mask, out1, out2),
+             const at::Tensor y = add_norm(x1, x2, gamma, beta, eps, sum);
+             const auto wanted = wanted_outputs(smooth1, smooth2, mask);
+             if (wanted[0]) store({out1, scale1}, int8_per_row(smoothed(y, smooth1, {})));
+             if (wanted[1]) store({out2, scale2}, int8_per_row(smoothed(y, smooth2, {}))));
 
 }  // namespace npusim

@@ -38,8 +38,12 @@ void rotary_backward(In dy, In cos, In sin, In x, int64_t mode, Out dx, In dcos,
 }
 
 // Positions are [tokens], or [axes, tokens] with a section of the frequencies for each axis.
-Results cached_results(Call& call, In positions, In query, In key, In cache, Ints sections, int64_t head_size) {
+Results cached_results(Call& call, In positions, In query, In key, In cache, Ints sections, int64_t head_size,
+                       int64_t mode = 0) {
   expect_rank(call, positions, 1, 2);
+  TORCH_CHECK(mode == 0 || mode == 1, "cache_mode must be 0 (sections) or 1 (interleaved)");
+  TORCH_CHECK(mode == 0 || positions.dim() != 2 || positions.size(0) == 3, "an interleaved cache needs 3 axes");
+  TORCH_CHECK(head_size > 0, "head_size must be positive");
   expect_rank(call, cache, 2, 2);
   TORCH_CHECK(cache.size(1) % 2 == 0 && cache.size(1) > 0 && cache.size(1) <= head_size, "a cache of shape ",
               cache.sizes(), " does not go with heads of ", head_size);
@@ -50,11 +54,6 @@ Results cached_results(Call& call, In positions, In query, In key, In cache, Int
       cache.sizes());
   for (In x : {query, key}) expect_shape(call, x, {positions.size(-1), x.size(-1) / head_size * head_size});
   return several(query, key);
-}
-
-void expect_cache_mode(In positions, int64_t mode) {
-  TORCH_CHECK(mode == 0 || mode == 1, "cache_mode must be 0 (sections) or 1 (interleaved)");
-  TORCH_CHECK(mode == 0 || positions.dim() != 2 || positions.size(0) == 3, "an interleaved cache needs 3 axes");
 }
 
 // Each row of the cache has the cosines of a position, and then its sines. In an interleaved one the three axes take
@@ -79,6 +78,20 @@ void rotate_from_cache(In positions, In x, In cache, Ints sections, int64_t head
   store(out, at::cat({rotated, heads.slice(-1, cache.size(1))}, -1).flatten(1));
 }
 
+Results rotary_gradients(Call& call, In grad, In cos, In sin, In self, int64_t mode) {
+  expect_shape(call, self, grad.sizes());
+  return several(rotary_result(call, grad, cos, sin, mode), if_wanted(self.defined(), cos),
+                 if_wanted(self.defined(), sin));
+}
+
+// The layouts are BSND, SBND, BNSD and TND. The angles' shapes say how they broadcast.
+Results rotated_pair(Call& call, In query, In key, In cos, In sin, int64_t layout, int64_t mode) {
+  TORCH_CHECK(layout >= 1 && layout <= 4, "the layout must be from 1 to 4");
+  const int64_t rank = layout == 4 ? 3 : 4;
+  for (In tensor : {query, key, cos, sin}) expect_rank(call, tensor, rank, rank);
+  return several(rotary_result(call, query, cos, sin, mode), rotary_result(call, key, cos, sin, mode));
+}
+
 }  // namespace
 
 at::Tensor interleaved_rotation(In x, In cos, In sin) {
@@ -86,41 +99,36 @@ at::Tensor interleaved_rotation(In x, In cos, In sin) {
   return halves * cos + quarter_turn(halves, 0) * sin;
 }
 
-SIM_OP(aclnnRotaryPositionEmbedding, (In self, In cos, In sin, int64_t mode, Out out),
-       rotary_result(call, self, cos, sin, mode), rotary(self, cos, sin, mode, out));
-SIM_OP(aclnnRotaryPositionEmbeddingV2, (In self, In cos, In sin, int64_t mode, OptionalIn matrix, Out out),
-       rotary_result(call, self, cos, sin, mode, matrix), rotary(self, cos, sin, mode, out));
-SIM_OP(aclnnRotaryPositionEmbeddingGrad,
-       (In grad, In cos, In sin, OptionalIn self, int64_t mode, Out grad_input, OptionalOut grad_cos,
-        OptionalOut grad_sin),
-       (expect_shape(call, self, grad.sizes()),
-        several(rotary_result(call, grad, cos, sin, mode), if_wanted(self.defined(), cos),
-                if_wanted(self.defined(), sin))),
-       rotary_backward(grad, cos, sin, self, mode, grad_input, grad_cos, grad_sin));
-SIM_OP(aclnnInterleaveRope, (In self, In cos, In sin, Out out), rotary_result(call, self, cos, sin, 0),
-       store(out, interleaved_rotation(self, cos, sin)));
-SIM_OP(aclnnRopeWithSinCosCache,
-       (Index positions, In query, In key, In cache, Ints sections, int64_t head_size, bool by_halves, Out query_out,
-        Out key_out),
-       cached_results(call, positions, query, key, cache, sections, head_size),
-       rotate_from_cache(positions, query, cache, sections, head_size, by_halves, query_out);
-       rotate_from_cache(positions, key, cache, sections, head_size, by_halves, key_out));
-SIM_OP(aclnnRopeWithSinCosCacheV2,
-       (Index positions, In query, In key, In cache, Ints sections, int64_t head_size, bool by_halves,
-        int64_t cache_mode, Out query_out, Out key_out),
-       (expect_cache_mode(positions, cache_mode),
-        cached_results(call, positions, query, key, cache, sections, head_size)),
-       rotate_from_cache(positions, query, cache, sections, head_size, by_halves, query_out, cache_mode);
-       rotate_from_cache(positions, key, cache, sections, head_size, by_halves, key_out, cache_mode));
+SIM_FUSED_OP(aclnnRotaryPositionEmbedding, (In self, In cos, In sin, int64_t mode, Out out),
+             rotary_result(call, self, cos, sin, mode), rotary(self, cos, sin, mode, out));
+SIM_FUSED_OP(aclnnRotaryPositionEmbeddingV2, (In self, In cos, In sin, int64_t mode, OptionalIn matrix, Out out),
+             rotary_result(call, self, cos, sin, mode, matrix), rotary(self, cos, sin, mode, out));
+SIM_FUSED_OP(aclnnRotaryPositionEmbeddingGrad,
+             (In grad, In cos, In sin, OptionalIn self, int64_t mode, Out grad_input, OptionalOut grad_cos,
+              OptionalOut grad_sin),
+             rotary_gradients(call, grad, cos, sin, self, mode),
+             rotary_backward(grad, cos, sin, self, mode, grad_input, grad_cos, grad_sin));
+SIM_FUSED_OP(aclnnInterleaveRope, (In self, In cos, In sin, Out out), rotary_result(call, self, cos, sin, 0),
+             store(out, interleaved_rotation(self, cos, sin)));
+SIM_FUSED_OP(aclnnRopeWithSinCosCache,
+             (Index positions, In query, In key, In cache, Ints sections, int64_t head_size, bool by_halves,
+              Out query_out, Out key_out),
+             cached_results(call, positions, query, key, cache, sections, head_size),
+             rotate_from_cache(positions, query, cache, sections, head_size, by_halves, query_out);
+             rotate_from_cache(positions, key, cache, sections, head_size, by_halves, key_out));
+SIM_FUSED_OP(aclnnRopeWithSinCosCacheV2,
+             (Index positions, In query, In key, In cache, Ints sections, int64_t head_size, bool by_halves,
+              int64_t cache_mode, Out query_out, Out key_out),
+             cached_results(call, positions, query, key, cache, sections, head_size, cache_mode),
+             rotate_from_cache(positions, query, cache, sections, head_size, by_halves, query_out, cache_mode);
+             rotate_from_cache(positions, key, cache, sections, head_size, by_halves, key_out, cache_mode));
 
-// The layout says only how the angles broadcast, which their shapes say too.
-SIM_OP(aclnnApplyRotaryPosEmb, (InOut query, InOut key, In cos, In sin, int64_t layout),
-       several(rotary_result(call, query, cos, sin, 0), rotary_result(call, key, cos, sin, 0)),
-       rotary(query, cos, sin, 0, query);
-       rotary(key, cos, sin, 0, key));
-SIM_OP(aclnnApplyRotaryPosEmbV2, (InOut query, InOut key, In cos, In sin, int64_t layout, Text mode),
-       several(rotary_result(call, query, cos, sin, mode_named(mode)), rotary_result(call, key, cos, sin, 0)),
-       rotary(query, cos, sin, mode_named(mode), query);
-       rotary(key, cos, sin, mode_named(mode), key));
+SIM_FUSED_OP(aclnnApplyRotaryPosEmb, (InOut query, InOut key, In cos, In sin, int64_t layout),
+             rotated_pair(call, query, key, cos, sin, layout, 0), rotary(query, cos, sin, 0, query);
+             rotary(key, cos, sin, 0, key));
+SIM_FUSED_OP(aclnnApplyRotaryPosEmbV2, (InOut query, InOut key, In cos, In sin, int64_t layout, Text mode),
+             rotated_pair(call, query, key, cos, sin, layout, mode_named(mode)),
+             rotary(query, cos, sin, mode_named(mode), query);
+             rotary(key, cos, sin, mode_named(mode), key));
 
 }  // namespace npusim
