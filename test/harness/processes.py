@@ -69,7 +69,7 @@ def forked_python(client=None):
 @functools.cache
 def _fork_server(for_torch_npu):
     """Starts a server, and gives its address."""
-    variables = {"PYTHONPATH": None, "TORCH_DEVICE_BACKEND_AUTOLOAD": 0}
+    variables = {"PYTHONPATH": None, "_NPU_BACKEND_CLIENT": None, "TORCH_DEVICE_BACKEND_AUTOLOAD": 0}
     if for_torch_npu:
         variables["LD_LIBRARY_PATH"] = run_client("torch_npu", "printenv", "LD_LIBRARY_PATH").stdout.strip()
     directory = tempfile.TemporaryDirectory()

@@ -1,5 +1,6 @@
 """The operators that OpInfo's float32 samples do not reach under both clients, against the CPU."""
 
+import pytest
 import torch
 from helpers import OURS_FIRST, runs_under
 from torch.nn import functional as F
@@ -44,6 +45,7 @@ def test_foreach():
     check(lambda tensors: (torch._foreach_zero_(tensors), tensors)[1], a)
 
 
+@pytest.mark.filterwarnings("ignore:torch.range is deprecated")  # it has an operator of its own
 def test_integers():
     a, b = torch.randint(1, 50, (2, 4, 5))
     for function in (torch.bitwise_or, torch.bitwise_xor, torch.gcd, lambda a, b: a << b % 5, lambda a, b: a >> b % 5):

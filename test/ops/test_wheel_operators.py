@@ -97,6 +97,8 @@ def test_a_loss_over_a_vocabulary_in_two_parts(keeps_logits):
 
 @pytest.mark.parametrize("kind", [torch.nn.LSTM, torch.nn.GRU])
 @pytest.mark.parametrize("options", [{}, {"num_layers": 2, "bidirectional": True}])
+# torch_npu warns of the operators that it chooses itself.
+@pytest.mark.filterwarnings("ignore:torch_npu.npu_gru is deprecated", "ignore:LSTM fallback to acl_op")
 def test_recurrent_layers(kind, options):
     layer, x, results = kind(5, WIDTH, **options), torch.randn(4, 3, 5), []
     for device in ("cpu", "npu"):

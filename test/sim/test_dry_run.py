@@ -5,7 +5,7 @@ import pickle
 
 import pytest
 import torch
-from helpers import ROOT, TWO_RANKS, both_clients, run, run_client, run_function
+from helpers import ROOT, TWO_RANKS, both_clients, forked_python, run, run_client, run_function
 
 pytestmark = pytest.mark.simulator
 JOBS = ROOT / "test/programs/forecast_jobs.py"
@@ -20,7 +20,7 @@ def peaks(client, *command, flags=()):
 @both_clients
 def test_the_forecast(client, tmp_path):
     flags = "--dry", "--memory", "64GiB", "--steps", "3", "--report", "report.json", "--snapshot", "memory.pickle"
-    result = run_client(client, TRAINING, flags=flags, cwd=tmp_path)
+    result = run_client(client, *forked_python(client), TRAINING, flags=flags, cwd=tmp_path)
     assert result.stdout == "1.0\n1.0\n" and "values are not real" in result.stderr and "npu:0 fits" in result.stderr
     report = json.loads((tmp_path / "report.json").read_text())
     (device,) = report["memory"]
@@ -32,7 +32,9 @@ def test_the_forecast(client, tmp_path):
 
 
 def test_a_job_that_does_not_fit(tmp_path):
-    errors = run("npu-backend", "run", "--dry", "--memory=3G", TRAINING, cwd=tmp_path, status=1).stderr
+    errors = run(
+        "npu-backend", "run", "--dry", "--memory=3G", *forked_python(), TRAINING, cwd=tmp_path, status=1
+    ).stderr
     assert "OutOfMemoryError" in errors and "npu:0 does not fit" in errors and "parameters          1.00 GiB" in errors
 
 

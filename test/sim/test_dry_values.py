@@ -69,7 +69,7 @@ def test_the_summary_lists_what_was_guessed(client):
         test_stand_ins_are_harmless()
         test_an_unknown_shape_is_the_largest_and_routing_is_balanced()
 
-    printed = run_function(program, client=client, flags=("--dry", "--chip", "910B"), fork=False).stderr
+    printed = run_function(program, client=client, flags=("--dry", "--chip", "910B")).stderr
     assert "values were not real" in printed
     for guess in ("routing was taken as balanced", "took its largest size", "the host read a stand-in"):
         assert any("test_dry_values.py:" in line and guess in line for line in printed.splitlines())

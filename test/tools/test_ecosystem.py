@@ -2,6 +2,7 @@
 
 import importlib.util
 import json
+import re
 import shutil
 import textwrap
 
@@ -17,6 +18,7 @@ from helpers import (
     ours_first,
     run,
     run_client,
+    run_function,
     runs_under,
 )
 
@@ -165,8 +167,13 @@ def test_the_plugin_is_inert_unless_asked(tmp_path):
     assert "1 passed, 1 skipped" in output and "fell back" not in output
 
 
-def test_run_ends_with_the_ops_that_fell_back(tmp_path):
-    program = tmp_path / "program.py"
-    program.write_text("import torch\nx = torch.ones(1).npu().requires_grad_()\ny = x.lgamma()\ny.backward()")
-    summary = " ".join(run("npu-backend", "run", program, NPU_BACKEND_FALLBACK="allow").stderr.split())
-    assert f"aten::lgamma.out 1 first in {program}:3" in summary and f"digamma.out 1 first in {program}:4" in summary
+def test_run_ends_with_the_ops_that_fell_back():
+    def program():
+        x = torch.ones(1).npu().requires_grad_()
+        y = x.lgamma()
+        y.backward()
+
+    printed = run_function(program, client="npu_backend", flags=(), NPU_BACKEND_FALLBACK="allow").stderr
+    line = program.__code__.co_firstlineno
+    assert re.search(rf"aten::lgamma.out[^/]*\S*test_ecosystem.py:{line + 2}\b", printed), printed
+    assert re.search(rf"aten::digamma.out[^/]*\S*test_ecosystem.py:{line + 3}\b", printed), printed
