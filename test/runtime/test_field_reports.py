@@ -10,6 +10,8 @@ import os
 import pytest
 import torch
 from helpers import (
+    OURS,
+    THEIRS,
     assert_matches,
     in_a_fresh_process,
     run_client,
@@ -49,7 +51,8 @@ def test_a_coo_tensor_and_a_sparse_gradient():
     assert x.to_dense().tolist() == table.weight.grad.to_dense()[:, 0].tolist() == [0, 2, 0]
 
 
-@runs_under()
+@runs_under(clients=OURS)
+@runs_under("--chip 910B", clients=THEIRS)
 def test_float64_repeat_interleave_is_refused(client):
     """huggingface/diffusers#10428. This backend composes the op from copies, which have float64."""
     x = torch.randn(2, 2, dtype=torch.float64)
