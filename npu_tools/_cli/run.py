@@ -13,8 +13,20 @@ from npu_tools._clients import registry
 from npu_tools._errors import UserError
 from npu_tools._findings import github, terminal
 from npu_tools._findings.journal import Journal
+from npu_tools._findings.model import Run
 from npu_tools._findings.session import Session
 from npu_tools._settings import Settings
+
+
+def _show(judged: Run) -> None:
+    if sys.stderr is None:
+        return
+    lines = [terminal.summary(judged, sys.stderr)]
+    if commands := github.commands(judged):
+        lines = ["", *commands, *lines]  # a command has to begin its line
+    # Whoever was reading may have gone. Text that was left in sys.stderr would then change the exit status.
+    with contextlib.suppress(OSError), open(2, "w", errors="backslashreplace", closefd=False) as stream:
+        print(*lines, sep="\n", file=stream)
 
 
 def run(command: list[str], settings: Settings) -> NoReturn:
@@ -36,8 +48,5 @@ def run(command: list[str], settings: Settings) -> NoReturn:
 
     judged = session.finish(ending)
     if session.is_worth_showing(judged):
-        lines = [*github.commands(judged), terminal.summary(judged, sys.stderr)]
-        with contextlib.suppress(OSError):  # whoever was reading may have gone, and the status still matters
-            sys.stderr.write("\n" * (len(lines) > 1) + "\n".join(lines) + "\n")
-            sys.stderr.flush()
+        _show(judged)
     supervisor.exit_as(ending.status or int(bool(judged.objection)))

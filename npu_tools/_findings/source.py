@@ -34,7 +34,10 @@ def within_site_packages(path: str) -> str:
 
 def shorten(text: str) -> str:
     """Makes the paths in it relative to the working directory."""
-    here = os.path.join(os.getcwd(), "")
+    try:
+        here = os.path.join(os.getcwd(), "")
+    except FileNotFoundError:  # the program has removed it
+        return text
     return text if here == os.sep else re.sub(rf"(?<![^\s(]){re.escape(here)}", "", text)
 
 

@@ -97,3 +97,8 @@ def test_input_and_open_files_are_the_programs(tmp_path):
     script = 'echo text | "$@" sh -c "cat >&3" 3> out'
     run("sh", "-c", script, "sh", *RUN, cwd=tmp_path)
     assert (tmp_path / "out").read_text() == "text\n"
+
+
+@pytest.mark.parametrize("redirection", ["2>&-", "2> >(true)"])
+def test_the_status_needs_no_reader_of_the_summary(redirection):
+    run("bash", "-c", f'"$@" sh -c "sleep 0.2; exit 7" {redirection}', "bash", *RUN, status=7)
