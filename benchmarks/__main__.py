@@ -12,7 +12,7 @@ if __name__ == "__main__":
     os.environ["NPU_BACKEND_FALLBACK"] = "error"
     print("| Work | Beside | Median | Quartiles | Target |\n|---|---|--:|--:|--:|")
     results = []
-    for group in sys.argv[1:] or ["operators", "training", "graphs", "distributed", "dry"]:
+    for group in sys.argv[1:] or ["operators", "training", "graphs", "distributed", "dry", "gate"]:
         for result in importlib.import_module(f"benchmarks.{group}").run():
             print(result.row(), flush=True)
             results.append(result)

@@ -31,11 +31,12 @@ LEVELS = ("error", "warning", "notice")
 
 def _describe(run: Run, chip: str, finding: Finding) -> tuple[str, str]:
     """Its level and its title."""
+    headline = finding.reason.partition("\n")[0]
     match finding.kind:
         case Kind.BUG if finding.severity == "error":
-            return "error", finding.cause
+            return "error", headline
         case Kind.BUG:
-            return "notice", f"warning: {finding.cause}"
+            return "notice", f"warning: {headline}"
         case Kind.REFUSED if verdict.was_caught(run, finding):
             return "warning", f"a {chip} would refuse {finding.subject}, and the program caught that"
         case Kind.REFUSED:
@@ -56,7 +57,9 @@ def causes(run: Run, chip: str, *, accepted: bool = False) -> list[Cause]:
     chosen = (each for each in verdict.relevant(run, chip) if bool(each.acceptance) == accepted)
     for finding in sorted(chosen, key=lambda each: (-each.count, each.location, each.origin)):
         level, title = _describe(run, chip, finding)
-        groups.setdefault((level, title, finding.cause), Cause(title, level, [])).findings.append(finding)
+        # A bug's title has the numbers of its first call.
+        key = level, finding.cause, finding.kind is Kind.BUG or title
+        groups.setdefault(key, Cause(title, level, [])).findings.append(finding)
 
     def rank(cause: Cause) -> tuple[object, ...]:
         return LEVELS.index(cause.level), list(Kind).index(cause.findings[0].kind), -cause.count, cause.title

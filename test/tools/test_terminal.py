@@ -63,3 +63,8 @@ def test_a_users_text_stays_text():
     text = summary(a_run(refusal(location=nasty, tests=[nasty], reason=nasty)), None)
     assert "模型\\x1b[2J\\n" in text and "\x1b" not in text and "##[" not in text
     assert not [line for line in text.splitlines() if line.strip().startswith("::")]
+
+
+def test_one_bug_with_other_numbers_is_one_entry():
+    bugs = [bug(cause="invalid access: N is freed", reason=f"invalid access: {n} is freed", count=n) for n in (1, 2)]
+    assert summary(a_run(*bugs), None).count("invalid access") == 1

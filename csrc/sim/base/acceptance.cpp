@@ -1,5 +1,7 @@
 #include "sim/base/acceptance.h"
 
+#include <c10/util/StringUtil.h>
+
 #include <algorithm>
 #include <fstream>
 #include <map>
@@ -62,16 +64,11 @@ std::string bare_name(std::string_view name) {
 
 }  // namespace
 
-std::string function_of(const Finding& finding) {
-  const Place& place = finding.place;
-  return place.origin.empty() ? place.node.substr(0, place.node.find(" (")) : place.function;
-}
-
-bool is_in_baseline(const Finding& finding) {
-  const auto [file, number] = file_and_line(finding.place.origin);
+bool is_in_baseline(const Candidate& finding) {
+  const auto [file, number] = file_and_line(finding.origin);
   auto& baseline = global<Baseline>();
   const std::lock_guard lock(baseline.mutex);
-  const auto [first, last] = baseline.by_function.equal_range(function_of(finding));
+  const auto [first, last] = baseline.by_function.equal_range(finding.function);
   if (first == last) return false;
   const std::string code = code_at(file, number);
   const auto matches = [&, &file = file](const auto& item) {
@@ -82,7 +79,7 @@ bool is_in_baseline(const Finding& finding) {
   return std::any_of(first, last, matches);
 }
 
-bool is_allowed_now(const Finding& finding) {
+bool is_allowed_now(const Candidate& finding) {
   const char* allowed = std::getenv("NPU_SIM_ALLOW");
   if (!allowed) return false;
   // A bug's headline begins with its own kind, such as "race".

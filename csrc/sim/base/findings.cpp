@@ -31,6 +31,12 @@ std::string current_test() {
   return test ? test : "";
 }
 
+// That of its origin or, in a backward pass, the name of the node.
+std::string function_of(const Finding& finding) {
+  const Place& place = finding.place;
+  return place.origin.empty() ? place.node.substr(0, place.node.find(" (")) : place.function;
+}
+
 // The fields that tell one finding from another.
 std::string identity_of(const Finding& finding) {
   using json::quote;
@@ -42,10 +48,11 @@ std::string identity_of(const Finding& finding) {
 
 // What accepts the finding, if anything does.
 std::string_view acceptance_of(const Finding& finding, const std::string& identity) {
-  if (is_allowed_now(finding)) return "marker";
+  const Candidate candidate{finding.kind, finding.subject, finding.cause, finding.place.origin, function_of(finding)};
+  if (is_allowed_now(candidate)) return "marker";
   const std::lock_guard lock(global<Known>().mutex);
   const auto [answer, is_new] = global<Known>().is_in_baseline.try_emplace(identity);
-  if (is_new) answer->second = is_in_baseline(finding);
+  if (is_new) answer->second = is_in_baseline(candidate);
   return answer->second ? "baseline" : "";
 }
 
@@ -78,8 +85,20 @@ void hand_in(const Finding& finding, std::string key) {
   }
 }
 
+// Addresses, sizes and offsets vary from call to call, and from run to run.
+std::string without_numbers(std::string_view text) {
+  const auto is_in_word = [](unsigned char c) { return std::isalnum(c) || c == '_'; };
+  std::string rest;
+  for (auto at = text.begin(); at != text.end();) {
+    const auto end = is_in_word(*at) ? std::find_if_not(at, text.end(), is_in_word) : at + 1;
+    rest += std::isdigit(static_cast<unsigned char>(*at)) ? "N" : std::string(at, end);
+    at = end;
+  }
+  return rest;
+}
+
 bool note_bug_that(bool can_go_on, const Bug& bug) {
-  const std::string headline = c10::str(bug.kind, ": ", bug.summary);
+  const std::string headline = c10::str(bug.kind, ": ", without_numbers(bug.summary));
   return note({.kind = "bug",
                .subject = bug.subject,
                .cause = headline,
