@@ -10,6 +10,9 @@ IN_A_WORKER = os.environ.pop(relay.IN_A_WORKER, None) is not None
 # An op that falls back would pass nearly any test, so tests that want the fallback have to ask for it.
 if not IN_A_WORKER:
     os.environ["NPU_BACKEND_FALLBACK"] = "error"
+# A summary depends on these.
+for variable in ("COLUMNS", "GITHUB_ACTIONS", "GITHUB_STEP_SUMMARY"):
+    os.environ.pop(variable, None)
 if "PYTEST_XDIST_WORKER" in os.environ:
     os.environ.setdefault("OMP_NUM_THREADS", "1")
 

@@ -1,7 +1,8 @@
 """Finds and ends the processes of a run. As a program, it is the keeper that `run` starts beside the user's.
 
-The keeper shares the process group of `run`, so it can tell which signals went to the whole group. And when its input
-ends, because `run` was killed, it ends all the rest. It imports nothing of this project's, so that it starts quickly.
+The keeper shares the process group of `run`, so it can tell which signals went to the whole group. It ends when `run`
+does, however that is. Its own child, which has left the group in case that is killed whole, then ends all the rest.
+It imports nothing of this project's, so that it starts quickly.
 """
 
 from __future__ import annotations
@@ -46,13 +47,21 @@ def kill_all(mark: str) -> None:
         killed |= new
 
 
-def _keep(mark: str) -> None:
+def _answer() -> None:
     """Each byte of input is the number of a signal, and the answer is whether this process was sent it too."""
-    try:
-        while question := os.read(0, 1):
-            os.write(1, b"y" if signal.sigtimedwait(list(question), _SECONDS_FOR_A_SIGNAL) else b"n")
-    finally:
-        kill_all(mark)
+    while question := os.read(0, 1):
+        os.write(1, b"y" if signal.sigtimedwait(list(question), _SECONDS_FOR_A_SIGNAL) else b"n")
+
+
+def _keep(mark: str) -> None:
+    has_ended, is_alive = os.pipe()
+    if os.fork():
+        _answer()
+        return
+    os.setsid()
+    os.close(is_alive)
+    os.read(has_ended, 1)
+    kill_all(mark)
 
 
 if __name__ == "__main__":

@@ -36,6 +36,13 @@ def note(finding: Finding, error: BaseException | None = None) -> None:
         bindings.library().npusimNoteFinding(*fields)
 
 
+def note_gap(words: str) -> str:
+    """Hands in that the program needed something which is not simulated. Gives the words back, for the error."""
+    if journal.is_open():
+        bindings.library().npusimNoteGap(_encoded(words))
+    return words
+
+
 def chain(error: BaseException) -> Iterator[BaseException]:
     """The error, and those that led to it or that it groups."""
     seen: set[int] = set()

@@ -54,10 +54,13 @@ def _device(device: Device) -> dict[str, Any]:
 
 def render(run: Run) -> bytes:
     judged = verdict(run)
+    reasons = judged.reasons
+    if judged.answer == "pass":  # which holds only for that client
+        reasons = [f"{reason}, judged through {run.client}" for reason in reasons]
     missing = _by_subject(_all(run, Kind.MISSING))
     report = {
         "verdict": judged.answer,
-        "reasons": judged.reasons,
+        "reasons": reasons,
         "chip": run.chip,
         "client": run.client,
         "runs_on": runs_on(run),

@@ -14,6 +14,7 @@ from npu_tools._findings.model import Finding, Run
 from npu_tools._findings.verdict import Verdict, counted, listed, relevant, runs_on, verdict
 
 _WIDTH = 100
+_LEAST_WIDTH = 40
 _MOST_PLACES = 8
 _COLOURS = {"error": "1;31", "fail": "1;31", "warning": "1;33", "unknown": "1;33", "notice": "1", "pass": "1;32"}
 
@@ -84,13 +85,15 @@ class _Page:
         if others := [chip for chip in runs_on(run) if chip != judged.chip]:
             yield f"The {listed(others, len(others))} would pass{' too' if judged.answer == 'pass' else ''}."
         head = f"{judged.answer.upper()} on a {judged.chip}:"
-        first, *more = judged.reasons
-        line = f"{head} {first}. Judged through {run.client}."
-        if more or (len(line) > self._width and judged.answer != "pass"):
-            for reason in judged.reasons:
-                yield from self._wrap(reason, "- ", "  ")
-            line = f"{head} for the {'reasons' if more else 'reason'} above. Judged through {run.client}."
-        yield self._paint(head, judged.answer) + line.removeprefix(head)
+        through = f"Judged through {run.client}."
+        reason = judged.reasons[0]
+        if len(judged.reasons) > 1 or len(f"{head} {reason}.") > self._width:
+            yield from (line for each in judged.reasons for line in self._wrap(each, "- ", "  "))
+            reason = "for the reasons above" if len(judged.reasons) > 1 else "for the reason above"
+        if len(f"{head} {reason}. {through}") > self._width:
+            yield through
+            through = ""
+        yield f"{self._paint(head, judged.answer)} {reason}. {through}".rstrip()
 
     def paragraphs(self, run: Run) -> Iterator[list[str]]:
         judged = verdict(run)
@@ -111,7 +114,8 @@ class _Page:
 def summary(run: Run, stream: TextIO | None, *, with_rule: bool = True) -> str:
     """`stream` is where it will be shown, which decides the width and the colours."""
     is_terminal = stream is not None and stream.isatty()
-    width = min(max(shutil.get_terminal_size().columns, 40), _WIDTH) if is_terminal else _WIDTH
+    columns = shutil.get_terminal_size((_WIDTH, 0)).columns if is_terminal or os.environ.get("COLUMNS") else _WIDTH
+    width = min(max(columns, _LEAST_WIDTH), _WIDTH)
     page = _Page(width, is_terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb")
     text = "\n\n".join("\n".join(lines) for lines in page.paragraphs(run) if lines)
     return f"{page.rule()}\n{text}" if with_rule else text

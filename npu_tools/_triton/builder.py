@@ -10,6 +10,7 @@ import numpy as np
 import triton.language as tl
 from triton.runtime.interpreter import InterpreterBuilder, InterpreterOptions, TensorHandle
 
+from npu_tools._findings.process import note_gap
 from npu_tools._triton import formats
 from npu_tools._triton.formats import Data
 from npu_tools._triton.memory import Memory
@@ -47,7 +48,7 @@ class Builder(InterpreterBuilder):
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("create_"):
-            raise NotImplementedError(f"Triton's {name.removeprefix('create_')} is not simulated")
+            raise NotImplementedError(note_gap(f"Triton's {name.removeprefix('create_')} is not simulated"))
         raise AttributeError(name)
 
     def binary_op(self, lhs: TensorHandle, rhs: TensorHandle, op: Any) -> TensorHandle:

@@ -17,6 +17,7 @@ from typing import Any, TypeVar
 import triton
 import triton.language as tl
 
+from npu_tools._findings.process import note_gap
 from npu_tools._triton.block import Block, as_block, plain, semantic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -57,7 +58,7 @@ def callee(named: Any) -> Callable[..., Any]:
         return callee(named.value)
     if getattr(named, "__module__", None) == "triton.language.extra.libdevice":
         if named.__name__ not in libdevice:
-            raise NotImplementedError(f"libdevice.{named.__name__} is not simulated")
+            raise NotImplementedError(note_gap(f"libdevice.{named.__name__} is not simulated"))
         return libdevice[named.__name__]
     if not tl.core.is_builtin(named):
         return named

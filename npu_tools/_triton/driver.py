@@ -10,6 +10,7 @@ from triton.backends import Backend, backends
 from triton.backends.compiler import BaseBackend, GPUTarget
 from triton.backends.driver import DriverBase
 
+from npu_tools._findings.process import note_gap
 from npu_tools._triton import simulator
 
 _NAME = "ascend"
@@ -23,11 +24,17 @@ def _npu() -> Any:
 
 
 def _no_compiler(*_: object) -> NoReturn:
-    raise NotImplementedError("compiling a Triton kernel is not simulated: kernels are interpreted when launched")
+    raise NotImplementedError(
+        note_gap("compiling a Triton kernel is not simulated: kernels are interpreted when launched")
+    )
 
 
 class _Compiler(BaseBackend):
-    hash = parse_options = add_stages = load_dialects = get_module_map = _no_compiler
+    parse_options = add_stages = load_dialects = get_module_map = _no_compiler
+
+    def hash(self) -> str:
+        """The autotuner's cache is kept under this, so a card never takes a choice that was made here."""
+        return f"simulated-{self.target.arch}"
 
     @staticmethod
     def supports_target(target: GPUTarget) -> bool:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import triton.language as tl
 
+from npu_tools._findings.process import note_gap
 from npu_tools._triton import calls, formats, language, libdevice
 from npu_tools._triton.block import Block, block
 from npu_tools._triton.builder import builder
@@ -26,8 +27,9 @@ atan2, finitef, isfinited = (vars(libdevice)[name] for name in ("atan2", "finite
 
 
 def __getattr__(name: str) -> Any:
-    reason = "is not simulated" if name in _NOT_SIMULATED else "does not exist, or is not simulated"
-    raise AttributeError(f"triton.language.extra.cann.extension.{name} {reason}")
+    if name in _NOT_SIMULATED:
+        raise AttributeError(note_gap(f"triton.language.extra.cann.extension.{name} is not simulated"))
+    raise AttributeError(f"triton.language.extra.cann.extension.{name} does not exist, or is not simulated")
 
 
 def _window(whole: Block, offsets: list[Any], sizes: list[int], strides: list[int]) -> tuple[slice, ...]:
@@ -100,7 +102,9 @@ multibuffer = debug_barrier = sync_block_set = sync_block_wait = compile_hint
 
 def sync_block_all(mode: str, event_id: int) -> None:
     if builder.grid_dim != (1, 1, 1):
-        raise NotImplementedError("sync_block_all is not simulated for several programs, which run one after another")
+        raise NotImplementedError(
+            note_gap("sync_block_all is not simulated for several programs, which run one after another")
+        )
 
 
 vars(libdevice)["flip"] = flip

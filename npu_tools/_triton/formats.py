@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 import triton.language as tl
 
+from npu_tools._findings.process import note_gap
+
 Data = Any  # an array, or for a scalar one of NumPy's scalars
 Conversion = Callable[[Data], Data]
 
@@ -56,7 +58,7 @@ def _to_bfloat16(values: Data) -> Data:
 
 def _float8(name: str) -> str:
     if name not in _FLOAT8:
-        raise NotImplementedError(f"arithmetic on {name} is not simulated")
+        raise NotImplementedError(note_gap(f"arithmetic on {name} is not simulated"))
     return _FLOAT8[name]
 
 

@@ -12,11 +12,14 @@ import numpy as np
 import triton.language as tl
 from triton.compiler.errors import CompileTimeAssertionFailure
 
+from npu_tools._findings.process import note_gap
+from npu_tools._patch import Hook
 from npu_tools._triton import formats
 from npu_tools._triton.block import Block, as_block, block, kind_of_number, plain, remembering, semantic
 from npu_tools._triton.builder import builder
 from npu_tools._triton.calls import add_method, callee, replaces, through_front_end
 
+_HOOK = Hook("Replaces Triton's check of a block's shape", "triton-ascend takes sizes that are not powers of two")
 _validate_powers_of_two = tl.core.validate_block_shape
 
 
@@ -31,7 +34,7 @@ def _validate_block_shape(shape: list[int]) -> int:
     return count
 
 
-tl.core.validate_block_shape = _validate_block_shape
+_HOOK.patch(tl.core, {"validate_block_shape": _validate_block_shape})
 
 
 @replaces(tl.program_id)
@@ -276,7 +279,9 @@ def dot_scaled(
 
     def scaled(rows: Block, scale: Block | None, form: str) -> Block:
         if form not in ("bf16", "fp16") or (scale is not None and not scale.dtype.is_int8()):
-            raise NotImplementedError("tl.dot_scaled is simulated only for bf16 and fp16, with scales of int8")
+            raise NotImplementedError(
+                note_gap("tl.dot_scaled is simulated only for bf16 and fp16, with scales of int8")
+            )
         if scale is None:
             return rows
         exponents = np.repeat(scale.data, rows.data.shape[1] // scale.data.shape[1], 1)

@@ -5,7 +5,7 @@ import runpy
 
 from helpers import ROOT
 
-OTHERS = "torch|triton|dist"
+OTHERS = "torch|triton|dist|tl"
 PATCHES = re.compile(
     rf"meta_path\.(insert|append)|setattr\(({OTHERS})\b|vars\(({OTHERS})\S*\.update|^ *({OTHERS})\.[\w.]+ = ", re.M
 )

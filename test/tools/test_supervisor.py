@@ -79,11 +79,13 @@ def test_the_program_has_the_terminal(counter):
             assert terminal.readline().endswith(b"once\r\n") and process.wait(30) == 0
 
 
-def test_nothing_outlives_a_run_that_is_killed(tmp_path):
+@pytest.mark.parametrize("send", [os.kill, os.killpg])
+def test_nothing_outlives_a_run_that_is_killed(send, tmp_path):
     (scratch := tmp_path / "scratch").mkdir()
     command = "--report", "r.json", "sh", "-c", "setsid sleep 60 & echo $$ $!; wait"
     with started(*command, cwd=tmp_path, env=os.environ | {"TMPDIR": str(scratch)}) as (process, processes):
-        process.kill()
+        time.sleep(0.5)  # for the keeper to start
+        send(process.pid, signal.SIGKILL)
         assert all(has_ended(int(each)) for each in processes.split())
     assert json.loads((tmp_path / "r.json").read_text())["verdict"] == "unknown" and not os.listdir(scratch)
 

@@ -8,6 +8,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any, NoReturn
 
+from npu_tools._findings.process import note_gap
 from npu_tools._patch import Hook
 
 _HOOK = Hook("Under vllm-ascend, adds an import hook for placeholders", "vLLM imports packages that have no build here")
@@ -28,7 +29,7 @@ class _Absent(type):
     def __call__(cls, *_: object, **__: object) -> NoReturn:
         package = next(each for each in cls.__mro__[::-1] if isinstance(each, _Absent)).__qualname__
         purpose = NEEDED_FOR[package.partition(".")[0]]
-        raise NotImplementedError(f"{package} is not simulated: its package is for {purpose}")
+        raise NotImplementedError(note_gap(f"{package} is not simulated: its package is for {purpose}"))
 
 
 def _member(owner: str, name: str) -> _Absent:
