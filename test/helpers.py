@@ -45,10 +45,6 @@ def run_python(code, prelude=PRELUDE, **options):
     return run(sys.executable, "-c", prelude + textwrap.dedent(code), **options)
 
 
-def run_code(client, code, **options):
-    return run_client(client, "python", "-c", "import pytest, torch\n" + textwrap.dedent(code), **options)
-
-
 def assert_matches(on_npu, on_cpu, **options):
     assert on_npu.device.type == "npu"
     torch.testing.assert_close(on_npu.cpu(), on_cpu, equal_nan=True, **options)

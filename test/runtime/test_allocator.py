@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 import torch
-from helpers import run_python
+from helpers import in_a_fresh_process
 from hypothesis import given
 from hypothesis import strategies as st
 from torch import nn
@@ -78,31 +78,27 @@ def test_record_stream_delays_reuse(stream):
 
 
 @pytest.mark.simulator
+@in_a_fresh_process(NPU_SIM_MEMORY="64M")
 def test_out_of_memory_is_survivable():
-    run_python(
-        """
-        def megabytes(count):
-            return torch.empty(count << 20, dtype=torch.uint8, device="npu")
+    def megabytes(count):
+        return torch.empty(count << 20, dtype=torch.uint8, device="npu")
 
-        kept = torch.ones(4, device="npu")
-        megabytes(30)
-        big = megabytes(50)  # fits only once the cached 30 are given back
-        assert torch.npu.memory_stats()["num_device_free"] == 1
-        with pytest.raises(torch.OutOfMemoryError, match="Tried to allocate 40.00 MiB.*capacity of 64.00 MiB"):
-            megabytes(40)
-        assert torch.npu.memory_stats()["num_ooms"] == 1
-        small = megabytes(5)
-        del big, small
-        assert megabytes(40).fill_(3)[-1].item() == 3 and (kept + 1).tolist() == [2] * 4
+    kept = torch.ones(4, device="npu")
+    megabytes(30)
+    big = megabytes(50)  # fits only once the cached 30 are given back
+    assert torch.npu.memory_stats()["num_device_free"] == 1
+    with pytest.raises(torch.OutOfMemoryError, match=r"Tried to allocate 40.00 MiB.*capacity of 64.00 MiB"):
+        megabytes(40)
+    assert torch.npu.memory_stats()["num_ooms"] == 1
+    small = megabytes(5)
+    del big, small
+    assert megabytes(40).fill_(3)[-1].item() == 3 and (kept + 1).tolist() == [2] * 4
 
-        torch.npu.empty_cache()
-        torch.npu.set_per_process_memory_fraction(0.25)
-        assert torch.npu.get_per_process_memory_fraction() == 0.25
-        with pytest.raises(torch.OutOfMemoryError, match="16.00 MiB is allowed"):
-            megabytes(20)
-        """,
-        NPU_SIM_MEMORY="64M",
-    )
+    torch.npu.empty_cache()
+    torch.npu.set_per_process_memory_fraction(0.25)
+    assert torch.npu.get_per_process_memory_fraction() == 0.25
+    with pytest.raises(torch.OutOfMemoryError, match=r"16.00 MiB is allowed"):
+        megabytes(20)
 
 
 def check_invariants(live):

@@ -6,7 +6,8 @@ import sys
 import textwrap
 
 import pytest
-from helpers import PRELUDE, TWO_RANKS, both_clients, run_client, run_code, skip_if_it_cannot_run
+import torch
+from helpers import OURS, PRELUDE, runs_under, skip_if_it_cannot_run
 from sample_runs import SAMPLES, bugs_of, custom_operator
 
 pytestmark = pytest.mark.simulator
@@ -88,28 +89,21 @@ def test_ctrl_c_ends_a_replayed_kernel(client, tmp_path):
 
 
 @pytest.mark.slow
-@both_clients
-def test_warming_up_on_placeholders_raises_nothing(client):
-    code = """
+@runs_under("--check", fresh=True)
+def test_warming_up_on_placeholders_raises_nothing():
     model = torch.nn.Sequential(torch.nn.Linear(4, 4), torch.nn.Unflatten(1, (2, 2))).npu()
     graphed = torch.npu.make_graphed_callables(model, (torch.randn(2, 4, device="npu"),))
     graphed(torch.ones(2, 4, device="npu")).sum().backward()
     assert model[0].bias.grad.tolist() == [2] * 4
     with pytest.raises(RuntimeError, match="uninitialized"):
         torch.empty(1 << 23, device="npu").sin().cpu()
-    print("done")
-    """
-    assert run_code(client, code, flags=["--check"], status=None).stdout == "done\n"
 
 
 @pytest.mark.slow
-def test_a_pipeline_that_infers_its_shapes_passes_checked_mode(tmp_path):
-    code = """
-    import os, torch, torch.distributed as dist
+@runs_under("--check --check-nan", clients=OURS, ranks=2)
+def test_a_pipeline_that_infers_its_shapes_passes_checked_mode(rank):
     from torch.distributed.pipelining import PipelineStage, ScheduleGPipe
-    rank = int(os.environ["RANK"])
-    torch.npu.set_device(rank)
-    dist.init_process_group("hccl")
+
     layer, x = torch.nn.Linear(8, 8).npu(), torch.ones(4, 8, device="npu")
     stage = PipelineStage(layer, rank, 2, torch.device("npu", rank))
     schedule = ScheduleGPipe(stage, 2, loss_fn=torch.nn.functional.mse_loss)
@@ -118,7 +112,3 @@ def test_a_pipeline_that_infers_its_shapes_passes_checked_mode(tmp_path):
     else:
         schedule.step(target=x)
     assert layer.weight.grad.isfinite().all() and layer.weight.grad.any()
-    dist.destroy_process_group()
-    """
-    (tmp_path / "job.py").write_text(textwrap.dedent(code))
-    run_client("npu_backend", *TWO_RANKS, tmp_path / "job.py", flags=["--check", "--check-nan"])
