@@ -109,3 +109,14 @@ def test_results_that_depend_on_data_keep_no_spare_storage(select):
     for result, expected in zip(select(x.npu()), select(x), strict=True):
         assert_matches(result, expected)
         assert result.untyped_storage().nbytes() == result.nbytes
+
+
+def test_where_updates_an_operand_with_no_copy_of_it():
+    values = torch.arange(1 << 16).float()
+    on_npu, mask = values.npu(), (values % 3 == 0).npu()
+    torch.npu.reset_peak_memory_stats()
+    assert torch.where(mask, torch.tensor(-1.0), on_npu, out=on_npu) is on_npu
+    assert torch.npu.max_memory_allocated() - torch.npu.memory_allocated() < on_npu.nbytes
+    assert torch.equal(on_npu.cpu(), values.masked_fill(values % 3 == 0, -1))
+    resized = torch.where(mask, on_npu, on_npu, out=torch.empty(0, device="npu"))
+    assert torch.equal(resized, on_npu)

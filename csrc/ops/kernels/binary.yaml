@@ -69,3 +69,4 @@ clamp_min.Tensor: aclnnClampMinTensor(self, min, out)
 lerp.Scalar: aclnnLerps(self, end, weight, out)
 lerp.Tensor: aclnnLerp(self, end, weight, out)
 where.self: manual
+where.self_out: manual
