@@ -64,4 +64,5 @@ set_target_properties(_C PROPERTIES PREFIX "" SUFFIX ${PYTHON_MODULE_SUFFIX} INS
 install(TARGETS _C DESTINATION .)
 
 add_subdirectory(csrc/sim)
+add_subdirectory(csrc/file_guard)
 npu_check_units(${NPU_ROOT}/csrc)

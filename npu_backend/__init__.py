@@ -7,7 +7,6 @@ import torch
 
 from npu_backend import _preflight
 from npu_tools import _patch, _triton
-from npu_tools._dry import saving as _dry_saving
 
 _preflight.check()
 
@@ -55,5 +54,4 @@ _torch_version.add_missing_shape_functions()
 torch.distributed.Backend.register_backend("hccl", _C.create_hccl_backend, devices=["npu"])
 _sharing.register()
 _patch.after_import("triton", _serve_triton)
-_dry_saving.guard()
 atexit.register(_exit.prepare)

@@ -50,6 +50,10 @@ def _whole_number(low: int, high: int) -> Parser:
     return parse
 
 
+def _ranks(text: str) -> tuple[int, ...]:
+    return tuple(dict.fromkeys(map(_whole_number(0, (1 << 16) - 1), text.split(","))))
+
+
 def _size(text: str) -> int:
     match = re.fullmatch(r"([0-9]{1,15}(?:\.[0-9]+)?) ?(?:([KMGT])(?:I?B)?|B)?", text.strip().upper())
     size = int(float(match[1]) * 1024 ** " KMGT".index(match[2] or " ")) if match else 0
@@ -126,17 +130,19 @@ class Settings:
     ranks: int | None = Option(
         "be one rank of N, with no launcher", _whole_number(1, 1 << 16), "N", "NPU_SIM_DRY_RANKS", needs_dry=True
     ).field()
-    rank: int | None = Option(
-        "which of those to be (default: 0)", _whole_number(0, (1 << 16) - 1), "R", needs_dry=True
-    ).field()
+    rank: tuple[int, ...] = Option(
+        "which of those to be, one after another (default: 0)", _ranks, "R,...", "_NPU_BACKEND_RANK", needs_dry=True
+    ).field(())
     steps: int | None = Option(
-        "stop after N optimizer steps", _whole_number(1, 10**9), "N", "_NPU_BACKEND_STEPS", needs_dry=True
+        "stop after N iterations", _whole_number(1, 10**9), "N", "_NPU_BACKEND_STEPS", needs_dry=True
     ).field()
     snapshot: str | None = Option(
         "write a snapshot for PyTorch's memory viewer", _path, "FILE", "_NPU_BACKEND_SNAPSHOT", needs_dry=True
     ).field()
     allow_unknown_copies: bool = Option(
-        "let the host copy, and save, large made-up tensors", variable="NPU_SIM_DRY_COPIES", needs_dry=True
+        "let the host copy large made-up tensors, and lift the guard of your files",
+        variable="NPU_SIM_DRY_COPIES",
+        needs_dry=True,
     ).field()
 
     # A chip that is named by its variable alone leaves this backend free to work around what the simulator refuses.
@@ -152,11 +158,17 @@ class Settings:
     def judged_chip(self) -> str:
         return self.profile or chips.DEFAULT
 
+    @property
+    def guards_files(self) -> bool:
+        return self.dry and not self.allow_unknown_copies
+
     def variables(self) -> dict[str, str]:
         """Those from which `from_environment` gives the settings back."""
         variables = {"NPU_BACKEND_REFUSALS": "error"} if self.refusals_are_errors else {}
         for name, option in options():
             value = getattr(self, name)
+            if isinstance(value, tuple):
+                value = ",".join(map(str, value))
             if option.variable:
                 variables[option.variable] = "" if value is None else str(int(value) if option.is_switch else value)
         return variables
@@ -195,7 +207,7 @@ def _parse_value(option: Option, value: object, folder: Path) -> Any:
         if not isinstance(value, bool):
             raise UserError(f"{value!r} is not true or false")
         return value
-    items = value if isinstance(value, list) and option.parse is _bars else [value]
+    items = value if isinstance(value, list) and option.parse in (_bars, _ranks) else [value]
     if not all(type(item) in (str, int) for item in items):
         raise UserError(f"{value!r} is not a string or a whole number")
     text = ",".join(map(str, items))
@@ -247,10 +259,10 @@ def _expect_agreement(settings: Settings, prefix: str) -> None:
         raise UserError(f"{prefix}check-nan needs real values, which {prefix}dry does not compute")
     if settings.update_baseline and not settings.baseline:
         raise UserError(f"{prefix}update-baseline needs {prefix}baseline FILE")
-    if settings.rank is None:
+    if not settings.rank:
         return
     if settings.ranks is None:
         raise UserError(f"{prefix}rank needs {prefix}ranks")
-    if settings.rank >= settings.ranks:
+    if max(settings.rank) >= settings.ranks:
         accepted = f"{prefix}ranks {settings.ranks} accepts 0 to {settings.ranks - 1}"
-        raise UserError(f"{prefix}rank is {settings.rank}, but {accepted}")
+        raise UserError(f"{prefix}rank is {max(settings.rank)}, but {accepted}")

@@ -130,8 +130,18 @@ void npusimLabelBlock(const void* block, const char* kind);
 const char* npusimDescribePeak(int device);
 const char* npusimGuesses();
 
-// While a thread saves, it may read nothing that is unknown, however small.
-void npusimSetSaving(bool is_saving);
+// A made-up value may have steered the program, at the calling thread's line.
+void npusimNoteGuess(const char* what);
+
+// Call it once. From then on large work on the CPU is skipped too.
+void npusimSkipHostWork();
+
+// These take a TensorImpl. The second is for a reader that goes to the bytes, past any op.
+void npusimMakeHostTensorUnknown(void* tensor);
+void npusimReadHostTensor(void* tensor);
+
+// Kernels of this name load, or store, through pointers that come from none of their arguments.
+void npusimNoteBlindKernel(const char* name, bool loads, bool stores);
 
 // For a caller that ends the run with a forecast, which says as much.
 void npusimLeaveOutDryWarning();

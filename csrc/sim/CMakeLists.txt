@@ -27,7 +27,8 @@ npu_unit(ascendcl sim_observers SANITIZED
          FILES *.cpp observers/check/*.cpp observers/faults/*.cpp observers/nan/*.cpp observers/task_queue/*.cpp
                observers/host_memory/*.cpp observers/timeline/*.cpp host/*.cpp
          OPTIONS -isystem ${python_headers})
-npu_unit(ascendcl sim_hccl FILES hccl/*.cpp observers/dry/*.cpp)
+npu_unit(ascendcl sim_hccl FILES hccl/*.cpp)
+npu_unit(ascendcl sim_dry FILES observers/dry/*.cpp)
 npu_unit(ascendcl sim_chips GENERATED generated/chips/chips.cpp)
 npu_unit(ascendcl sim_shared HOT FILES ops/*.cpp)
 file(GLOB aten_operators CONFIGURE_DEPENDS ops/aten/*.cpp)

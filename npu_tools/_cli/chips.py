@@ -17,7 +17,8 @@ def _profile(chip: chips.Chip) -> Iterator[str]:
     names = " or ".join([chip.name, *chip.aliases])
     yield f"{names} ({chip.title}): limits are known for {chip.operators_limited} operators"
     for soc in chip.socs:
-        figures = {"cube cores": soc.cube_cores, "vector cores": soc.vector_cores, "GiB": soc.memory_gib}
+        gib = soc.memory_mib and f"{soc.memory_mib / 1024:.4g}"
+        figures = {"cube cores": soc.cube_cores, "vector cores": soc.vector_cores, "GiB": gib}
         facts = [f"{figure} {unit}" for unit, figure in figures.items() if figure]
         if soc.name == chip.default_soc:
             facts.append("the default")

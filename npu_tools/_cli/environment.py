@@ -32,5 +32,5 @@ def variables(client: Client, settings: Settings) -> dict[str, str]:
     if settings.html:
         result["NPU_SIM_TIMELINE"] = "1"
     if settings.dry and settings.ranks is not None:
-        result |= _as_one_rank(settings.rank or 0, settings.ranks, settings.devices)
+        result |= _as_one_rank(settings.rank[0] if settings.rank else 0, settings.ranks, settings.devices)
     return result

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from npu_tools import _settings
-from npu_tools._cli import arguments, environment, startup
+from npu_tools import _file_guard, _settings
+from npu_tools._cli import arguments, environment, pytest_dry, startup
 from npu_tools._cli.pytest_tests import EachTest
 from npu_tools._clients import registry
 from npu_tools._errors import UserError
@@ -58,7 +58,8 @@ class _Judge:
     # After xdist has waited for its workers.
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        self._run = self._session.finish(Ending(int(session.exitstatus)), is_shown=not self._is_inside_run)
+        ending, guard = Ending(int(session.exitstatus)), _file_guard.of_this_process()
+        self._run = self._session.finish(ending, is_shown=not self._is_inside_run, guard=guard)
         if self._run.objection:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
@@ -83,6 +84,7 @@ def _turn_on(config: pytest.Config, options: Any) -> None:
     running = os.environ.get(startup.CLIENT)
     if running not in (None, settings.client):
         raise UserError(f"{_PREFIX}client is {settings.client}, but this process is part of a run of {running}")
+    pytest_dry.expect_a_guard(config, settings)
     client = registry.find(settings.client)
     os.environ.update(environment.variables(client, settings))
     if not _is_worker():
@@ -115,6 +117,8 @@ def pytest_configure(config: pytest.Config) -> None:
         has_junit = bool(getattr(config.option, "xmlpath", None))
         each_test = EachTest(_settings.from_environment(), config.option.npu_skip_gaps, has_junit)
         config.pluginmanager.register(each_test, "npu-each-test")
+        if _settings.from_environment().dry:
+            config.pluginmanager.register(pytest_dry.DryTests(), "npu-dry-tests")
 
 
 @pytest.fixture

@@ -7,6 +7,7 @@ npu_backend.pth serves a child that has its own, or that ignores it as `python -
 from __future__ import annotations
 
 import atexit
+import contextlib
 import dataclasses
 import functools
 import os
@@ -66,6 +67,9 @@ class Member:
                 return finding
         return None
 
+    def one_test(self) -> contextlib.AbstractContextManager[None]:
+        return self._dry_run.one_test() if self._dry_run else contextlib.nullcontext()
+
     def hand_in_memory(self) -> None:
         if self._has_handed_in or not self._npu.is_initialized():
             return
@@ -87,6 +91,10 @@ def _join(client: Client) -> None:
 
 def explain(error: BaseException) -> Finding | None:
     return _member.explain(error) if _member else None
+
+
+def one_test() -> contextlib.AbstractContextManager[None]:
+    return _member.one_test() if _member else contextlib.nullcontext()
 
 
 def hand_in_memory() -> None:

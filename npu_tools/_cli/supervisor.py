@@ -42,6 +42,8 @@ class Supervisor:
         self._mark = f"_NPU_BACKEND_RUN_{os.urandom(8).hex()}"
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         self._own_mask = signal.pthread_sigmask(signal.SIG_BLOCK, {*_PASSED_ON, signal.SIGCHLD})
+
+    def _start_keeper(self) -> None:
         self._keeper = subprocess.Popen(
             [sys.executable, "-I", "-S", keeper.__file__, self._mark],
             stdin=subprocess.PIPE,
@@ -86,6 +88,7 @@ class Supervisor:
     def run(self, command: list[str], environment: dict[str, str]) -> Ending:
         """Raises an OSError if the command cannot be started."""
         marked = environment | {self._mark: "1"}
+        self._start_keeper()
         try:
             program = subprocess.Popen(command, env=marked, close_fds=False, preexec_fn=self._before_exec)
             was_interrupted = False

@@ -1,1 +1,1 @@
-"""The Python side of `run --dry`. The simulator's is csrc/sim/dry."""
+"""The Python side of `run --dry`. The simulator's is csrc/sim/observers/dry."""

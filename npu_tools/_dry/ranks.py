@@ -13,7 +13,8 @@ from urllib.parse import parse_qsl, urlparse
 import torch.distributed as dist
 from torch._C._distributed_c10d import FakeProcessGroup
 
-from npu_tools._patch import Hook
+from npu_tools._dry import launcher, objects, pipeline
+from npu_tools._patch import Hook, after_import
 
 _HOOK = Hook("Under `--ranks`, replaces the rendezvous handlers and Gloo's class", "There are no peers to meet")
 _ROOT_INFO_BYTES = 4108
@@ -50,11 +51,15 @@ class _Store(dist.Store):
 _stores: list[dist.Store] = []
 
 
-def _meet(ranks: int, url: str, **_: object) -> Iterator[tuple[dist.Store, int, int]]:
+def _meet(rank: int, ranks: int, url: str, **_: object) -> Iterator[tuple[dist.Store, int, int]]:
     asked = dict(parse_qsl(urlparse(url).query))
-    rank = int(os.environ["RANK"])
-    if (int(asked.get("rank", rank)), int(asked.get("world_size", ranks))) != (rank, ranks):
-        raise ValueError(f"the program asks for {asked}, but this dry run is rank {rank} of {ranks}")
+    variables = os.environ.get("RANK", rank), os.environ.get("WORLD_SIZE", ranks)
+    for its_rank, its_ranks in (variables, (asked.get("rank", rank), asked.get("world_size", ranks))):
+        if (int(its_rank), int(its_ranks)) != (rank, ranks):
+            raise ValueError(
+                f"the program, or a launcher that it started, asks for rank {its_rank} of {its_ranks}, but this dry "
+                f"run is rank {rank} of {ranks}. Leave out the launcher, or leave out --ranks"
+            )
     _stores.append(_Store())
     yield _stores[-1], rank, ranks
 
@@ -67,10 +72,13 @@ class _GlooStandIn(type):
         return isinstance(instance, FakeProcessGroup)
 
 
-def stand_for_all(ranks: int) -> None:
+def stand_for_all(rank: int, ranks: int) -> None:
     """torch_npu has its own copy of the function that makes groups, and so its own name for Gloo's class."""
+    objects.do_without_peers()
+    after_import("torch.distributed.pipelining.stage", pipeline.do_without_neighbours)
+    after_import("torch.distributed.launcher.api", launcher.start_one_worker)
     handlers = sys.modules["torch.distributed.rendezvous"]._rendezvous_handlers
-    _HOOK.patch(handlers, dict.fromkeys(("env", "tcp", "file"), functools.partial(_meet, ranks)))
+    _HOOK.patch(handlers, dict.fromkeys(("env", "tcp", "file"), functools.partial(_meet, rank, ranks)))
     stand_in = _GlooStandIn("ProcessGroupGloo", (), {})
     for name, module in list(sys.modules.items()):
         if name.startswith(("torch.distributed.", "torch_npu.")) and "ProcessGroupGloo" in vars(module):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import contextlib
 import gc
 import json
 import os
@@ -18,10 +19,11 @@ from torch._subclasses.fake_tensor import is_fake
 from torch.optim import optimizer as optimizers
 from torch.utils._python_dispatch import is_traceable_wrapper_subclass
 
-from npu_tools._dry import saving
+from npu_tools._dry import host, objects, steps, weights
 from npu_tools._errors import UserError
-from npu_tools._findings import files, journal
+from npu_tools._findings import files, forecast, journal
 from npu_tools._findings.model import Device
+from npu_tools._patch import after_import
 from npu_tools._settings import Settings
 from npu_tools._simulator import bindings, wheel_blocks
 
@@ -46,14 +48,17 @@ class Watch:
 
     def __init__(self, npu: Any, history: wheel_blocks.History | None, settings: Settings) -> None:
         self._npu, self._history, self._settings = npu, history, settings
+        self._rank = settings.rank[0] if settings.rank else 0
         self._library = bindings.library()
         self._reserved: collections.Counter[int] = collections.Counter()
-        self._steps = 0
         self._started = self._last_progress = time.monotonic()
         torch.nn.modules.module.register_module_forward_hook(self._after_forward)
         optimizers.register_optimizer_step_pre_hook(lambda optimizer, *_: self._label_optimizer(optimizer))
         optimizers.register_optimizer_step_post_hook(self._after_step)
-        saving.guard()
+        self._steps = steps.Steps(settings.steps, lambda what: self._library.npusimNoteGuess(what.encode()))
+        host.skip_large_work()
+        objects.explain_lost_objects()
+        after_import("transformers.modeling_utils", weights.do_without)
         if self._history:
             self._history.is_kept = bool(settings.snapshot)
             npu._lazy_call(wheel_blocks.started)
@@ -62,7 +67,13 @@ class Watch:
         if settings.ranks:
             from npu_tools._dry import ranks
 
-            ranks.stand_for_all(settings.ranks)
+            ranks.stand_for_all(self._rank, settings.ranks)
+
+    @contextlib.contextmanager
+    def one_test(self) -> Iterator[None]:
+        self._steps.start_again()
+        with contextlib.suppress(steps.EnoughSteps):
+            yield
 
     def _label(self, kind: bytes, tensors: Iterable[object]) -> None:
         blocks = collections.defaultdict(list)
@@ -75,8 +86,9 @@ class Watch:
                 for address in addresses:
                     self._library.npusimLabelBlock(address, kind)
 
-    def _catch_up(self) -> None:
-        if self._history and self._npu.is_initialized():
+    def _catch_up(self, *, is_last: bool = False) -> None:
+        """A history that is kept for a snapshot can only be read whole, so that is done once."""
+        if self._history and self._npu.is_initialized() and (is_last or not self._history.is_kept):
             self._history.catch_up()
 
     def _label_parameters(self, parameters: list[torch.Tensor]) -> None:
@@ -99,17 +111,14 @@ class Watch:
         if self._npu.is_initialized():
             device = self._npu.current_device()
             self._reserved[device] = max(self._reserved[device], self._npu.max_memory_reserved(device))
-        self._steps += 1
         self._show_progress()
-        if self._steps == self._settings.steps:
-            sys.exit(0)
 
     def _show_progress(self) -> None:
         now = time.monotonic()
         if now - self._last_progress >= _SECONDS_BETWEEN_PROGRESS and self._npu.is_initialized():
             self._last_progress, peak = now, self._npu.max_memory_allocated() / 2**30
             self._catch_up()
-            progress = f"{now - self._started:.0f} s, {self._steps} optimizer steps, peak so far {peak:.2f} GiB"
+            progress = f"{now - self._started:.0f} s, {self._steps.count} steps, peak so far {peak:.2f} GiB"
             print(f"npu-backend: dry run: {progress}", file=sys.stderr)
 
     def _label_what_is_left(self) -> None:
@@ -140,14 +149,19 @@ class Watch:
         device.peak_allocated = sum(held.values())
         device.peak_reserved = max(device.peak_reserved, self._reserved[device.device], device.peak_allocated)
         device.fits = self._npu.memory_stats(device.device)["num_ooms"] == 0
+        device.rank, device.usable = self._rank if self._settings.ranks else None, peak["usable"]
+        is_nominal = peak["usable"] == device.capacity and not self._settings.memory
+        device.allowance = forecast.allowance(device.capacity, peak["usable"], is_nominal=is_nominal)
 
     def finish(self, devices: list[Device]) -> None:
         """Adds to each device's figures, and hands in the rest of the forecast."""
         self._library.npusimLeaveOutDryWarning()
         self._label_what_is_left()
-        self._catch_up()
+        self._catch_up(is_last=True)
         for device in devices:
             self._describe(device)
-        journal.append("dry", steps=self._steps, guesses=json.loads(self._library.npusimGuesses()))
+        too_soon = self._steps.has_stopped_the_program and self._settings.steps == 1
+        guesses = json.loads(self._library.npusimGuesses())
+        journal.append("dry", steps=self._steps.count, stopped_too_soon=too_soon, guesses=guesses)
         if self._settings.snapshot:
             self._write_snapshot(self._settings.snapshot)

@@ -53,9 +53,9 @@ def _drawing(device: Device, timeline: dict[str, list[int]]) -> Iterator[str]:
 
 
 def figure(run: Run, device: Device) -> Iterator[str]:
-    answer = "" if device.fits is None else f" {forecast.answer(run, device)}"
+    title = forecast.name(device) if device.fits is None else forecast.headline(run, device)
     peaks = f"peak allocated {forecast.size(device.peak_allocated)}, reserved {forecast.size(device.peak_reserved)}"
-    yield f"<figure><p><b>npu:{device.device}{answer}</b>: {peaks}, of {forecast.size(device.capacity)}</p>"
+    yield f"<figure><p><b>{title}</b>: {peaks}, of {forecast.size(device.capacity)}</p>"
     if device.timeline:
         yield from _drawing(device, device.timeline)
     yield "</figure>"

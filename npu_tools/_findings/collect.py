@@ -51,7 +51,7 @@ class _Collector:
         self._findings: dict[object, Finding] = {}
         self._finding_slots: dict[int, Finding] = {}
         self._call_slots: dict[int, str] = {}
-        self._devices: dict[int, Device] = {}
+        self._devices: dict[tuple[int, int], Device] = {}
 
     def _own_test(self, variable: str) -> str:
         return "" if variable == self._outer_test else name_of_test(variable)
@@ -73,7 +73,9 @@ class _Collector:
             case "device":
                 self._add_device(Device(**record))
             case "dry":
-                self._add_dry_run(record["steps"], [Guess(**guess) for guess in record["guesses"]])
+                self._add_dry_run(
+                    record["steps"], record["stopped_too_soon"], [Guess(**guess) for guess in record["guesses"]]
+                )
             case "passed":
                 self._run.passed.add(record["test"])
             case "suite":
@@ -87,14 +89,16 @@ class _Collector:
 
     def _add_device(self, new: Device) -> None:
         """A device is described by the process that did worst on it."""
-        both = [new, self._devices.get(new.device, new)]
-        worst = self._devices[new.device] = max(both, key=lambda each: (each.fits is False, each.peak_allocated))
+        key = new.rank or 0, new.device
+        both = [new, self._devices.get(key, new)]
+        worst = self._devices[key] = max(both, key=lambda each: (each.fits is False, each.peak_allocated))
         worst.peak_allocated = max(each.peak_allocated for each in both)
         worst.peak_reserved = max(each.peak_reserved for each in both)
 
-    def _add_dry_run(self, steps: int, guesses: list[Guess]) -> None:
+    def _add_dry_run(self, steps: int, stopped_too_soon: bool, guesses: list[Guess]) -> None:
         dry = self._run.dry = self._run.dry or DryRun()
         dry.steps = max(dry.steps, steps)
+        dry.stopped_too_soon |= stopped_too_soon
         known = {(guess.location, guess.guess): guess for guess in dry.guesses}
         for guess in guesses:
             if same := known.get((guess.location, guess.guess)):
@@ -109,7 +113,7 @@ class _Collector:
         for slot, name in self._call_slots.items():
             run.calls[name] += counters[slot]
         run.lost_records = counters[journal.LOSSES] if counters else 0
-        run.memory = sorted(self._devices.values(), key=lambda each: each.device)
+        run.memory = [self._devices[key] for key in sorted(self._devices)]
 
         # A test that passes has expected the failures of its subprocesses.
         failed_tests = {failure.test for failure in run.failures if failure.ended_the_test}

@@ -10,6 +10,7 @@ import shutil
 from collections.abc import Callable
 from pathlib import Path
 
+from npu_tools import _file_guard
 from npu_tools._errors import UserError
 
 
@@ -37,6 +38,7 @@ class Output:
             raise self._refusal("that file is read-only")
         return target
 
+    @_file_guard.lifted()
     def _stage(self, content: bytes | None) -> None:
         try:
             target = self._target()

@@ -56,16 +56,19 @@ class Failure:
 
 @dataclasses.dataclass
 class Device:
-    """One device's memory, in bytes. Only a dry run has `fits`, `location` and `held`."""
+    """One device's memory, in bytes. Of those that may be None, all but the timeline are a dry run's."""
 
     device: int
     peak_allocated: int
     peak_reserved: int
     capacity: int
-    fits: bool | None = None
+    fits: bool | None = None  # whether it never ran out
     location: str | None = None
     held: dict[str, int] | None = None
     timeline: dict[str, list[int]] | None = None  # for the page: what each kind held, at evenly spaced allocations
+    rank: int | None = None  # under --ranks
+    usable: int | None = None
+    allowance: int | None = None  # for what is not counted
 
 
 @dataclasses.dataclass
@@ -81,6 +84,8 @@ class Guess:
 class DryRun:
     steps: int = 0
     guesses: list[Guess] = dataclasses.field(default_factory=list)
+    stopped_too_soon: bool = False  # by --steps 1
+    folder: str | None = None  # which has what the program wrote
 
 
 @dataclasses.dataclass(frozen=True)

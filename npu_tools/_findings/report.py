@@ -7,6 +7,7 @@ import json
 from pathlib import Path
 from typing import Any
 
+from npu_tools._findings import forecast
 from npu_tools._findings.model import Device, Finding, Kind, Run
 from npu_tools._findings.verdict import runs_on, verdict
 
@@ -48,8 +49,13 @@ def _by_subject(findings: list[Finding]) -> dict[str, dict[str, Any]]:
     return subjects
 
 
-def _device(device: Device) -> dict[str, Any]:
-    return {key: value for key, value in vars(device).items() if value is not None and key != "timeline"}
+def _device(run: Run, device: Device) -> dict[str, Any]:
+    fields = {key: value for key, value in vars(device).items() if value is not None and key != "timeline"}
+    if device.fits is None:
+        return fields
+    answer = forecast.answer(run, device)
+    fits = None if answer == forecast.UNKNOWN else device.fits
+    return fields | {"answer": answer, "fits": fits, "margin": forecast.margin(device) if fits else None}
 
 
 def render(run: Run) -> bytes:
@@ -73,7 +79,7 @@ def render(run: Run) -> bytes:
         "fallbacks": _by_subject(_all(run, Kind.FALLBACK)),
         "missing": {name: item | {"advice": item["reason"]} for name, item in missing.items()},
         "stale": run.stale,
-        "memory": [_device(device) for device in run.memory],
+        "memory": [_device(run, device) for device in run.memory],
         "dry": run.dry and dataclasses.asdict(run.dry) | {"finished": run.finished},
     }
     return json.dumps(report, indent=2).encode() + b"\n"

@@ -5,7 +5,9 @@ from __future__ import annotations
 import contextlib
 import os
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
+from npu_tools import _file_guard
 from npu_tools._errors import UserError
 from npu_tools._findings import baseline, collect, files, github, html_page, report, status, verdict
 from npu_tools._findings.journal import Journal
@@ -60,9 +62,11 @@ class Session:
         for finding in verdict.relevant(run, verdict.verdict(run).chip):
             finding.acceptance = finding.acceptance or "baseline"
 
-    def finish(self, ending: Ending, *, is_shown: bool = True) -> Run:
-        """Writes the outputs. One that cannot be written loses no other."""
+    def finish(self, ending: Ending, *, is_shown: bool = True, guard: Path | None = None) -> Run:
+        """Writes the outputs. One that cannot be written loses no other. `guard` is a dry run's folder."""
         run = collect.collect(self._empty_run(ending), self.journal, self._outer_test)
+        if run.dry and guard and (written := _file_guard.written(guard)):
+            run.dry.folder = str(written)
         if self._baseline:
             run.stale = self._baseline.stale(run)
         if self._baseline and self._settings.update_baseline:
@@ -72,7 +76,7 @@ class Session:
             with _noting_failure(run):
                 output.write(render(run))
         if is_shown:
-            with _noting_failure(run):
+            with _noting_failure(run), _file_guard.lifted():
                 github.add_step_summary(run)
         run.objection = status.objection(run, self._settings)
         return run

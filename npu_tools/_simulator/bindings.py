@@ -50,7 +50,11 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "npusimLabelBlock": (None, c_void_p, c_char_p),
     "npusimDescribePeak": (c_char_p, c_int),
     "npusimGuesses": (c_char_p,),
-    "npusimSetSaving": (None, c_bool),
+    "npusimNoteGuess": (None, c_char_p),
+    "npusimSkipHostWork": (None,),
+    "npusimMakeHostTensorUnknown": (None, c_void_p),
+    "npusimReadHostTensor": (None, c_void_p),
+    "npusimNoteBlindKernel": (None, c_char_p, c_bool, c_bool),
     "npusimLeaveOutDryWarning": (None,),
     # Triton kernels
     "npusimLaunchKernel": (c_int, c_char_p, c_int64, c_void_p, c_size_t, c_void_p, c_void_p),

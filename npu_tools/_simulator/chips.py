@@ -19,7 +19,8 @@ class Soc:
     name: str
     cube_cores: int | None
     vector_cores: int | None
-    memory_gib: int | None
+    memory_mib: int | None
+    usable_mib: int | None
 
 
 @dataclasses.dataclass(frozen=True)

@@ -66,6 +66,11 @@ class _Launch:
         self._rows: list[tuple[int, ...]] = []
         self._arguments = [self._argument(parameter, given[parameter.name]) for parameter in kernel.params]
         self.ranges = np.array(self._rows, np.int64).reshape(-1, 6)
+        # A pointer that is made from no tensor may lead anywhere.
+        accesses = outline(kernel).loads, outline(kernel).stores
+        loads, stores = (any(origins.isdisjoint(self._names) for origins in each) for each in accesses)
+        if loads or stores:
+            simulator.note_blind_kernel(kernel.__name__, loads=loads, stores=stores)
 
     def _argument(self, parameter: Any, value: Any) -> Any:
         if parameter.is_constexpr or value is None or isinstance(value, tl.constexpr):

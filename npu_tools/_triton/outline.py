@@ -14,6 +14,9 @@ import triton
 class Outline:
     written: set[str] = dataclasses.field(default_factory=set)  # the parameters that it may store through
     returned: set[str] = dataclasses.field(default_factory=set)  # those from which its result may be made
+    # For each load and store, the parameters from which its pointer may be made.
+    loads: set[frozenset[str]] = dataclasses.field(default_factory=set)
+    stores: set[frozenset[str]] = dataclasses.field(default_factory=set)
     multiplies_matrices: bool = False
 
 
@@ -32,6 +35,7 @@ class _Reader:
         self._origins = collections.defaultdict(set, {name: {name} for name in kernel.arg_names})
         tree = kernel.parse()
         for _ in range(2):  # the second time round, a loop's start knows its end
+            self.outline.loads, self.outline.stores = set(), set()
             for statement in tree.body[0].body:
                 self._follow(statement)
 
@@ -66,11 +70,17 @@ class _Reader:
         if isinstance(function, triton.JITFunction) and not function.module.startswith("triton."):
             inner, passed = outline(function), keywords | dict(zip(function.arg_names, positional, strict=False))
             self.outline.written.update(*(passed.get(parameter, ()) for parameter in inner.written))
+            for ours, its in ((self.outline.loads, inner.loads), (self.outline.stores, inner.stores)):
+                ours.update(frozenset().union(*(passed.get(parameter, ()) for parameter in each)) for each in its)
             self.outline.multiplies_matrices |= inner.multiplies_matrices
             return set().union(*(passed.get(parameter, ()) for parameter in inner.returned))
         if function is None:  # a method
             positional.insert(0, self._follow(node.func))
         self.outline.multiplies_matrices |= name.startswith("dot")
+        pointer = positional[0] if positional else keywords.get("pointer", set())
         if name.startswith(("store", "atomic_")):
-            self.outline.written |= positional[0] if positional else keywords.get("pointer", set())
+            self.outline.written |= pointer
+            self.outline.stores.add(frozenset(pointer))
+        if name.startswith(("load", "atomic_")):
+            self.outline.loads.add(frozenset(pointer))
         return set() if name.startswith(("load", "atomic_")) else set().union(*positional, *keywords.values())

@@ -34,6 +34,10 @@ def reach(address: int, size: int) -> int:
     return int(table[HOST_ADDRESS])
 
 
+def note_blind_kernel(name: str, *, loads: bool, stores: bool) -> None:
+    call("npusimNoteBlindKernel", name.encode(), loads, stores)
+
+
 def wants_accesses() -> bool:
     return library().npusimWantsKernelAccesses()
 

@@ -37,7 +37,9 @@ class Worker:
 
         flags = ["--client", environment.client, *environment.flags, *(["--strict"] if environment.strict else [])]
         # The status of `run` also tells of bugs that a test has provoked, so the program's own is kept.
-        keep_status = ["sh", "-c", '"$@"; echo $? > "$0"', self._status]
+        # It goes through a descriptor, since a dry run would redirect a path.
+        self._status_file = self._status.open("wb")
+        keep_status = ["sh", "-c", '"$@"; echo $? > "$0"', f"/proc/{os.getpid()}/fd/{self._status_file.fileno()}"]
         options = ["-qq", "--capture=no", "--disable-plugin-autoload", "-p", "no:cacheprovider"]
         options += ["-o", f"faulthandler_timeout={0.9 * environment.timeout}", f"--basetemp={directory}/{rank}"]
         options += ["-c", item.config.inipath, f"--tb={item.config.option.tbstyle}"]
@@ -75,7 +77,7 @@ class Worker:
     def wait(self):
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(_LONGEST_EXIT)
-        return self._status.read_text().strip() if self._status.exists() else "unknown"
+        return self._status.read_text().strip() or "unknown"
 
     def new_output(self):
         output = self._log.read_bytes()[self._shown :]
@@ -87,6 +89,7 @@ class Worker:
             os.killpg(self._process.pid, signal.SIGKILL)
             self._process.wait()
         self._listener.close()
+        self._status_file.close()
         if self.connection:
             self.connection.close()
 

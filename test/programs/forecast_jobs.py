@@ -68,6 +68,11 @@ def experts():
         )
 
 
+def biased_attention():
+    query = torch.randn(2, 8, 1024, 64, dtype=torch.float16, device="npu")
+    torch.nn.functional.scaled_dot_product_attention(query, query, query, query.new_zeros(2, 1, 1024, 1024))
+
+
 def fsdp():
     from torch.distributed.fsdp import fully_shard
 

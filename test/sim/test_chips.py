@@ -161,18 +161,18 @@ def test_which_operators_have_float64():
 
 @both_clients
 @pytest.mark.parametrize(
-    ("chip", "soc", "cores", "gibibytes", "has_bfloat16"),
+    ("chip", "soc", "cores", "mebibytes", "has_bfloat16"),
     [
-        ("ascend910b2", "Ascend910B2", (24, 48), 64, True),
-        pytest.param("A3", "Ascend910_9391", (20, 0), 64, True, marks=pytest.mark.slow),
-        pytest.param("910A", "Ascend910A", (30, 0), 32, False, marks=pytest.mark.slow),
-        ("310P", "Ascend310P3", (8, 0), 24, False),
+        ("ascend910b2", "Ascend910B2", (24, 48), 62420, True),
+        pytest.param("A3", "Ascend910_9391", (20, 0), 62740, True, marks=pytest.mark.slow),
+        pytest.param("910A", "Ascend910A", (30, 0), 32768, False, marks=pytest.mark.slow),
+        ("310P", "Ascend310P3", (8, 0), 24576, False),
     ],
 )
-def test_each_chip_reports_itself(client, chip, soc, cores, gibibytes, has_bfloat16):
+def test_each_chip_reports_itself(client, chip, soc, cores, mebibytes, has_bfloat16):
     def program():
         found = torch.npu.get_device_properties(0)
-        assert found.name.split()[0] == soc and found.total_memory == gibibytes << 30
+        assert found.name.split()[0] == soc and found.total_memory == mebibytes << 20
         if client == "torch_npu":
             assert (found.cube_core_num, found.vector_core_num) == cores
         x = torch.arange(3).npu()

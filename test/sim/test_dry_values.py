@@ -1,5 +1,10 @@
 """What a program sees in a dry run."""
 
+import copy
+import json
+import os
+from pathlib import Path
+
 import pytest
 import torch
 from helpers import OURS_FIRST, ours_first, run_function, runs_under
@@ -40,11 +45,8 @@ def test_an_unknown_shape_is_the_largest_and_routing_is_balanced():
 def test_made_up_values_are_not_saved(tmp_path):
     with pytest.raises(RuntimeError, match=r"(?s)never computed.*test_dry_values.py:\d+.*--allow-unknown-copies"):
         unknown(1 << 20).cpu()
-    path = tmp_path / "weights.pt"
-    torch.save(torch.ones(2).npu(), path)
     with pytest.raises(RuntimeError, match="never computed"):
-        torch.save(unknown(2), path)
-    assert torch.load(path).tolist() == [1, 1]
+        torch.save(unknown(1 << 20), tmp_path / "weights.pt")
 
 
 @dry
@@ -73,3 +75,103 @@ def test_the_summary_lists_what_was_guessed(client):
     assert "values were not real" in printed
     for guess in ("routing was taken as balanced", "took its largest size", "the host read a stand-in"):
         assert any("test_dry_values.py:" in line and guess in line for line in printed.splitlines())
+
+
+def resident():
+    return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+
+
+def is_unknown(tensor):
+    """A shape that depends on unknown data takes its largest size, and nothing is both."""
+    return len(((tensor < 0) & (tensor > 0)).nonzero()) > 0
+
+
+@dry
+def test_large_tensors_on_the_host_cost_nothing():
+    torch.cat([torch.randn(1 << 20) * 2]).isnan().npu()  # the meta kernels import much at their first use
+    before = resident()
+    layer = torch.nn.Linear(8192, 8192, dtype=torch.bfloat16).float()
+    kept = [copy.deepcopy(layer), torch.cat([layer.weight, layer.weight]), layer.weight.detach().clamp_(0, 1) * 2]
+    assert kept[1].shape == (16384, 8192) and resident() - before < 100 << 20
+    assert layer.weight.isfinite().all() and kept[2][0, :2].tolist() == [1, 1]
+    assert is_unknown(kept[0].weight[0, :4].npu()) and is_unknown((kept[2][0, :4] + 1).npu())
+    with pytest.raises(RuntimeError, match="must match"):
+        kept[1] + kept[2]
+
+
+@dry
+def test_what_the_host_knows_stays_known():
+    data = torch.from_numpy(torch.arange(1 << 20).numpy().astype("float32"))
+    assert data.mul_(2).max().item() == 2 * ((1 << 20) - 1) and not is_unknown(data[:4].npu())
+    large = torch.randn(1 << 20)
+    large[:3] = torch.arange(3.0)
+    assert large[:3].npu().tolist() == [0, 1, 2] and not is_unknown(large[:3].npu())
+    large[3:6].copy_(torch.arange(3.0).npu())
+    assert large[3:6].tolist() == [0, 1, 2] and not is_unknown(large[3:6].npu())
+
+
+@dry
+def test_many_small_tensors_do_not_add_up():
+    lengths, expert = torch.arange(1 << 14).npu(), torch.full((512, 512), 3.0)
+    assert lengths.max() == (1 << 14) - 1
+    before = resident()
+    experts = [expert.npu() if index % 2 else torch.full_like(expert, 3, device="npu") for index in range(500)]
+    assert resident() - before < 200 << 20 and is_unknown(experts[0][0]) and is_unknown(experts[1][0])
+    assert experts[-1][9, 9] == 3 and not is_unknown(experts[-1][0]) and not is_unknown(lengths)
+
+
+@dry
+@pytest.mark.parametrize("beside", ["nothing", "an index", "a pointer of Git LFS"])
+@pytest.mark.parametrize("device_map", [None, "npu"])
+def test_from_pretrained_needs_only_a_config(tmp_path, beside, device_map):
+    import transformers
+
+    shape = {"hidden_size": 512, "num_hidden_layers": 1, "moe_intermediate_size": 64, "vocab_size": 4096}
+    transformers.Qwen3MoeConfig(**shape, dtype="bfloat16", tie_word_embeddings=True).save_pretrained(tmp_path)
+    if beside == "an index":
+        index = {"metadata": {}, "weight_map": {"lm_head.weight": "model-00001-of-00001.safetensors"}}
+        (tmp_path / "model.safetensors.index.json").write_text(json.dumps(index))
+    elif beside != "nothing":
+        (tmp_path / "model.safetensors").write_text("version https://git-lfs.github.com/spec/v1")
+    files = sorted(tmp_path.iterdir())
+    load = transformers.AutoModelForCausalLM.from_pretrained
+    model, loading = load(tmp_path, device_map=device_map, output_loading_info=True)
+    assert not any(loading.values()) and sorted(tmp_path.iterdir()) == files
+    assert model.lm_head.weight is model.model.embed_tokens.weight and model.dtype == torch.bfloat16
+    assert model.device.type == (device_map or "cpu") and is_unknown(model.model.norm.weight.npu())
+
+
+@dry
+def test_weights_that_are_on_disk_are_loaded(tmp_path):
+    import transformers
+
+    shape = {"hidden_size": 32, "intermediate_size": 32, "num_attention_heads": 2, "num_hidden_layers": 1}
+    model = transformers.LlamaForCausalLM(transformers.LlamaConfig(**shape, vocab_size=16))
+    model.save_pretrained(tmp_path)
+    assert torch.equal(type(model).from_pretrained(tmp_path).lm_head.weight, model.lm_head.weight)
+
+
+@runs_under("--dry", clients=OURS_FIRST, fresh=True)
+@pytest.mark.parametrize("through", ["a table", pytest.param("a number", marks=pytest.mark.slow)])
+def test_a_skipped_kernel_may_have_written_through_any_pointer(through):
+    import triton
+    import triton.language as tl
+
+    @triton.jit
+    def copy_to(table, large):
+        tl.store(tl.load(table).to(tl.pointer_type(tl.float32)), tl.load(large))
+
+    @triton.jit
+    def copy_to_number(address, large):
+        tl.store(address.to(tl.pointer_type(tl.float32)), tl.load(large))
+
+    out = torch.zeros(4, device="npu")
+    table = torch.tensor([out.data_ptr()]).npu()
+    copy_to[(1,)](table, torch.full((1,), 5.0, device="npu"))
+    assert out[0] == 5 and not is_unknown(out)
+    large = torch.ones(1 << 21, device="npu")
+    if through == "a table":
+        copy_to[(1,)](table, large)
+    else:
+        copy_to_number[(1,)](out.data_ptr(), large)
+    assert is_unknown(out)

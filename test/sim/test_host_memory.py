@@ -37,4 +37,4 @@ def test_zeros_are_free_and_filling_more_than_the_host_has_raises():
 
 
 def test_with_no_chip_named_a_device_has_the_default_chips_memory():
-    assert torch.npu.mem_get_info()[1] == 32 << 30
+    assert torch.npu.mem_get_info()[1] == 30208 << 20

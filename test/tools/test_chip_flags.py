@@ -13,7 +13,7 @@ pytestmark = pytest.mark.simulator
 def test_the_profiles():
     output = run("npu-backend", "chips").stdout
     assert re.findall(r"^(\w+).*limits are known for \d+ operators", output, re.M) == ["910B", "910C", "910A", "310P"]
-    assert re.search(r"Ascend910B4 +20 cube cores, 40 vector cores, 32 GiB, the default", output)
+    assert re.search(r"Ascend910B4 +20 cube cores, 40 vector cores, 29.5 GiB, the default", output)
     assert re.search(r"--cann: .*8\.2\.RC1", output)
 
 

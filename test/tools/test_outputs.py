@@ -94,7 +94,9 @@ def remove_the_folder():
 
 def test_one_that_cannot_be_written_loses_no_other(tmp_path):
     (tmp_path / "out").mkdir()
-    result, written = judge(remove_the_folder, tmp_path, "--dry", "--snapshot", "out/s.pickle", status=1)
+    result, written = judge(
+        remove_the_folder, tmp_path, "--dry", "--allow-unknown-copies", "--snapshot", "out/s.pickle", status=1
+    )
     assert "cannot write the snapshot" in result.stderr and "peak allocated" in result.stderr and written["refused"]
 
 

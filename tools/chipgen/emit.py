@@ -53,7 +53,7 @@ def tables(profiles: Profiles) -> str:
         aliases = array("std::string_view", [json.dumps(name) for name in chip.aliases])
         chips.append(_braces([json.dumps(chip.name), aliases, default]))
         for soc in chip.socs:
-            figures = [soc.cube_cores or 0, soc.vector_cores or 0, soc.memory_gib or 0]
+            figures = [soc.cube_cores or 0, soc.vector_cores or 0, soc.memory_mib or 0, soc.usable_mib or 0]
             socs.append(_braces([json.dumps(soc.name), index, *figures]))
     table("Chip", "kChips", chips)
     table("Soc", "kSocs", socs)

@@ -49,7 +49,8 @@ class Soc:
     name: str
     cube_cores: int | None = None
     vector_cores: int | None = None
-    memory_gib: int | None = None
+    memory_mib: int | None = None
+    usable_mib: int | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -174,7 +175,7 @@ def _chip(name: str, value: object, sources: dict[str, str]) -> Chip:
     row = _fields(value, ["title", "aliases", "default", "socs", "covers", "source"])
     socs = []
     for soc, figures in _mapping(row["socs"]).items():
-        figures = _fields(figures, [], ["cube_cores", "vector_cores", "memory_gib"])
+        figures = _fields(figures, [], ["cube_cores", "vector_cores", "memory_mib", "usable_mib"])
         socs.append(Soc(soc, **{field: _count(figure) for field, figure in figures.items()}))
     _names([row["default"]], row["socs"])
     covers = _coverage(row["covers"])

@@ -47,10 +47,9 @@ int visible_devices(int installed) {
   return static_cast<int>(seen.count());
 }
 
-size_t capacity(size_t chip_gib) {
-  constexpr size_t kAssumedGib = 32;
+std::optional<size_t> memory_asked_for() {
   const auto text = variable("NPU_SIM_MEMORY");
-  if (!text) return (chip_gib ? chip_gib : kAssumedGib) << 30;
+  if (!text) return std::nullopt;
   const size_t unit = std::string_view("KMGT").find(static_cast<char>(std::toupper(text->back())));
   const bool has_unit = unit != std::string_view::npos;
   const int shift = has_unit ? 10 * static_cast<int>(unit + 1) : 0;
@@ -80,9 +79,14 @@ Modes read_modes() {
 
 }  // namespace
 
-Config read_config(size_t chip_gib) {
+Config read_config(size_t total_mib, size_t usable_mib) {
+  constexpr size_t kAssumedMib = 32 << 10;
   trace::start_from_environment();
-  return {.devices = visible_devices(installed_devices()), .capacity = capacity(chip_gib), .modes = read_modes()};
+  const std::optional<size_t> asked = memory_asked_for();
+  const size_t capacity = asked.value_or((total_mib ? total_mib : kAssumedMib) << 20);
+  const size_t usable = asked || !usable_mib ? capacity : usable_mib << 20;
+  return {
+      .devices = visible_devices(installed_devices()), .capacity = capacity, .usable = usable, .modes = read_modes()};
 }
 
 }  // namespace npusim

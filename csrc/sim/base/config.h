@@ -19,11 +19,12 @@ struct Modes {
 struct Config {
   int devices = 0;      // those that ASCEND_RT_VISIBLE_DEVICES leaves visible
   size_t capacity = 0;  // bytes on each
+  size_t usable = 0;    // those that the card's own runtime leaves to the program
   Modes modes;
 };
 
-// `chip_gib` is the chip's memory, or 0 if no source gives it. Throws an Error that names the variable and what it
+// The sizes are the chip's, or 0 if no source gives them. Throws an Error that names the variable and what it
 // accepts.
-Config read_config(size_t chip_gib);
+Config read_config(size_t total_mib, size_t usable_mib);
 
 }  // namespace npusim

@@ -1,30 +1,34 @@
 # The chips, and the SoCs that each is sold as. A figure that no source gives is left out.
 # With no chip named, the simulator reports the first chip's default SoC.
 # `covers` has the operators for which the sources were read and speak of this chip. A run can pass only within those.
+#
+# `memory_mib` is the total that a card reports, and `usable_mib` the most that a process is known to have had when its
+# memory ran out. Where that is left out, no card's report was found, and the total is the nominal one.
 910B:
   title: Atlas A2
   aliases: [A2]
   default: Ascend910B4
   socs:
-    Ascend910B1: {}
-    Ascend910B2: {cube_cores: 24, vector_cores: 48, memory_gib: 64}
-    Ascend910B2C: {}
-    Ascend910B3: {cube_cores: 20, vector_cores: 40, memory_gib: 64}
-    Ascend910B4: {cube_cores: 20, vector_cores: 40, memory_gib: 32}
-    Ascend910B4-1: {cube_cores: 20, vector_cores: 40, memory_gib: 64}
+    Ascend910B1: {memory_mib: 62420, usable_mib: 62054}
+    Ascend910B2: {cube_cores: 24, vector_cores: 48, memory_mib: 62420, usable_mib: 62054}
+    Ascend910B2C: {cube_cores: 24, vector_cores: 48, memory_mib: 62420, usable_mib: 62054}
+    Ascend910B3: {cube_cores: 20, vector_cores: 40, memory_mib: 62420, usable_mib: 62054}
+    Ascend910B4: {cube_cores: 20, vector_cores: 40, memory_mib: 30208, usable_mib: 29389}
+    Ascend910B4-1: {cube_cores: 20, vector_cores: 40, memory_mib: 62420, usable_mib: 62054}
   covers: {operators: all}
-  source: [torch-npu, hami, pto-dsl-109]
+  source: [torch-npu, hami, pto-dsl-109, llamafactory-4277, llamafactory-5491, vllm-ascend-1127, vllm-ascend-1670]
 
-# The source does not say which model its figures describe, so they stand for all.
+# Only the 9382's figures are a card's own. The other cores are from a table that names no model. No report shows the
+# most that a process can have, so the runtime is taken to keep what it does on an A2.
 910C:
   title: Atlas A3
   aliases: [A3]
   default: Ascend910_9391
   socs:
-    Ascend910_9391: &a3 {cube_cores: 20, memory_gib: 64}
+    Ascend910_9391: &a3 {cube_cores: 20, memory_mib: 62740, usable_mib: 62374}
     Ascend910_9392: *a3
     Ascend910_9381: *a3
-    Ascend910_9382: *a3
+    Ascend910_9382: {cube_cores: 24, vector_cores: 48, memory_mib: 62740, usable_mib: 62374}
     Ascend910_9372: *a3
     Ascend910_9362: *a3
     Ascend910_9363: *a3
@@ -42,7 +46,7 @@
              aclnnMoeFinalizeRoutingV2, aclnnMoeFinalizeRoutingV4, aclnnMoeTokenPermute, aclnnMoeTokenPermuteGrad,
              aclnnMoeTokenUnpermute, aclnnMoeTokenUnpermuteGrad, aclnnNpuFormatCast, aclnnQuantMatmulWeightNz,
              aclnnSwiGlu, aclnnSwiGluGrad, rtKernelLaunch]
-  source: [torch-npu, hami]
+  source: [torch-npu, hami, sglang-29838]
 
 # A bare Ascend910B is of this first generation.
 910A:
@@ -52,7 +56,7 @@
   socs:
     Ascend910PremiumA: {}
     Ascend910ProA: {}
-    Ascend910A: {cube_cores: 30, memory_gib: 32}
+    Ascend910A: {cube_cores: 30, memory_mib: 32768}
     Ascend910ProB: {}
     Ascend910B: {}
   covers: {operators: []}
@@ -65,7 +69,7 @@
   socs:
     Ascend310P1: {}
     Ascend310P2: {}
-    Ascend310P3: {cube_cores: 8, memory_gib: 24}
+    Ascend310P3: {cube_cores: 8, memory_mib: 24576}
     Ascend310P4: {}
     Ascend310P5: {}
     Ascend310P7: {}

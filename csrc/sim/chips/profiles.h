@@ -19,7 +19,8 @@ struct Soc {
   int chip;
   int cube_cores;
   int vector_cores;
-  int memory_gib;
+  int memory_mib;
+  int usable_mib;
 };
 
 // What the profiles say of one operator, or of one call of the runtime.

@@ -18,10 +18,15 @@ diffusers-12979: huggingface/diffusers pull request 12979
 diffusers-13490: huggingface/diffusers pull request 13490
 flaggems-3267: flagos-ai/FlagGems issue 3267
 llamafactory-4165: hiyouga/LlamaFactory issue 4165
+llamafactory-4277: hiyouga/LlamaFactory issue 4277
+llamafactory-5491: hiyouga/LlamaFactory issue 5491
 llamafactory-7522: hiyouga/LlamaFactory issue 7522
 pto-dsl-109: huawei-csl/pto-dsl pull request 109
 sglang-14159: sgl-project/sglang issue 14159
 sglang-26146: sgl-project/sglang pull request 26146
+sglang-29838: sgl-project/sglang issue 29838
+vllm-ascend-1127: vllm-project/vllm-ascend issue 1127
+vllm-ascend-1670: vllm-project/vllm-ascend issue 1670
 vllm-ascend-6573: vllm-project/vllm-ascend issue 6573
 vllm-ascend-6636: vllm-project/vllm-ascend issue 6636
 vllm-ascend-11191: vllm-project/vllm-ascend pull request 11191

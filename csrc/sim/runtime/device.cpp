@@ -33,7 +33,8 @@ struct Binding {
 thread_local Binding t_binding;
 
 Config config_for_chip() {
-  return read_config(chips::read_selection().soc->memory_gib);
+  const chips::Soc& soc = *chips::read_selection().soc;
+  return read_config(soc.memory_mib, soc.usable_mib);
 }
 
 bool bind(aclrtContext context) {

@@ -97,7 +97,7 @@ uintptr_t next_fit(Memory& memory, size_t size) {
 }
 
 void expect_room(const Memory& memory, int device, size_t size, size_t padding) {
-  const size_t free = config().capacity - memory.used[device];
+  const size_t free = config().usable - memory.used[device];
   SIM_CHECK(size <= free && padding <= free - size, ACL_ERROR_RT_MEMORY_ALLOCATION, size,
             " bytes were requested, but device ", device, " has ", free, " free");
 }
@@ -344,7 +344,7 @@ aclError aclrtGetMemInfo(aclrtMemAttr, size_t* free, size_t* total) {
     auto& memory = global<Memory>();
     std::lock_guard lock(memory.mutex);
     *total = config().capacity;
-    *free = *total - memory.used[device];
+    *free = config().usable - memory.used[device];
   });
 }
 

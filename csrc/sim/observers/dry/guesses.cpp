@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "sim/base/entry.h"
+#include "sim/base/host.h"
 
 namespace npusim::dry {
 namespace {
@@ -18,6 +19,10 @@ struct Guesses {
 void note_guess(const char* what, const std::string& location) {
   const std::lock_guard lock(global<Guesses>().mutex);
   ++global<Guesses>().counts[{location, what}];
+}
+
+SIM_EXPORT void npusimNoteGuess(const char* what) {
+  note_guess(what, user_location());
 }
 
 SIM_EXPORT const char* npusimGuesses() {

@@ -5,6 +5,8 @@
 
 namespace npusim::dry {
 
+constexpr const char* kReadAStandIn = "the host read a stand-in for an unknown value";
+
 void note_guess(const char* what, const std::string& location);
 
 }  // namespace npusim::dry

@@ -8,6 +8,7 @@
 #include "sim/base/host.h"
 #include "sim/observers/dry/dry.h"
 #include "sim/observers/timeline/timeline.h"
+#include "sim/runtime/device.h"
 #include "sim/runtime/memory.h"
 
 namespace npusim::dry {
@@ -56,8 +57,8 @@ class Ledger final : public Observer {
     }
     std::vector<std::string> items;
     for (const auto& [kind, size] : held) items.push_back(c10::str(json::quote(kind), ": ", size));
-    return c10::str("{\"location\": ", json::quote(totals.location), ", \"held\": {", c10::Join(", ", items),
-                    "}, \"timeline\": ", timeline.json(clock_), "}");
+    return c10::str("{\"usable\": ", config().usable, ", \"location\": ", json::quote(totals.location), ", \"held\": {",
+                    c10::Join(", ", items), "}, \"timeline\": ", timeline.json(clock_), "}");
   }
 
  private:

@@ -1,10 +1,13 @@
 // Decides, for each kind of work, what a dry run does with it.
+#include <dlfcn.h>
+
 #include <cstdio>
 
 #include "sim/base/host.h"
 #include "sim/hccl/communicator.h"
 #include "sim/observers/dry/dry.h"
 #include "sim/observers/dry/guesses.h"
+#include "sim/observers/dry/host_tensors.h"
 #include "sim/observers/dry/work.h"
 #include "sim/runtime/copy.h"
 #include "sim/runtime/device.h"
@@ -18,11 +21,15 @@ constexpr size_t kLargestPayload = size_t{1} << 20;
 constexpr size_t kFewFloats = size_t{16} << 10;
 constexpr size_t kFewIntegers = size_t{1} << 20;
 
-thread_local bool t_is_saving = false;
 std::atomic<bool> g_has_said_goodbye{false};
 
 bool is_on_host(const Span& span) {
   return !span.allocation || span.allocation->device == kHost;
+}
+
+// As `Unknowns` takes it. A host tensor may be gone by the time that its copy runs, so ask when that is submitted.
+Span as_followed(const Span& span) {
+  return is_on_host(span) && follows_host_tensors() ? find_on_host(span.bytes, span.size) : span;
 }
 
 class Skipping final : public Observer {
@@ -31,9 +38,11 @@ class Skipping final : public Observer {
     Work& subject = work.subject();
     if (auto* exchange = work.as<hccl::Exchange>()) return [=, this](Run run) { follow(*exchange, run); };
     if (const auto* copy = work.as<Copy>()) {
-      if (is_on_host(copy->src) || !is_on_host(copy->dst)) return [=, this](Run run) { follow(*copy, run); };
-      return [=, this, location = user_location(), saves = t_is_saving](Run run) {
-        download(*copy, run, location, saves);
+      const Span to = as_followed(copy->dst), from = as_followed(copy->src);
+      if (is_on_host(copy->src) || !is_on_host(copy->dst)) return [=, this](Run run) { follow(to, from, run); };
+      return [=, this, location = user_location()](Run run) {
+        download(*copy, run, location);
+        unknowns_.set(to, {});
       };
     }
     return [&subject, this, location = may_guess(subject) ? user_location() : ""](Run run) {
@@ -41,24 +50,30 @@ class Skipping final : public Observer {
     };
   }
 
-  void allocated(Allocation& allocation) override { unknowns_.forget(allocation); }
+  void allocated(Allocation& allocation) override { unknowns_.add(allocation); }
   void freed(const Allocation& allocation) override { unknowns_.forget(allocation); }
 
  private:
-  void follow(const Copy& copy, Run run) {
-    if (copy.dst.size <= kSmallCopy || is_on_host(copy.dst)) {
+  void follow(const Span& to, const Span& from, Run run) {
+    const StandIn source = unknowns_.at(from);
+    if (is_on_host(to)) {
       run();
-      return unknowns_.copy(copy.dst, copy.src);
+      if (source.doubt != Doubt::kNone) unknowns_.read(from, to.bytes);
+      unknowns_.set(to, {source.doubt, source.is_float});
+    } else if (to.size > kSmallCopy) {
+      const bool is_float = source.is_float || source.doubt == Doubt::kNone;
+      unknowns_.set(to, {Doubt::kUnknown, is_float, source.pattern.value_or(0)});
+    } else {
+      if (!unknowns_.is_all_patterns(from)) run();
+      unknowns_.copy(to, from);
+      if (source.doubt == Doubt::kNone && is_on_host(from)) unknowns_.make_spare(to);
     }
-    const StandIn source = unknowns_.at(copy.src);
-    unknowns_.set(copy.dst,
-                  {Doubt::kUnknown, source.is_float || source.doubt == Doubt::kNone, source.pattern.value_or(0)});
   }
 
-  void download(const Copy& copy, Run run, const std::string& location, bool saves) {
+  void download(const Copy& copy, Run run, const std::string& location) {
     const StandIn source = unknowns_.at(copy.src);
     if (source.doubt == Doubt::kNone) return run();
-    if (!config().modes.dry_downloads && (saves || copy.src.size > (source.is_float ? kFewFloats : kFewIntegers))) {
+    if (!config().modes.dry_downloads && copy.src.size > (source.is_float ? kFewFloats : kFewIntegers)) {
       throw Error(ACL_ERROR_RT_PARAM_INVALID,
                   c10::str("dry run: the host asks for a tensor whose values were never computed\n  ", copy.src.size,
                            " bytes, at ", location,
@@ -66,7 +81,7 @@ class Skipping final : public Observer {
                            "--allow-unknown-copies to get made-up values."));
     }
     unknowns_.read(copy.src, copy.dst.bytes);
-    note_guess("the host read a stand-in for an unknown value", location);
+    note_guess(kReadAStandIn, location);
   }
 
   // An exchange always runs, so that ranks still compare their calls. It leaves out a large payload itself.
@@ -85,12 +100,15 @@ class Skipping final : public Observer {
     }
   }
 
-  Unknowns unknowns_;
+  Unknowns& unknowns_ = global<Unknowns>();
 };
 
 }  // namespace
 
 void start_skipping(const Modes& modes) {
+  SIM_CHECK(modes.dry_downloads || dlsym(RTLD_DEFAULT, "npuguardFolder"), ACL_ERROR_INVALID_PARAM,
+            "this dry run could save made-up values over real files, since nothing guards them. Start it with "
+            "`npu-backend run --dry` or `pytest --npu-dry`, or set NPU_SIM_DRY_COPIES=1 to run it unguarded");
   use_small_pages();
   hccl::g_network = {.has_peers = !modes.alone, .carries_operators = false, .largest_payload = kLargestPayload};
   std::fputs("npu simulator: this is a dry run: large kernels are skipped, and its values are not real\n", stderr);
@@ -98,10 +116,6 @@ void start_skipping(const Modes& modes) {
     if (!g_has_said_goodbye) std::fputs("npu simulator: that was a dry run: its values were not real\n", stderr);
   });
   add_observer(global<Skipping>());
-}
-
-SIM_EXPORT void npusimSetSaving(bool is_saving) {
-  t_is_saving = is_saving;
 }
 
 SIM_EXPORT void npusimLeaveOutDryWarning() {

@@ -5,6 +5,7 @@
 
 #include <c10/core/ScalarType.h>
 
+#include <deque>
 #include <mutex>
 #include <optional>
 #include <unordered_map>
@@ -13,6 +14,12 @@
 #include "sim/runtime/memory.h"
 
 namespace npusim::dry {
+
+// A floating-point tensor of more elements than this is not computed.
+constexpr size_t kSmallFloats = size_t{256} << 10;
+
+// This much is not worth saving.
+constexpr size_t kFewBytes = size_t{16} << 10;
 
 enum class Doubt : uint8_t {
   kNone,
@@ -29,11 +36,14 @@ struct StandIn {
 // The bytes of `value` in that dtype, repeated.
 uint64_t pattern_of(double value, c10::ScalarType type);
 
-// Host memory is always known.
+// Of the host's memory, this takes only the spans that host_tensors.h gives. The rest is always known.
 class Unknowns {
  public:
   // The greatest doubt within the span, with the first stand-in that has it.
   StandIn at(const Span& span);
+
+  // Whether none of the span's bytes matter.
+  bool is_all_patterns(const Span& span);
 
   void set(const Span& span, const StandIn& stand_in);
   void copy(const Span& to, const Span& from);
@@ -44,13 +54,40 @@ class Unknowns {
   // Gives the span's bytes, or their stand-ins, to the host.
   void read(const Span& span, char* to);
 
+  void add(const Allocation& allocation);
   void forget(const Allocation& allocation);
 
+  // For work that may have read, or written, anything on any device. The bytes stay, as their own stand-ins.
+  Doubt anywhere();
+  void doubt_everything();
+
+  // Note [Spare values]
+  // A model may be made of many tensors that are each small enough to be real. So known values that may be weights are
+  // spare, until something overwrites them or uses them as integers. When too many are, the oldest become unknown, and
+  // give their pages back.
+  void make_spare(const Span& span);
+  void keep(const Span& span);
+
+  std::mutex& mutex() { return mutex_; }
+
  private:
+  struct Spare {
+    const Allocation* allocation;
+    size_t begin, end;
+    uint64_t number;
+  };
+
   IntervalMap<StandIn>* find(const Span& span);
+  void stop_being_spare(const Span& span);
+  std::vector<std::pair<size_t, size_t>> what_is_left(const Spare& spare);
+  void give_up_spares();
 
   std::mutex mutex_;
   std::unordered_map<const Allocation*, IntervalMap<StandIn>> ranges_;
+  std::unordered_map<const Allocation*, IntervalMap<uint64_t>> live_;  // the devices', with the numbers of their spares
+  std::deque<Spare> spares_;                                           // oldest first
+  size_t spare_bytes_ = 0;                                             // at most
+  uint64_t spares_made_ = 0;
 };
 
 }  // namespace npusim::dry

@@ -5,6 +5,7 @@
 
 #include "sim/aclnn/call.h"
 #include "sim/aclnn/plain_aten.h"
+#include "sim/observers/dry/blind_kernels.h"
 #include "sim/observers/dry/guesses.h"
 
 namespace npusim::dry {
@@ -13,7 +14,6 @@ namespace {
 // In elements. Masks and positions are larger than the other things that steer a program, and stand-ins are worth less
 // arithmetic than real values.
 constexpr size_t kSmallIntegers = size_t{4} << 20;
-constexpr size_t kSmallFloats = size_t{256} << 10;
 constexpr size_t kSmallUnknownFloats = size_t{4} << 10;
 
 // Choosing a few among at most this many is taken for routing to experts.
@@ -31,6 +31,12 @@ bool is_small(const Touch& touch, size_t most_floats) {
 
 bool keeps_some_values(const Touch& touch) {
   return reads(touch.access) || (touch.view && !touch.view->is_non_overlapping_and_dense());
+}
+
+bool writes_to_the_host(const Touch& touch) {
+  const Allocation* const allocation = touch.span.allocation.get();
+  return writes(touch.access) && allocation &&
+         (allocation->device == kHost || allocation->kind == Allocation::Kind::kBorrowed);
 }
 
 Flow flow_of(const Call& call, const Operand& operand) {
@@ -142,6 +148,7 @@ bool compute(const Work::Touches& touches, Observer::Run run, Doubt doubt, Unkno
     unknowns.set(touch.span, {own, is_float(touch)});
     const bool is_real_number = touch.view && touch.view->is_floating_point() && touch.view->itemsize() > 1;
     if (doubt == Doubt::kUnknown && is_real_number) touch.view->nan_to_num_(1, 1, -1);
+    if (own == Doubt::kNone && is_float(touch)) unknowns.make_spare(touch.span);
   }
   return true;
 }
@@ -149,6 +156,7 @@ bool compute(const Work::Touches& touches, Observer::Run run, Doubt doubt, Unkno
 }  // namespace
 
 bool may_guess(const Work& work) {
+  if (work.kind() == Work::Kind::kKernel) return std::ranges::any_of(work.touches(), writes_to_the_host);
   const auto* call = work.as<Call>();
   return call && std::ranges::any_of(call->operands(), [&](const Operand& operand) {
            return operand.resizable || is_index_output(*call, operand);
@@ -157,11 +165,13 @@ bool may_guess(const Work& work) {
 
 void compute_or_skip(const Work& work, Observer::Run run, Unknowns& unknowns, const std::string& location) {
   const Work::Touches touches = work.touches();
-  if (touches.empty()) return run();
+  const Blindness blindness = declared_blindness(work);
+  if (touches.empty() && !blindness.loads) return run();
   const PlainAten plain;
   const auto* call = work.as<Call>();
-  Doubt doubt = Doubt::kNone;
+  Doubt doubt = blindness.loads ? unknowns.anywhere() : Doubt::kNone;
   for (const Touch& touch : touches) {
+    if (touch.view && !is_float(touch)) unknowns.keep(touch.span);
     if (reads(touch.access)) doubt = std::max(doubt, unknowns.at(touch.span).doubt);
   }
   const size_t most_floats = doubt == Doubt::kUnknown ? kSmallUnknownFloats : kSmallFloats;
@@ -171,6 +181,11 @@ void compute_or_skip(const Work& work, Observer::Run run, Unknowns& unknowns, co
                         : std::ranges::all_of(touches, [&](auto& each) { return is_small(each, most_floats); });
   const bool has_run = runs && !(call && call->may_block()) && compute(touches, run, doubt, unknowns);
   if (!has_run) skip(touches, call, unknowns);
+  if (!has_run || doubt == Doubt::kUnknown) {
+    if (blindness.stores || (!has_run && is_given_addresses(work, unknowns))) unknowns.doubt_everything();
+    if (std::ranges::any_of(touches, writes_to_the_host))
+      note_guess("a kernel's unknown results went straight to the host's memory", location);
+  }
   if (decides_shape && !has_run) note_guess("a shape that depends on unknown data took its largest size", location);
   if (call && !decides_shape && (doubt == Doubt::kUnknown || !has_run) && may_guess(work))
     make_up_indices(*call, unknowns, location);
