@@ -19,7 +19,7 @@ from torch._subclasses.fake_tensor import is_fake
 from torch.optim import optimizer as optimizers
 from torch.utils._python_dispatch import is_traceable_wrapper_subclass
 
-from npu_tools._dry import host, objects, steps, weights
+from npu_tools._dry import host, objects, sharding, steps, weights
 from npu_tools._errors import UserError
 from npu_tools._findings import files, forecast, journal
 from npu_tools._findings.model import Device
@@ -59,6 +59,7 @@ class Watch:
         host.skip_large_work()
         objects.explain_lost_objects()
         after_import("transformers.modeling_utils", weights.do_without)
+        after_import("torch.distributed.tensor._sharding_prop", sharding.search_once)
         if self._history:
             self._history.is_kept = bool(settings.snapshot)
             npu._lazy_call(wheel_blocks.started)

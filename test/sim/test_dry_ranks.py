@@ -28,6 +28,20 @@ def test_objects():
     dist.destroy_process_group()
 
 
+@runs_under("--dry --ranks 4", clients=OURS_FIRST, fresh=True)
+def test_a_list_of_sharded_tensors_keeps_its_placements():
+    from torch.distributed.tensor import DTensor, Shard
+    from torch.distributed.tensor.placement_types import _StridedShard
+
+    join()
+    mesh = dist.init_device_mesh("npu", (2, 2))
+    for placements in ((Shard(0), Shard(1)), (_StridedShard(0, split_factor=2), Shard(0))):
+        tensors = [DTensor.from_local(torch.full((2, 2), 3.0, device="npu"), mesh, placements) for _ in range(3)]
+        for result in torch._foreach_mul(tensors, 2):
+            assert result.placements == placements and result.to_local().tolist() == [[6, 6], [6, 6]]
+    dist.destroy_process_group()
+
+
 def train_a_stage():
     from torch.distributed.pipelining import PipelineStage, Schedule1F1B
 
