@@ -26,7 +26,7 @@ install(FILES ${PROJECT_BINARY_DIR}/generated/launches.json DESTINATION lib)
 # See Note [Files are compiled in units].
 npu_library(npu_backend SHARED)
 target_sources(npu_backend PRIVATE ${generated})
-npu_unit(npu_backend launch HOT SANITIZED FILES csrc/runtime/*.cpp csrc/ops/*.cpp csrc/ops/core/empty.cpp)
+npu_unit(npu_backend launch INLINED SANITIZED FILES csrc/runtime/*.cpp csrc/ops/*.cpp csrc/ops/core/empty.cpp)
 npu_unit(npu_backend core FILES csrc/ascend/*.cpp csrc/ops/core/*.cpp csrc/ops/layouts/*.cpp csrc/profiler/*.cpp
          EXCEPT csrc/ascend/vendors.cpp csrc/ops/core/autocast.cpp csrc/ops/core/empty.cpp
          OPTIONS -isystem ${kineto_headers})

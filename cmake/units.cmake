@@ -5,10 +5,11 @@
 #
 #   FILES      patterns for its files, from which those that match EXCEPT are left out
 #   GENERATED  more files, relative to the build directory
-#   HOT        is on the path of every operator. Other code is glue, where optimising costs time and gains none
+#   INLINED    is on the path of every operator. Its files include what they need: it has no precompiled header
+#   HOT        serves many operators. Other code is glue, where optimising costs time and gains none
 #   SANITIZED  manages memory or threads. Operators only call ATen, which is not instrumented either
 function(npu_unit target name)
-  cmake_parse_arguments(PARSE_ARGV 2 unit "HOT;SANITIZED" "" "FILES;EXCEPT;GENERATED;OPTIONS")
+  cmake_parse_arguments(PARSE_ARGV 2 unit "HOT;INLINED;SANITIZED" "" "FILES;EXCEPT;GENERATED;OPTIONS")
   if(unit_FILES)
     file(GLOB files RELATIVE ${NPU_ROOT}/csrc CONFIGURE_DEPENDS ${unit_FILES})
   endif()
@@ -32,6 +33,12 @@ function(npu_unit target name)
     list(APPEND options -fsanitize=${NPU_SANITIZE} -fno-sanitize-recover=all -O1 -g1 -Wno-error)
     set_property(SOURCE ${source} PROPERTY SKIP_PRECOMPILE_HEADERS ON)
     target_link_options(${target} PRIVATE -fsanitize=${NPU_SANITIZE})
+  elseif(unit_INLINED)
+    # GCC's default limits leave even one-line accessors as calls, and it ignores others if it loads a precompiled header.
+    # With more inlined, GCC 12 finds overlaps in std::string that are not there.
+    set(for_gcc --param=inline-unit-growth=100 --param=max-inline-insns-auto=80 -Wno-restrict)
+    list(APPEND options -O3 "$<$<CXX_COMPILER_ID:GNU>:${for_gcc}>")
+    set_property(SOURCE ${source} PROPERTY SKIP_PRECOMPILE_HEADERS ON)
   elseif(unit_HOT)
     list(APPEND options -O3)
   else()

@@ -21,7 +21,7 @@ install(FILES ${chips}/chips.json DESTINATION _sim)
 
 # One library holds it all, and the toolkit's other names lead to that one.
 npu_library(ascendcl SHARED)
-npu_unit(ascendcl sim_launch HOT SANITIZED FILES aclnn/*.cpp base/*.cpp chips/*.cpp graph/*.cpp runtime/*.cpp)
+npu_unit(ascendcl sim_launch INLINED SANITIZED FILES aclnn/*.cpp base/*.cpp chips/*.cpp graph/*.cpp runtime/*.cpp)
 # Reports read Python's frames. That takes the headers for their layouts, and links nothing.
 npu_unit(ascendcl sim_observers SANITIZED
          FILES *.cpp observers/check/*.cpp observers/faults/*.cpp observers/nan/*.cpp observers/task_queue/*.cpp
