@@ -26,6 +26,8 @@ namespace {
 
 using Run = aclnnStatus (*)(void* workspace, uint64_t size, aclOpExecutor* executor, aclrtStream stream);
 
+constexpr c10::DispatchKeySet kLazyKeys({c10::DispatchKey::Conjugate, c10::DispatchKey::Negative});
+
 bool launches_block() {
   static const bool blocking = [] {
     const std::string value = c10::utils::get_env("ASCEND_LAUNCH_BLOCKING").value_or("");
@@ -64,6 +66,10 @@ aclScalar* create_scalar(const at::Scalar& scalar) {
   if (scalar.isBoolean()) return create_scalar(scalar.toBool());
   if (scalar.isComplex()) return create_scalar(scalar.toComplexDouble());
   return scalar.type() == at::kUInt64 ? create_scalar(scalar.toUInt64()) : create_scalar(scalar.toLong());
+}
+
+[[noreturn]] C10_NOINLINE void refuse_dtype(c10::ScalarType type) {
+  refuse(c10::str("aclnn has no dtype for ", type));
 }
 
 void check_created(const void* descriptor) {
@@ -167,7 +173,7 @@ bool Launch::note(at::TensorList tensors) {
 }
 
 // A lazy conjugate or negation is resolved. As with CUDA, a CPU scalar is uploaded only if it is an input.
-const at::Tensor& Launch::stand_in(const at::Tensor& tensor, bool written) {
+C10_NOINLINE const at::Tensor& Launch::stand_in(const at::Tensor& tensor, bool written) {
   TORCH_CHECK(device_ >= 0, op_.name, " needs tensors on an npu device, but got one on ", tensor.device());
   const c10::Device device(kNPU, device_);
   const bool here = tensor.device() == device;
@@ -177,14 +183,17 @@ const at::Tensor& Launch::stand_in(const at::Tensor& tensor, bool written) {
 
 aclTensor* Launch::tensor(const at::Tensor& argument, bool written) {
   if (!argument.defined()) return nullptr;
-  const bool usable = argument.device() == c10::Device(kNPU, device_) && !argument.is_conj() && !argument.is_neg();
-  const at::Tensor& tensor = usable ? argument : stand_in(argument, written || &argument == surely_written_);
-  TORCH_CHECK(tensor.layout() == at::kStrided, op_.name, " needs dense tensors, but got layout ", tensor.layout());
-  const aclDataType dtype = describe(*this, tensor.scalar_type());
-  const c10::Storage& storage = tensor.storage();
-  const auto storage_numel = static_cast<int64_t>(storage.nbytes() >> std::countr_zero(tensor.itemsize()));
-  return own(ASCEND_FUNCTION(aclCreateTensor)(tensor.sizes().data(), tensor.dim(), dtype, tensor.strides().data(),
-                                              tensor.storage_offset(), format_of(tensor.dim()), &storage_numel, 1,
+  const c10::TensorImpl* impl = argument.unsafeGetTensorImpl();
+  if (impl->device() != c10::Device(kNPU, device_) || impl->key_set().has_any(kLazyKeys)) [[unlikely]] {
+    impl = stand_in(argument, written || &argument == surely_written_).unsafeGetTensorImpl();
+  }
+  TORCH_CHECK(impl->layout() == at::kStrided, op_.name, " needs dense tensors, but got layout ", impl->layout());
+  const aclDataType dtype = describe(*this, impl->dtype().toScalarType());
+  const c10::IntArrayRef sizes = impl->sizes();
+  const c10::Storage& storage = impl->storage();
+  const auto storage_numel = static_cast<int64_t>(storage.nbytes() >> std::countr_zero(impl->dtype().itemsize()));
+  return own(ASCEND_FUNCTION(aclCreateTensor)(sizes.data(), sizes.size(), dtype, impl->strides().data(),
+                                              impl->storage_offset(), format_of(sizes.size()), &storage_numel, 1,
                                               storage.mutable_data()),
              ASCEND_FUNCTION(aclDestroyTensor));
 }
@@ -232,7 +241,7 @@ void Launch::finish(uint64_t workspace_size, aclOpExecutor* executor) {
     wait(stream);
     shrink_outputs();
   }
-  write_back();
+  if (!stand_ins_.empty()) write_back();
 }
 
 void Launch::wait(c10::Stream stream) const {
@@ -256,7 +265,7 @@ void Launch::shrink_outputs() const {
   }
 }
 
-void Launch::write_back() const {
+C10_NOINLINE void Launch::write_back() const {
   for (const auto& [original, copy, written] : stand_ins_) {
     if (!written && (outputs_ == Outputs::kNamed || at::allclose(original.cpu(), copy.cpu(), 0, 0, true))) continue;
     if (original.is_cpu()) throw_mixed_devices(copy.device(), original.device(), op_.name);
@@ -356,7 +365,7 @@ aclBoolArray* describe(Launch& launch, c10::ArrayRef<bool> values) {
 }
 
 aclDataType describe(Launch&, c10::ScalarType type) {
-  if (!has_acl_dtype(type)) refuse(c10::str("aclnn has no dtype for ", type));
+  if (!has_acl_dtype(type)) refuse_dtype(type);
   return acl_dtype(type);
 }
 

@@ -12,12 +12,14 @@ namespace npu {
 namespace {
 
 // Never destroyed: tensors may be freed by static destructors.
+C10_NOINLINE BlockCache* const* make_caches() {
+  auto* all = new BlockCache*[kMaxDevices];
+  for (c10::DeviceIndex index = 0; index < kMaxDevices; ++index) all[index] = new BlockCache(index);
+  return all;
+}
+
 BlockCache& cache_of(c10::DeviceIndex device) {
-  static const auto caches = [] {
-    std::array<BlockCache*, kMaxDevices> all{};
-    for (c10::DeviceIndex index = 0; index < kMaxDevices; ++index) all[index] = new BlockCache(index);
-    return all;
-  }();
+  static BlockCache* const* const caches = make_caches();
   return *caches[device];
 }
 
@@ -78,8 +80,9 @@ c10::DeviceAllocator& allocator() {
 
 c10::DataPtr allocate(size_t bytes, c10::Stream stream) {
   void* pointer = bytes ? cache_of(stream.device_index()).allocate(bytes, stream) : nullptr;
-  if (const auto hook = simulator_hooks().recycle_block) hook(pointer, bytes, native_handle(stream));
-  if (const auto hook = simulator_hooks().block_allocated; hook && pointer)
+  const SimulatorHooks& hooks = simulator_hooks();
+  if (const auto hook = hooks.recycle_block) hook(pointer, bytes, native_handle(stream));
+  if (const auto hook = hooks.block_allocated; hook && pointer)
     hook(pointer, cache_of(stream.device_index()).size_of(pointer));
   return {pointer, pointer, kDeleters[stream.device_index()], stream.device()};
 }

@@ -26,20 +26,20 @@ constexpr size_t round_up(size_t size, size_t unit) {
 }
 
 // Adjusts a count and its bytes, in the total and in the block's pool.
-C10_ALWAYS_INLINE void adjust(StatArray& stat, bool small, int64_t change) {
+C10_ALWAYS_INLINE void adjust(StatArray& stat, bool small, int sign, size_t amount) {
   for (StatType type : {StatType::AGGREGATE, small ? StatType::SMALL_POOL : StatType::LARGE_POOL}) {
     Stat& entry = stat[static_cast<size_t>(type)];
-    if (change >= 0) {
-      entry.increase(change);
+    if (sign > 0) {
+      entry.increase(amount);
     } else {
-      entry.decrease(-change);
+      entry.decrease(amount);
     }
   }
 }
 
 C10_ALWAYS_INLINE void adjust(StatArray& count, StatArray& bytes, bool small, int sign, size_t size) {
-  adjust(count, small, sign);
-  adjust(bytes, small, sign * static_cast<int64_t>(size));
+  adjust(count, small, sign, 1);
+  adjust(bytes, small, sign, size);
 }
 
 int64_t total(const StatArray& stat) {
@@ -62,33 +62,20 @@ void* BlockCache::allocate(size_t bytes, c10::Stream stream) {
   std::unique_lock lock(mutex_);
   if (bytes >= size_t{1} << 60) throw_out_of_memory(bytes, stream.id(), context);
   const size_t size = round_up(bytes + kPadding, kMinBlockSize);
-  const Block wanted{.size = size,
-                     .stream = stream.id(),
-                     .small = size <= kSmallSize,
-                     .owner = pools_.choose(stream),
-                     .context = context};
+  const Fit wanted{.size = size, .stream = stream.id(), .small = size <= kSmallSize, .owner = pools_.choose(stream)};
 
   if ((!waiting_.empty() || !unfenced_.empty()) && !pools_.is_capturing()) collect_finished_blocks();
-  Block* block = take_cached(wanted);
-  if (!block) block = grow(wanted);
-  if (!block) {
-    ++stats_.num_alloc_retries;
-    if (!pools_.is_capturing()) release_unused_segments(lock);
-    block = take_cached(wanted);
-    if (!block) block = grow(wanted);
-    if (!block) block = take_new_segment(wanted, size);
-    if (!block) throw_out_of_memory(bytes, stream.id(), context);
-  }
-  split(block, size);
+  Block* block = take_parked(wanted);
+  if (!block) block = take_or_make(wanted, bytes, context, lock);
 
   block->allocated = true;
   block->requested = bytes;
-  block->context = context;
+  if (context) block->context = context;
   remember("alloc", *block, bytes, context);
   allocated_.emplace(block->address, block);
   adjust(stats_.allocation, stats_.allocated_bytes, block->small, +1, block->size);
   adjust(stats_.active, stats_.active_bytes, block->small, +1, block->size);
-  adjust(stats_.requested_bytes, block->small, bytes);
+  adjust(stats_.requested_bytes, block->small, +1, bytes);
   budget_.note_allocated(total(stats_.allocated_bytes));
   report_to_profiler(*block, block->size);
   return block->address;
@@ -139,20 +126,40 @@ void BlockCache::record_stream(void* pointer, c10::Stream stream) {
   if (!own && std::ranges::count(block->other_streams, stream) == 0) block->other_streams.push_back(stream);
 }
 
-BlockCache::Block* BlockCache::take_cached(const Block& wanted) {
+BlockCache::Block* BlockCache::take_parked(const Fit& wanted) {
   for (auto parked = parked_.end(); parked != parked_.begin();) {
     Block* block = *--parked;
     if (block->size != wanted.size || block->stream != wanted.stream || block->owner != wanted.owner) continue;
     parked_.erase(parked);
     return block;
   }
+  return nullptr;
+}
+
+BlockCache::Block* BlockCache::take_pooled(const Fit& wanted) {
   unpark();
-  const auto found = pool_.lower_bound(const_cast<Block*>(&wanted));
+  const auto found = pool_.lower_bound(wanted);
   if (found == pool_.end() || (*found)->small != wanted.small || (*found)->stream != wanted.stream ||
       (*found)->owner != wanted.owner)
     return nullptr;
   Block* block = *found;
   remove_from_pool(block);
+  return block;
+}
+
+C10_NOINLINE BlockCache::Block* BlockCache::take_or_make(const Fit& wanted, size_t bytes, const Context& context,
+                                                         std::unique_lock<std::mutex>& lock) {
+  Block* block = take_pooled(wanted);
+  if (!block) block = grow(wanted, context);
+  if (!block) {
+    ++stats_.num_alloc_retries;
+    if (!pools_.is_capturing()) release_unused_segments(lock);
+    block = take_pooled(wanted);
+    if (!block) block = grow(wanted, context);
+    if (!block) block = take_new_segment(wanted, wanted.size, context);
+    if (!block) throw_out_of_memory(bytes, wanted.stream, context);
+  }
+  split(block, wanted.size);
   return block;
 }
 
@@ -168,7 +175,7 @@ bool BlockCache::is_common(size_t size) const {
 }
 
 // See Note [Awkward sizes share a segment]. Other blocks of a few MiB share a larger one while there is room.
-size_t BlockCache::segment_size(const Block& wanted, size_t budget) const {
+size_t BlockCache::segment_size(const Fit& wanted, size_t budget) const {
   const auto waste = [&](size_t size) { return static_cast<double>(size % wanted.size) / static_cast<double>(size); };
   size_t best = wanted.small ? kSmallBuffer : round_up(wanted.size, kRoundLarge);
   if (wanted.size <= kSmallBuffer / 8 || wanted.size >= kMinLargeAlloc) return best;
@@ -182,15 +189,15 @@ size_t BlockCache::segment_size(const Block& wanted, size_t budget) const {
   return best;
 }
 
-BlockCache::Block* BlockCache::grow(const Block& wanted) {
+BlockCache::Block* BlockCache::grow(const Fit& wanted, const Context& context) {
   const size_t budget = budget_.to_allocate(total(stats_.allocated_bytes) + wanted.size);
   const size_t size = segment_size(wanted, budget);
   if (has_budget && !pools_.is_capturing()) evict(wanted, size, budget);
-  return take_new_segment(wanted, size);
+  return take_new_segment(wanted, size, context);
 }
 
 // Makes room for `needed` more bytes, as far as it can. See Note [Reserved memory follows the peak].
-void BlockCache::evict(const Block& wanted, size_t needed, size_t budget) {
+void BlockCache::evict(const Fit& wanted, size_t needed, size_t budget) {
   const auto fits = [&] { return total(stats_.reserved_bytes) + needed <= std::max(budget, kNotWorthEvicting); };
   if (fits()) return;
   for (Block* block : unused_segments()) {
@@ -204,7 +211,7 @@ void BlockCache::evict(const Block& wanted, size_t needed, size_t budget) {
   }
 }
 
-BlockCache::Block* BlockCache::take_new_segment(const Block& wanted, size_t size) {
+BlockCache::Block* BlockCache::take_new_segment(const Fit& wanted, size_t size, const Context& context) {
   if (total(stats_.reserved_bytes) + size > limit_) return nullptr;
   bind(device_);
   const RelaxedCapture relaxed;
@@ -220,11 +227,11 @@ BlockCache::Block* BlockCache::take_new_segment(const Block& wanted, size_t size
   }
   check(status, unpadded ? "aclrtMallocAlign32" : "aclrtMalloc");
 
-  auto* block = new Block{static_cast<char*>(address), size, wanted.stream, wanted.small, wanted.owner, wanted.size};
+  auto* block = new Block{{size, wanted.stream, wanted.small, wanted.owner}, static_cast<char*>(address), wanted.size};
   segments_.emplace(block->address, block);
   adjust(stats_.segment, stats_.reserved_bytes, block->small, +1, size);
   ++stats_.num_device_alloc;
-  remember("segment_alloc", *block, size, wanted.context);
+  remember("segment_alloc", *block, size, context);
   return block;
 }
 
@@ -232,7 +239,7 @@ BlockCache::Block* BlockCache::take_new_segment(const Block& wanted, size_t size
 void BlockCache::split(Block* block, size_t size) {
   const size_t remainder = block->size - size;
   if (block->small ? remainder < kMinBlockSize : remainder <= kSmallSize) return;
-  auto* rest = new Block{block->address + size, remainder, block->stream, block->small, block->owner};
+  auto* rest = new Block{{remainder, block->stream, block->small, block->owner}, block->address + size};
   rest->previous = block;
   rest->next = std::exchange(block->next, rest);
   if (rest->next) rest->next->previous = rest;
@@ -241,9 +248,10 @@ void BlockCache::split(Block* block, size_t size) {
 }
 
 void BlockCache::retire(Block* block) {
-  remember("free_completed", *block, block->requested, std::exchange(block->context, nullptr));
+  remember("free_completed", *block, block->requested, block->context);
+  if (block->context) block->context = nullptr;
   adjust(stats_.active, stats_.active_bytes, block->small, -1, block->size);
-  adjust(stats_.requested_bytes, block->small, -static_cast<int64_t>(std::exchange(block->requested, 0)));
+  adjust(stats_.requested_bytes, block->small, -1, std::exchange(block->requested, 0));
   if (!block->small) return merge_into_pool(block);
   if (parked_.size() == kParked) {
     merge_into_pool(parked_.front());

@@ -67,12 +67,16 @@ class BlockCache {
  private:
   static constexpr size_t kParked = 16;
 
-  struct Block {
-    char* address = nullptr;
+  // What a block is good for.
+  struct Fit {
     size_t size = 0;
     c10::StreamId stream = 0;
     bool small = false;
     c10::MempoolId_t owner = {};
+  };
+
+  struct Block : Fit {
+    char* address = nullptr;
     size_t made_for = 0;  // in a segment's first block: the size of the block that first needed the segment
     size_t requested = 0;
     bool allocated = false;
@@ -88,18 +92,26 @@ class BlockCache {
   };
 
   struct BestFit {
+    using is_transparent = void;
+    static auto key(const Fit& fit) { return std::tie(fit.owner, fit.small, fit.stream, fit.size); }
+
     bool operator()(const Block* a, const Block* b) const {
       return std::tie(a->owner, a->small, a->stream, a->size, a->address) <
              std::tie(b->owner, b->small, b->stream, b->size, b->address);
     }
+    bool operator()(const Block* block, const Fit& wanted) const { return key(*block) < key(wanted); }
   };
 
-  Block* take_cached(const Block& wanted);
-  Block* take_new_segment(const Block& wanted, size_t size);
+  using Context = memory_history::Context;
+
+  Block* take_parked(const Fit& wanted);
+  Block* take_pooled(const Fit& wanted);
+  Block* take_or_make(const Fit& wanted, size_t bytes, const Context& context, std::unique_lock<std::mutex>& lock);
+  Block* take_new_segment(const Fit& wanted, size_t size, const Context& context);
   bool is_common(size_t size) const;
-  size_t segment_size(const Block& wanted, size_t budget) const;
-  Block* grow(const Block& wanted);
-  void evict(const Block& wanted, size_t needed, size_t budget);
+  size_t segment_size(const Fit& wanted, size_t budget) const;
+  Block* grow(const Fit& wanted, const Context& context);
+  void evict(const Fit& wanted, size_t needed, size_t budget);
   std::vector<Block*> unused_segments();
   void release_segment(Block* block);
   void split(Block* block, size_t size);

@@ -17,6 +17,20 @@ thread_local c10::DeviceIndex t_bound = -1;
 
 std::array<std::atomic<bool>, kMaxDevices> g_used{};
 
+[[noreturn]] C10_NOINLINE void throw_out_of_range(c10::DeviceIndex device) {
+  TORCH_CHECK(false, "npu device index ", +device, " is out of range: there ", device_count() == 1 ? "is " : "are ",
+              +device_count(), device_count() == 1 ? " device" : " devices");
+}
+
+C10_NOINLINE void rebind(c10::DeviceIndex device) {
+  device = resolve(device);
+  if (device == t_bound) return;
+  NPU_CALL(aclrtSetDevice, device);
+  t_bound = device;
+  // Overflow has to give infinity rather than saturate, or loss scaling cannot see it.
+  if (!g_used[device].exchange(true)) NPU_CALL_OR_WARN(aclrtSetDeviceSatMode, ACL_RT_OVERFLOW_MODE_INFNAN);
+}
+
 }  // namespace
 
 c10::DeviceIndex current_device() noexcept {
@@ -34,20 +48,12 @@ void restore_device(c10::DeviceIndex device) noexcept {
 c10::DeviceIndex resolve(c10::DeviceIndex device) {
   start();
   if (device == -1) device = t_current;
-  TORCH_CHECK(device >= 0 && device < device_count(), "npu device index ", +device, " is out of range: there ",
-              device_count() == 1 ? "is " : "are ", +device_count(), device_count() == 1 ? " device" : " devices");
+  if (device < 0 || device >= device_count()) throw_out_of_range(device);
   return device;
 }
 
 void bind(c10::DeviceIndex device) {
-  if (device >= 0 && device == t_bound && is_running()) [[likely]]
-    return;
-  device = resolve(device);
-  if (device == t_bound) return;
-  NPU_CALL(aclrtSetDevice, device);
-  t_bound = device;
-  // Overflow has to give infinity rather than saturate, or loss scaling cannot see it.
-  if (!g_used[device].exchange(true)) NPU_CALL_OR_WARN(aclrtSetDeviceSatMode, ACL_RT_OVERFLOW_MODE_INFNAN);
+  if (device < 0 || device != t_bound || !is_running()) rebind(device);
 }
 
 bool is_used(c10::DeviceIndex device) noexcept {

@@ -40,7 +40,7 @@ constexpr const char* kRequiredSymbols[] = {"aclInit",
                                             "aclCreateTensor",
                                             "aclDestroyTensor"};
 
-c10::DeviceIndex count_devices() {
+C10_NOINLINE c10::DeviceIndex count_devices() {
   ascend::require_symbol("aclGetRecentErrMsg");
   uint32_t count = 0;
   NPU_CALL(aclrtGetDeviceCount, &count);
@@ -61,7 +61,11 @@ void stop() {
   NPU_CALL_OR_WARN(aclFinalize);
 }
 
-void start_once() {
+C10_NOINLINE void start_once() {
+  TORCH_CHECK(g_state != State::kForked,
+              "Cannot re-initialize NPU in forked subprocess: the parent had already used a device. To use npu with "
+              "multiprocessing, use the 'spawn' start method");
+  TORCH_CHECK(g_state != State::kStopped, "the npu runtime has stopped, because the process is exiting");
   static std::mutex mutex;
   std::lock_guard lock(mutex);
   if (g_state != State::kNew) return;
@@ -83,13 +87,7 @@ c10::DeviceIndex device_count() {
 }
 
 void start() {
-  if (g_state == State::kRunning) [[likely]]
-    return;
-  TORCH_CHECK(g_state != State::kForked,
-              "Cannot re-initialize NPU in forked subprocess: the parent had already used a device. To use npu with "
-              "multiprocessing, use the 'spawn' start method");
-  TORCH_CHECK(g_state != State::kStopped, "the npu runtime has stopped, because the process is exiting");
-  start_once();
+  if (g_state != State::kRunning) start_once();
 }
 
 bool is_running() noexcept {

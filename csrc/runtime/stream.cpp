@@ -38,6 +38,21 @@ c10::DeviceIndex device_of(c10::Stream stream) {
   return resolve(stream.device_index());
 }
 
+C10_NOINLINE aclrtStream create_handle(c10::DeviceIndex device, c10::StreamId id) {
+  std::atomic<aclrtStream>& slot = g_streams[device].handles[id];
+  std::lock_guard lock(g_streams[device].mutex);
+  if (!slot) {
+    aclrtStream handle = nullptr;
+    NPU_CALL(aclrtCreateStreamWithConfig, &handle, 0, ACL_STREAM_FAST_LAUNCH | ACL_STREAM_FAST_SYNC);
+    NPU_CALL_OR_WARN(aclrtSetStreamFailureMode, handle, ACL_STOP_ON_FAILURE);
+    if (const auto hook = simulator_hooks().name_stream) {
+      hook(handle, c10::str("npu:", +device, " stream ", id).c_str());
+    }
+    slot = handle;
+  }
+  return slot;
+}
+
 }  // namespace
 
 c10::Stream default_stream(c10::DeviceIndex device) {
@@ -79,21 +94,8 @@ void release_stream(c10::Stream stream) {
 aclrtStream native_handle(c10::Stream stream) {
   const c10::DeviceIndex device = device_of(stream);
   bind(device);
-  std::atomic<aclrtStream>& slot = g_streams[device].handles[stream.id()];
-  if (aclrtStream handle = slot) [[likely]]
-    return handle;
-
-  std::lock_guard lock(g_streams[device].mutex);
-  if (!slot) {
-    aclrtStream handle = nullptr;
-    NPU_CALL(aclrtCreateStreamWithConfig, &handle, 0, ACL_STREAM_FAST_LAUNCH | ACL_STREAM_FAST_SYNC);
-    NPU_CALL_OR_WARN(aclrtSetStreamFailureMode, handle, ACL_STOP_ON_FAILURE);
-    if (const auto hook = simulator_hooks().name_stream) {
-      hook(handle, c10::str("npu:", +device, " stream ", stream.id()).c_str());
-    }
-    slot = handle;
-  }
-  return slot;
+  const aclrtStream handle = g_streams[device].handles[stream.id()];
+  return handle ? handle : create_handle(device, stream.id());
 }
 
 bool query(c10::Stream stream) {
