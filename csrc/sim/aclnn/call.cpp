@@ -1,7 +1,6 @@
 #include "sim/aclnn/call.h"
 
 #include <c10/core/InferenceMode.h>
-#include <c10/util/safe_numerics.h>
 
 #include "sim/aclnn/formats.h"
 #include "sim/aclnn/plain_aten.h"
@@ -16,37 +15,59 @@ Error failure_of(const Operator& op, const Error& cause) {
   return {cause.status, c10::str(op.name, " failed: ", cause.what())};
 }
 
-// The number of elements from the view's first to its last.
-int64_t extent_of(const TensorDescriptor& view) {
-  int64_t extent = 1;
+// See Note [Failures are out of line].
+[[noreturn]] C10_NOINLINE void throw_outside_storage(const TensorDescriptor& view) {
+  throw Error(ACLNN_ERR_PARAM_INVALID, c10::str("the view with sizes ", c10::IntArrayRef(view.sizes), ", strides ",
+                                                c10::IntArrayRef(view.strides), " and offset ", view.offset,
+                                                " leaves its storage of ", view.storage_numel, " elements"));
+}
+
+[[noreturn]] C10_NOINLINE void throw_invalid(const char* problem) {
+  throw Error(ACLNN_ERR_PARAM_INVALID, problem);
+}
+
+[[noreturn]] C10_NOINLINE void throw_unaligned(c10::ScalarType type) {
+  throw Error(ACLNN_ERR_PARAM_INVALID, c10::str("the address is not aligned for ", dtype_name(type)));
+}
+
+struct Extent {
   int64_t numel = 1;
+  int64_t reach = 1;  // the number of elements from the view's first to its last
+};
+
+Extent extent_of(const TensorDescriptor& view) {
+  Extent extent;
   bool overflow = false;
   bool is_empty = false;
   for (size_t d = 0; d < view.sizes.size(); ++d) {
-    SIM_CHECK(view.sizes[d] >= 0 && view.strides[d] >= 0, ACLNN_ERR_PARAM_INVALID, "a size or stride is negative");
-    is_empty |= view.sizes[d] == 0;
-    int64_t reach = 0;
-    overflow |= c10::mul_overflows(view.sizes[d], numel, &numel);
-    overflow |= c10::mul_overflows(view.sizes[d] - 1, view.strides[d], &reach);
-    overflow |= __builtin_add_overflow(extent, reach, &extent);
+    const int64_t size = view.sizes[d];
+    const int64_t stride = view.strides[d];
+    if (size < 0 || stride < 0) throw_invalid("a size or stride is negative");
+    if (size == 0) is_empty = true;
+    int64_t step = 0;
+    if (__builtin_mul_overflow(size, extent.numel, &extent.numel) || __builtin_mul_overflow(size - 1, stride, &step) ||
+        __builtin_add_overflow(extent.reach, step, &extent.reach)) [[unlikely]] {
+      overflow = true;
+    }
   }
-  if (is_empty) return 0;
-  SIM_CHECK(!overflow && view.offset >= 0 && view.storage_numel >= extent &&
-                view.offset <= view.storage_numel - extent && view.storage_numel < int64_t{1} << 56,
-            ACLNN_ERR_PARAM_INVALID, "the view with sizes ", c10::IntArrayRef(view.sizes), ", strides ",
-            c10::IntArrayRef(view.strides), " and offset ", view.offset, " leaves its storage of ", view.storage_numel,
-            " elements");
+  if (is_empty) return {0, 0};
+  const bool fits = !overflow && view.offset >= 0 && view.storage_numel >= extent.reach &&
+                    view.offset <= view.storage_numel - extent.reach && view.storage_numel < int64_t{1} << 56;
+  if (!fits) throw_outside_storage(view);
   return extent;
 }
 
+C10_NOINLINE at::Tensor empty_wrapper(caffe2::TypeMeta dtype) {
+  const c10::InferenceMode ordinary_tensor(false);
+  c10::Storage storage(c10::Storage::use_byte_size_t(), 0, c10::DataPtr(nullptr, c10::kCPU));
+  return at::detail::make_tensor<c10::TensorImpl>(std::move(storage), c10::DispatchKey::CPU, dtype);
+}
+
 // The storage covers the view and no more, and cannot grow, so ATen cannot stray into a neighbour.
-void wrap(at::Tensor& tensor, const TensorDescriptor& view, c10::ScalarType type, const Span& span) {
-  const auto dtype = c10::scalarTypeToTypeMeta(type);
+void wrap(at::Tensor& tensor, const TensorDescriptor& view, caffe2::TypeMeta dtype, const Span& span) {
   const c10::Storage& old = tensor.unsafeGetTensorImpl()->unsafe_storage();
   if (!tensor.defined() || tensor.use_count() != 1 || old.use_count() != 1 || old.resizable()) [[unlikely]] {
-    const c10::InferenceMode ordinary_tensor(false);
-    c10::Storage storage(c10::Storage::use_byte_size_t(), 0, c10::DataPtr(nullptr, c10::kCPU));
-    tensor = at::detail::make_tensor<c10::TensorImpl>(std::move(storage), c10::DispatchKey::CPU, dtype);
+    tensor = empty_wrapper(dtype);
   }
   c10::TensorImpl& impl = *tensor.unsafeGetTensorImpl();
   c10::StorageImpl& storage = *impl.unsafe_storage().unsafeGetStorageImpl();
@@ -113,19 +134,20 @@ void Call::add_operand(const aclTensor* handle, Access access, bool optional) {
   operand.has_unaccepted_format = !is_plain(view.format);
   operand.format = view.format;
   const c10::ScalarType type = scalar_type(view.dtype);
-  const size_t itemsize = c10::elementSize(type);
-  if (const int64_t extent = extent_of(view)) {
-    operand.span = locate(view.data + view.offset * itemsize, extent * itemsize);
-    SIM_CHECK((reinterpret_cast<uintptr_t>(view.data) & (itemsize - 1)) == 0, ACLNN_ERR_PARAM_INVALID,
-              "the address is not aligned for ", dtype_name(type));
+  const auto meta = c10::scalarTypeToTypeMeta(type);
+  const size_t itemsize = meta.itemsize();
+  const Extent extent = extent_of(view);
+  if (extent.reach) {
+    operand.span = locate(view.data + view.offset * itemsize, extent.reach * itemsize);
+    if (reinterpret_cast<uintptr_t>(view.data) & (itemsize - 1)) throw_unaligned(type);
   }
-  if (access != Access::kRead) operand.numel = c10::multiply_integers(view.sizes);
-  wrap(tensors_[index], view, type, operand.span);
+  operand.numel = extent.numel;
+  wrap(tensors_[index], view, meta, operand.span);
 }
 
 void Call::add(const aclTensor* tensor, Access access, bool optional) {
   add(tensor ? Argument::Kind::kTensor : Argument::Kind::kNull);
-  SIM_CHECK(tensor || optional, ACLNN_ERR_PARAM_INVALID, "the aclTensor is null");
+  if (!tensor && !optional) throw_invalid("the aclTensor is null");
   add_operand(tensor, access, optional);
 }
 
@@ -151,7 +173,6 @@ void Call::set_flow_of_last(Flow flow) {
 
 void Call::add_first_as_output() {
   operands_[0].access = Access::kUpdate;
-  operands_[0].numel = tensors_[0].numel();
   add(Argument::Kind::kNull).first = 0;
 }
 

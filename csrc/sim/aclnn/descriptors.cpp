@@ -35,7 +35,7 @@ auto& table() {
 }
 
 template <class Handle, class Initialize>
-Handle* create(const char* call, Initialize&& initialize) {
+C10_ALWAYS_INLINE Handle* create(const char* call, Initialize&& initialize) {
   void* handle = nullptr;
   entry(call, [&] { handle = table<Handle>().create(initialize); });
   return static_cast<Handle*>(handle);
@@ -49,16 +49,22 @@ Handle* create_array(const char* call, const Item* items, uint64_t count) {
   });
 }
 
-template <class Handle>
-void expect_live(bool live, const Handle* handle) {
-  SIM_CHECK(handle, ACLNN_ERR_PARAM_INVALID, "the ", Kind<Handle>::kName, " is null");
-  SIM_CHECK(live, ACLNN_ERR_PARAM_INVALID, handle, " is not a live ", Kind<Handle>::kName);
+// Note [Failures are out of line]
+// A function that builds a message saves registers and reserves stack on every call, and is too large to be inlined. So
+// on the path of every operator, a function of its own builds the message.
+[[noreturn]] C10_NOINLINE void throw_not_live(const void* handle, const char* kind) {
+  SIM_CHECK(handle, ACLNN_ERR_PARAM_INVALID, "the ", kind, " is null");
+  throw Error(ACLNN_ERR_PARAM_INVALID, c10::str(handle, " is not a live ", kind));
+}
+
+[[noreturn]] C10_NOINLINE void throw_unknown(aclDataType dtype) {
+  throw Error(ACLNN_ERR_PARAM_INVALID, note_gap("aclDataType ", static_cast<int>(dtype), " is not simulated"));
 }
 
 template <class Handle>
 const auto& contents_of(const Handle* handle) {
   const auto* contents = table<Handle>().peek(handle);
-  expect_live(contents, handle);
+  if (!contents) throw_not_live(handle, Kind<Handle>::kName);
   return *contents;
 }
 
@@ -69,7 +75,7 @@ void discard(const Handle* handle) {
       for (const auto* member : contents) discard(member);
     }
   };
-  if (handle) expect_live(table<Handle>().destroy(handle, discard_members), handle);
+  if (handle && !table<Handle>().destroy(handle, discard_members)) throw_not_live(handle, Kind<Handle>::kName);
 }
 
 template <class Handle>
@@ -151,8 +157,7 @@ c10::ScalarType scalar_type(aclDataType dtype) {
     case ACL_COMPLEX32: return ComplexHalf;
     case ACL_COMPLEX64: return ComplexFloat;
     case ACL_COMPLEX128: return ComplexDouble;
-    default:
-      throw Error(ACLNN_ERR_PARAM_INVALID, note_gap("aclDataType ", static_cast<int>(dtype), " is not simulated"));
+    default: throw_unknown(dtype);
   }
   // clang-format on
 }

@@ -14,7 +14,8 @@ class PlainAten {
   PlainAten() {
     keys_.set_included(c10::DispatchKeySet(c10::DispatchKey::BackendSelect));
     keys_.set_excluded(kExcluded);
-    if (at::hasCallbacks()) [[unlikely]]
+    // This is what the dispatcher asks. hasCallbacks() would take a lock.
+    if (at::getStepCallbacksUnlessEmpty(at::RecordScope::FUNCTION)) [[unlikely]]
       unprofiled_.emplace();
   }
 

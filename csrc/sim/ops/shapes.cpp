@@ -52,21 +52,26 @@ Results as_given(Call& call) {
 }
 
 Result broadcast(Call& call) {
-  Result result({}, kAnyDtype);
-  for (size_t i = 0; i < call.operands().size(); ++i) {
-    In tensor = call.tensors()[i];
+  const auto operands = call.operands();
+  const auto tensors = call.tensors();
+  Ints sizes;
+  Shape widened;
+  for (size_t i = 0; i < operands.size(); ++i) {
+    In tensor = tensors[i];
     if (!tensor.defined()) continue;
-    if (writes(call.operands()[i].access)) expect_no_overlap(call, tensor);
-    if (!reads(call.operands()[i].access) || same(tensor.sizes(), result.sizes)) continue;
-    if (result.sizes.empty()) {
-      result.sizes.append(tensor.sizes().begin(), tensor.sizes().end());
-    } else {
-      TORCH_CHECK(at::are_expandable(result.sizes, tensor.sizes()), call.describe(tensor), " has shape ",
-                  tensor.sizes(), ", which does not broadcast with ", Ints(result.sizes));
-      result.sizes = at::infer_size_dimvector(result.sizes, tensor.sizes());
+    if (writes(operands[i].access)) expect_no_overlap(call, tensor);
+    if (!reads(operands[i].access)) continue;
+    const Ints own = tensor.sizes();
+    if (sizes.empty()) {
+      sizes = own;
+    } else if (!same(own, sizes)) {
+      TORCH_CHECK(at::are_expandable(sizes, own), call.describe(tensor), " has shape ", own,
+                  ", which does not broadcast with ", sizes);
+      widened = at::infer_size_dimvector(sizes, own);
+      sizes = widened;
     }
   }
-  return result;
+  return {sizes, kAnyDtype};
 }
 
 Result pointwise(Call& call) {

@@ -81,6 +81,20 @@ void set_statistic(const at::Tensor& statistic, int64_t row, Rows rows, double v
   for (int64_t i = 0, width = statistic.size(3); i < width; ++i) copies[i * strides[3]] = static_cast<float>(value);
 }
 
+// std::max_element reads its candidate again at each step, and so waits for the step before.
+template <class T>
+const T* largest_of(const T* row, int64_t width) {
+  const T* peak = row;
+  T largest = *row;
+  for (const T* score = row + 1; score != row + width; ++score) {
+    if (*score > largest) [[unlikely]] {
+      largest = *score;
+      peak = score;
+    }
+  }
+  return peak;
+}
+
 // Turns scores into weights. The statistics are read off each row's largest score, whose weight is 1 over the sum.
 template <class T>
 void softmax(at::Tensor& scores, Rows rows, const at::Tensor& max, const at::Tensor& sum) {
@@ -88,7 +102,7 @@ void softmax(at::Tensor& scores, Rows rows, const at::Tensor& max, const at::Ten
   const int64_t width = scores.size(2), count = scores.size(0) * scores.size(1);
   c10::SmallVector<std::pair<const T*, T>, 32> peaks;
   for (T* row = data; row != data + count * width; row += width) {
-    const T* peak = std::max_element(row, row + width);
+    const T* peak = largest_of(row, width);
     // A row with NaN is never taken for one that sees no key.
     const bool has_nan = *peak == -INFINITY && std::any_of(row, row + width, [](T x) { return std::isnan(x); });
     peaks.emplace_back(peak, has_nan ? NAN : *peak);
