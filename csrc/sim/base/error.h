@@ -34,6 +34,9 @@ int report(const char* call, const Error& error);
 // That message, or null. Reading clears it, so that an old one never explains a later failure.
 const char* take_recent_message();
 
+// Throws the latest failure again, if it was of `call` and this thread has not read its message.
+void repeat_unread_failure(std::string_view call);
+
 // Has `listener` told of each failure that report() is given, on the thread that met it.
 void listen_to_failures(void (*listener)(const char* call, const Error& error));
 
