@@ -87,6 +87,7 @@ double result_in_miniature(const Call& call, const at::Tensor& output, Unknowns&
     if (is_output) result = tensors[i];
   }
   Call twin = call.with_tensors(std::move(tensors));
+  twin.op().results(twin);  // a kernel relies on the shapes that this accepts
   twin.op().kernel(twin);
   return result.item<double>();
 } catch (const std::exception&) {

@@ -22,6 +22,7 @@ struct LatentCache {
 
   // A negative position marks a token that is only padding.
   void write(In tokens, In index, Text mode) const {
+    if (tokens.numel() == 0) return;
     const int64_t batch = tokens.size(0), length = tokens.size(2), width = tokens.size(3);
     const int64_t block = cache.size(mode == "Norm" ? 2 : 1),
                   piece = mode.ends_with("NZ") ? 32 / cache.element_size() : width;
