@@ -40,6 +40,8 @@ enum aclDataType : int {
   ACL_COMPLEX128 = 17,
   ACL_BF16 = 27,
   ACL_COMPLEX32 = 33,
+  ACL_FLOAT8_E5M2 = 35,
+  ACL_FLOAT8_E4M3FN = 36,
 };
 
 enum aclFormat : int { ACL_FORMAT_NCHW = 0, ACL_FORMAT_ND = 2, ACL_FORMAT_NCDHW = 30, ACL_FORMAT_NCL = 47 };

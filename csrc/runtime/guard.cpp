@@ -39,7 +39,8 @@ struct GuardImpl final : c10::impl::DeviceGuardImplInterface {
     c10::DeviceCapability capability;
     capability.capability_data.capability_bits = 0;
     for (int type = 0; type < c10::NumScalarTypes; ++type) {
-      if (has_acl_dtype(static_cast<c10::ScalarType>(type))) capability.capability_data.capability_bits |= 1ull << type;
+      if (is_computed_with(static_cast<c10::ScalarType>(type)))
+        capability.capability_data.capability_bits |= 1ull << type;
     }
     return capability;
   }

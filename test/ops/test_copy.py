@@ -61,7 +61,7 @@ def test_item_honours_the_bits():
 
 
 def test_a_dtype_that_aclnn_lacks_still_moves(fallback):
-    x = torch.randn(4, 6).to(torch.float8_e4m3fn)
+    x = torch.randn(4, 6).to(torch.float8_e4m3fnuz)
     assert torch.equal(x.npu().t().contiguous().cpu().float(), x.t().float())
     assert fallback() == {}
     assert_matches(x.npu()[:, ::2].float(), x[:, ::2].float())

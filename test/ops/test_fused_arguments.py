@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from helpers import OURS, runs_under, torch_npu
+from helpers import OURS, OURS_FIRST, runs_under, torch_npu
 from torch.testing import assert_close
 
 pytestmark = runs_under("--check --chip 910B", TASK_QUEUE_ENABLE=0)
@@ -146,3 +146,13 @@ def test_the_options_of_the_operators_that_communicate(rank):
     sent = rows, ids, assist, by_rank, torch.ones(2, 2).npu(), *where
     combined = torch_npu.npu_moe_distribute_combine_v2(*sent, x_active_mask=torch.tensor([True, False]).npu())
     assert combined[:, 0].tolist() == [2, 0]
+
+
+@runs_under("--check --chip 310P", clients=OURS_FIRST)
+def test_routing_on_a_310p_gives_running_totals():
+    tokens, experts = torch.randn(4, 64).half(), torch.tensor([[0, 2], [2, 3], [0, 2], [3, 2]], dtype=torch.int32)
+    routed, _, totals, _ = torch_npu.npu_moe_init_routing_v2(
+        tokens.npu(), experts.npu(), active_num=8, expert_num=4, active_expert_range=[0, 4], expert_tokens_num_type=1
+    )
+    assert torch.equal(routed.cpu(), tokens[experts.flatten().argsort(stable=True) // 2])
+    assert totals.dtype == torch.int32 and totals.tolist() == [2, 2, 6, 8]

@@ -178,6 +178,7 @@ def test_grouped_products_with_swiglu(bits):
         "8 by 4": (x.char().npu(), pack(weights), {"weight_assist_matrix": [8 * restored.sum(1).npu()]}),
         "4 by 4": (pack(x), pack(weights), {"smooth_scale": smooth.npu()}),
     }[bits]
+    scale = scale.view(torch.uint32).long() if bits == "8 by 4" else scale
     arguments = rows, [weight], [scale.npu()], row_scale.npu(), torch.tensor([2, 2, 5]).npu()
     y, step = torch_npu.npu_grouped_matmul_swiglu_quant_v2(*arguments, **options)
     close(step * 127, expected.abs().amax(-1))

@@ -9,7 +9,7 @@ from torch.testing import assert_close
 
 pytestmark = runs_under("--check --chip 910B")
 
-HEADS, SHARED, WIDTH, BLOCK, SCALE = 4, 2, 16, 16, 0.25
+HEADS, SHARED, WIDTH, BLOCK, SCALE = 4, 2, 128, 16, 0.125
 COMMON = {"num_heads": HEADS, "num_key_value_heads": SHARED, "scale": SCALE}
 
 
@@ -82,7 +82,7 @@ def test_paged_attention():
 
 
 def test_a_cache_in_pieces():
-    tokens, cache = half(2, SHARED, WIDTH), torch.zeros(3, 4, BLOCK, 8, dtype=torch.half)
+    tokens, cache = half(2, SHARED, 16), torch.zeros(3, 4, BLOCK, 8, dtype=torch.half)
     caches = cache.npu(), cache.npu()
     torch_npu.npu_scatter_pa_kv_cache(tokens.npu(), -tokens.npu(), *caches, torch.tensor([35, 1]).int().npu())
     cache[2, :, 3], cache[0, :, 1] = tokens.view(2, 4, 8)
@@ -99,8 +99,8 @@ def test_unpaged_attention():
     close(lse, expected[1].transpose(1, 2))
 
     # Features that only the scores use, and a sink, with the sequences end to end.
-    q, k, v, sink = q.flatten(0, 1), k.flatten(0, 1), v.flatten(0, 1), half(HEADS)
-    more = {"query_rope": half(10, HEADS, 8), "key_rope": half(18, SHARED, 8), "learnable_sink": sink}
+    q, k, v, sink = q.flatten(0, 1), k.flatten(0, 1), v.flatten(0, 1), half(HEADS).bfloat16()
+    more = {"query_rope": half(10, HEADS, 64), "key_rope": half(18, SHARED, 64), "learnable_sink": sink}
     whole = torch.cat([q, more["query_rope"]], -1).split([4, 6]), torch.cat([k, more["key_rope"]], -1).split([7, 11])
     expected = torch.cat([attend(*x, sink=sink)[0] for x in zip(*whole, v.split([7, 11]), strict=True)])
     options = {"num_query_heads": HEADS, "num_key_value_heads": SHARED, "softmax_scale": SCALE, "input_layout": "TND"}
@@ -114,18 +114,18 @@ def test_rotary_embeddings():
     tables = [f(angles).repeat(1, 1, 1, 2).half().npu() for f in (torch.cos, torch.sin)]
     close(torch_npu.npu_interleave_rope(x.npu(), *tables), torch.cat([turned.real, turned.imag], -1))
 
-    angles, q, k = torch.randn(20, 4), half(5, HEADS, WIDTH), half(5, SHARED, WIDTH)
+    angles, q, k = torch.randn(20, 16), half(5, HEADS, WIDTH), half(5, SHARED, WIDTH)
     cache = torch.cat([angles.cos(), angles.sin()], -1).half().npu()
     forms = [
-        (torch.randint(20, [5]), [0, 0, 0, 0], {}),
-        (torch.randint(20, [3, 5]), [0, 0, 1, 2], {"mrope_section": [2, 1, 1]}),
-        (torch.randint(20, [3, 5]), [0, 1, 2, 0], {"mrope_section": [2, 1, 1], "cache_mode": "interleave"}),
+        (torch.randint(20, [5]), [0] * 16, {}),
+        (torch.randint(20, [3, 5]), [0] * 8 + [1] * 4 + [2] * 4, {"mrope_section": [8, 4, 4]}),
+        (torch.randint(20, [3, 5]), [0, 1, 2] * 4 + [0] * 4, {"mrope_section": [8, 4, 4], "cache_mode": "interleave"}),
     ]
     for (positions, axes, form), mode in itertools.product(forms, ("half", "interleave")):
-        chosen = angles[positions.expand(3, 5)[axes].T, torch.arange(4)]
+        chosen = angles[positions.expand(3, 5)[axes].T, torch.arange(16)]
         options = {"rotary_mode": mode} | form
         results = torch_npu.npu_mrope(positions.npu(), q.flatten(1).npu(), k.flatten(1).npu(), cache, WIDTH, **options)
-        real, imaginary = (slice(0, 4), slice(4, 8)) if mode == "half" else (slice(0, 8, 2), slice(1, 8, 2))
+        real, imaginary = (slice(0, 16), slice(16, 32)) if mode == "half" else (slice(0, 32, 2), slice(1, 32, 2))
         for result, x in zip(results, (q.float(), k.float()), strict=True):
             turned = torch.complex(x[..., real], x[..., imaginary]) * torch.polar(torch.ones(()), chosen[:, None])
             x[..., real], x[..., imaginary] = turned.real, turned.imag

@@ -50,6 +50,7 @@ def test_activations():
     close(torch_npu.npu_gelu_mul(x.npu(), approximate="tanh"), F.gelu(gate, approximate="tanh") * up)
 
 
+@runs_under("--check", clients=THEIRS)  # a 910B has only the mode half
 @pytest.mark.parametrize("mode", ["half", "interleave"])
 def test_rotary_embeddings_in_place(mode):
     query, key, angles = torch.randn(1, 3, 4, 128), torch.randn(1, 3, 2, 128), torch.randn(1, 3, 1, 64)

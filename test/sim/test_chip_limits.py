@@ -90,3 +90,10 @@ def test_a_910b_refuses_a_call_and_accepts_its_twin(case, status, reason):
         function("npu", refused).cpu()
     error = str(raised.value)
     assert str(status) in error and "refused by the 910B profile" in error and reason in error and "Source: " in error
+
+
+@runs_under(clients=OURS_FIRST, NPU_SIM_CHIP="910B", NPU_BACKEND_REFUSALS="error", TASK_QUEUE_ENABLE=0)
+def test_a_backward_pass_may_cross_devices():
+    x = torch.ones(4, device="npu:0", requires_grad=True)
+    (x.to("npu:1") * 2 + (x * 3).to("npu:1")).sum().backward()
+    assert x.grad.tolist() == [5] * 4

@@ -36,14 +36,14 @@ def test_every_row_names_an_operator_and_arguments_that_exist(monkeypatch):
     for macro, parameters in re.findall(
         r"#define (SIM_\w+)\(name[, .]*\)\s*SIM_FUSED_OP\(\s*name,\s*(\(.*?\),)", source
     ):
-        source = re.sub(rf"{macro}\((acl\w+).*", rf"SIM_OP(\1, {parameters}", source)
+        expansion = "SIM_OP(\\1, " + parameters.replace("__VA_ARGS__", r"\2")
+        source = re.sub(rf"{macro}\((acl\w+)(.*)\);", expansion, source)
     arguments = {
-        name: {parameter.split()[-1] for parameter in parameters.split(",")}
+        name: {*re.findall(r"(\w+)\s*(?:,|$)", parameters)}
         for names, parameters in re.findall(r"SIM_\w+\(\s*((?:acl\w+,\s*)+)\((.*?)\),", source, re.DOTALL)
         for name in re.findall(r"\w+", names)
     }
     arguments |= {name: {"dtype", "reduction"} for name in ("HcclAllReduce", "HcclReduce", "HcclReduceScatter")}
-    arguments["aclrtStreamWaitEvent"] = {"event_device", "stream_device"}
     arguments["rtKernelLaunch"] = {"programs", "block_bytes"}
     profiles = read_profiles(PROFILES)
     for name in (name for name in profiles.operators if "::" in name):
@@ -107,13 +107,6 @@ def test_limits_that_no_client_reaches():
     pool(format=0)
     with acl.fails(161002, "only in the format NCHW"):
         pool(format=2)
-
-    event = acl.get("aclrtCreateEventWithFlag", 1)
-    acl.call("aclrtRecordEvent", event, None)
-    acl.call("aclrtStreamWaitEvent", acl.get("aclrtCreateStream"), event)
-    acl.call("aclrtSetDevice", 1)
-    with acl.fails(107003, "event_device is 0 and stream_device is 1"):
-        acl.call("aclrtStreamWaitEvent", acl.get("aclrtCreateStream"), event)
 
 
 @runs_under(clients=THEIRS, NPU_SIM_CHIP="910B", TASK_QUEUE_ENABLE=0)

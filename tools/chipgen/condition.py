@@ -2,7 +2,7 @@
 
 import ast
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 _OPERATORS: dict[type, str] = {
     ast.And: "&&",
@@ -18,15 +18,33 @@ _OPERATORS: dict[type, str] = {
     ast.Gt: ">",
     ast.GtE: ">=",
 }
+_TENSOR_METHODS = {"dim", "numel", "element_size", "inner_size", "is_contiguous", "is_dense", "is_transposed"}
+_LIST_FUNCTIONS = {"len", "min", "max", "prod", "above_one", "least_step"}
+
+
+def parse(text: str, terms: Mapping[str, ast.expr]) -> ast.expr:
+    """The expression, with each term's name replaced by what it stands for."""
+
+    class Expander(ast.NodeTransformer):
+        def visit_Name(self, node: ast.Name) -> ast.expr:
+            return terms.get(node.id, node)
+
+    return Expander().visit(ast.parse(f"({text})", mode="eval").body)
 
 
 class Condition:
-    """Raises SyntaxError for whatever the language lacks."""
+    """Holds if an argument is absent, unless it asks about that. Raises SyntaxError for whatever the language lacks."""
 
-    def __init__(self, text: str, dtypes: Collection[str]) -> None:
+    def __init__(self, expression: ast.expr, dtypes: Collection[str]) -> None:
         self._dtypes = dtypes
+        self._asked_about: set[str] = set()
         self.arguments: list[str] = []
-        self.code = self._translate(ast.parse(f"({text})", mode="eval").body)
+        code = self._translate(expression)
+        needed = [name for name in self.arguments if name not in self._asked_about]
+        self.code = _join(ast.Or(), [*map(self._is_absent, needed), code])
+
+    def _is_absent(self, name: str) -> str:
+        return f"{self._argument(name)}.is_absent()"
 
     def _argument(self, name: str) -> str:
         if name not in self.arguments:
@@ -43,11 +61,9 @@ class Condition:
                 return f"{self._argument(name)}.number"
             case ast.Attribute(ast.Name(name), "dtype" | "format" as field):
                 return f"{self._argument(name)}.{field}()"
-            case ast.Call(ast.Attribute(ast.Name(name), "dim" | "numel" | "element_size" as method), [], []):
+            case ast.Call(ast.Attribute(ast.Name(name), method), [], []) if method in _TENSOR_METHODS:
                 return f"{self._argument(name)}.{method}()"
-            case ast.Call(ast.Attribute(ast.Name(name), "is_contiguous" | "is_dense" as method), [], []):
-                return f"{self._argument(name)}.{method}()"
-            case ast.Call(ast.Name("len" | "min" | "max" | "prod" | "above_one" as method), [ast.Name(name)], []):
+            case ast.Call(ast.Name(method), [ast.Name(name)], []) if method in _LIST_FUNCTIONS:
                 return f"{self._argument(name)}.{method}()"
             case ast.Call(ast.Attribute(ast.Name(name), "size"), [dim], []):
                 return f"{self._argument(name)}.size({self._translate(dim)})"
@@ -70,6 +86,11 @@ class Condition:
 
     def _compare(self, left: ast.expr, op: ast.cmpop, right: ast.expr) -> str:
         match left, op, right:
+            case ast.Name(name), ast.Is() | ast.IsNot(), ast.Constant(None):
+                self._asked_about.add(name)
+                return self._is_absent(name) if isinstance(op, ast.Is) else f"(!{self._is_absent(name)})"
+            case ast.Attribute(_, "dtype"), _, ast.IfExp(test, body, otherwise):
+                return self._translate(ast.IfExp(test, *(ast.Compare(left, [op], [x]) for x in (body, otherwise))))
             case _, ast.In(), ast.Tuple(choices):
                 return _join(ast.Or(), [self._compare(left, ast.Eq(), choice) for choice in choices])
             case _, ast.NotIn(), ast.Tuple():

@@ -15,7 +15,7 @@ def _dtype_set(dtypes: list[str]) -> str:
     return " | ".join(f"bit(c10::ScalarType::{DTYPES[name]})" for name in dtypes) or "0"
 
 
-def _limit(limit: Limit, chips: list[str], arguments: str) -> str:
+def _limit(limit: Limit, chips: list[str], arguments: str, spared: str) -> str:
     condition = limit.condition and f"[](const Value* v) -> bool {{ return {limit.condition.code}; }}"
     fields = {
         "chips": sum(1 << chips.index(name) for name in limit.chips),
@@ -24,11 +24,13 @@ def _limit(limit: Limit, chips: list[str], arguments: str) -> str:
         "source": json.dumps(limit.source),
         "only_with": _dtype_set(limit.only_with),
         "arguments": arguments,
+        "spared": spared,
         "refused": _dtype_set(limit.refused),
         "of": f"Limit::Of::k{limit.of.title() if limit.of in SELECTIONS else 'Argument'}",
         "rank": limit.rank or "Limit::kAny",
         "length": limit.length or "Limit::kAny",
         "holds": condition or "nullptr",
+        "is_lacking": json.dumps(limit.is_lacking),
     }
     return _braces(f".{name} = {value}" for name, value in fields.items())
 
@@ -43,6 +45,9 @@ def tables(profiles: Profiles) -> str:
         lines.append(f"static constexpr {type_} {name}[] = {{" + "".join(f"\n  {item}," for item in items) + "};")
         return name
 
+    def strings(items: list[str]) -> str:
+        return array("std::string_view", list(map(json.dumps, items)))
+
     def table(type_: str, name: str, items: list[str]) -> None:
         lines.append(f"constinit const std::span<const {type_}> {name} = {array(type_, items)};")
 
@@ -50,8 +55,7 @@ def tables(profiles: Profiles) -> str:
     socs: list[str] = []
     for index, chip in enumerate(profiles.chips):
         default = len(socs) + [soc.name for soc in chip.socs].index(chip.default_soc)
-        aliases = array("std::string_view", [json.dumps(name) for name in chip.aliases])
-        chips.append(_braces([json.dumps(chip.name), aliases, default]))
+        chips.append(_braces([json.dumps(chip.name), strings(chip.aliases), default]))
         for soc in chip.socs:
             figures = [soc.cube_cores or 0, soc.vector_cores or 0, soc.memory_mib or 0, soc.usable_mib or 0]
             socs.append(_braces([json.dumps(soc.name), index, *figures]))
@@ -60,9 +64,8 @@ def tables(profiles: Profiles) -> str:
     table("std::string_view", "kToolkits", [json.dumps(version) for version in profiles.toolkits])
 
     names = [chip.name for chip in profiles.chips]
-    arguments = [array("std::string_view", list(map(json.dumps, limit.arguments))) for limit in profiles.limits]
-    rows = zip(profiles.limits, arguments, strict=True)
-    table("Limit", "kLimits", [_limit(limit, names, own) for limit, own in rows])
+    limits = [_limit(limit, names, strings(limit.arguments), strings(limit.spared)) for limit in profiles.limits]
+    table("Limit", "kLimits", limits)
     table("int", "kEverywhere", [str(i) for i, limit in enumerate(profiles.limits) if not limit.operators])
 
     entries = []
@@ -76,7 +79,8 @@ def tables(profiles: Profiles) -> str:
 
 def _described(limit: Limit) -> dict[str, object]:
     subject = f"{SELECTIONS.get(limit.of, limit.of)}: " if limit.of else ""
-    return {"chips": limit.chips, "text": subject + limit.accepts, "source": limit.source}
+    exceptions = f", except in {', '.join(limit.spared)}" if limit.spared else ""
+    return {"chips": limit.chips, "text": subject + limit.accepts + exceptions, "source": limit.source}
 
 
 def listing(profiles: Profiles) -> str:

@@ -1,5 +1,6 @@
 """Reads the profiles and rejects any that is malformed. docs/chips.md describes the fields."""
 
+import ast
 import contextlib
 import dataclasses
 import re
@@ -9,10 +10,12 @@ from typing import Any
 
 import yaml
 
-from chipgen.condition import Condition
+from chipgen.condition import Condition, parse
 
 # With their names in c10::ScalarType.
 DTYPES = {
+    "float8_e4m3fn": "Float8_e4m3fn",
+    "float8_e5m2": "Float8_e5m2",
     "float16": "Half",
     "bfloat16": "BFloat16",
     "float32": "Float",
@@ -74,7 +77,8 @@ class Chip:
 
 @dataclasses.dataclass(frozen=True)
 class Limit:
-    operators: list[str]  # empty for a limit on every operator
+    operators: list[str]  # empty for a limit on every operator but the `spared`
+    spared: list[str]
     chips: list[str]
     status: int
     source: str
@@ -86,6 +90,7 @@ class Limit:
     rank: int | None = None
     length: int | None = None
     condition: Condition | None = None
+    is_lacking: bool = False
 
     @property
     def arguments(self) -> list[str]:
@@ -104,7 +109,7 @@ class Profiles:
 
     @property
     def operators(self) -> list[str]:
-        return sorted({*self.since, *(name for limit in self.limits for name in limit.operators)})
+        return sorted({*self.since, *(name for limit in self.limits for name in (*limit.operators, *limit.spared))})
 
 
 @contextlib.contextmanager
@@ -191,13 +196,18 @@ def _dtype_limit(row: dict[str, Any]) -> dict[str, Any]:
     return {"refused": refused, "of": str(row.get("of", "input")), "accepts": accepts}
 
 
-def _limit(value: object, defaults: dict[str, Any], chips: list[str], sources: dict[str, str]) -> Limit:
+def _limit(
+    value: object, defaults: dict[str, Any], terms: dict[str, ast.expr], chips: list[str], sources: dict[str, str]
+) -> Limit:
     row = defaults | _mapping(value)
-    required, optional = ["operators", "chips", "source"], ["status", "with"]
+    required, optional = ["operators", "chips", "source"], ["status", "with", "except"]
     kind: dict[str, Any]
     if "require" in row:
         _fields(row, [*required, "require", "accepts"], optional)
-        kind = {"condition": Condition(row["require"], DTYPES), "accepts": str(row["accepts"])}
+        kind = {"condition": Condition(parse(row["require"], terms), DTYPES), "accepts": str(row["accepts"])}
+    elif row.get("lacking") is True:
+        _fields(row, [*required, "lacking"], ["status"])
+        kind = {"is_lacking": True, "accepts": "the chip lacks this operator"}
     elif "rank" in row:
         _fields(row, [*required, "rank"], optional)
         kind = {"rank": _count(row["rank"]), "accepts": f"at most {row['rank']} dimensions"}
@@ -205,13 +215,16 @@ def _limit(value: object, defaults: dict[str, Any], chips: list[str], sources: d
         _fields(row, [*required, "length"], optional)
         kind = {"length": _count(row["length"]), "accepts": f"at most {row['length']} tensors in a list"}
     else:
-        _expect("dtypes" in row or "refused" in row, "it needs one of dtypes, refused, rank, length and require")
+        _expect(
+            "dtypes" in row or "refused" in row, "it needs one of dtypes, refused, rank, length, require and lacking"
+        )
         kind = _dtype_limit(_fields(row, required, [*optional, "dtypes", "refused", "of"]))
     if only_with := _dtypes(row.get("with", [])):
         kind["accepts"] += f" if the input is {' or '.join(only_with)}"
     _expect(row["operators"] and row["chips"], "it needs an operator and a chip")
     limit = Limit(
         operators=[] if row["operators"] == "all" else _operators(row["operators"]),
+        spared=_operators(row.get("except", [])),
         chips=_names(row["chips"], chips),
         status=_count(row.get("status", _PARAM_INVALID)),
         source=_cite(row, sources),
@@ -219,6 +232,7 @@ def _limit(value: object, defaults: dict[str, Any], chips: list[str], sources: d
         **kind,
     )
     _expect(limit.operators or not limit.arguments, "a limit on all operators cannot name an argument")
+    _expect(not (limit.operators and limit.spared), "`except` goes only with `operators: all`")
     is_on_torch = any("::" in name for name in limit.operators)
     _expect(limit.condition or not is_on_torch, "a limit on one of PyTorch's ops needs `require`")
     return limit
@@ -252,8 +266,12 @@ def read_profiles(directory: Path) -> Profiles:
     limits = []
     for path in sorted(directory.glob("limits/*.yaml")):
         with _reading(path):
-            defaults = _fields(_load(path), ["limits"], ["chips"])
+            defaults = _fields(_load(path), ["limits"], ["chips", "terms"])
+            terms: dict[str, ast.expr] = {}
+            for name, text in _mapping(defaults.pop("terms", {})).items():
+                with _reading(name):
+                    terms[name] = parse(text, terms)
             for number, row in enumerate(defaults.pop("limits"), 1):
                 with _reading(f"limit {number}"):
-                    limits.append(_limit(row, defaults, [chip.name for chip in chips], sources))
+                    limits.append(_limit(row, defaults, terms, [chip.name for chip in chips], sources))
     return Profiles(sources, chips, toolkits, since, limits)

@@ -144,6 +144,8 @@ c10::ScalarType scalar_type(aclDataType dtype) {
     case ACL_FLOAT: return Float;
     case ACL_FLOAT16: return Half;
     case ACL_BF16: return BFloat16;
+    case ACL_FLOAT8_E5M2: return Float8_e5m2;
+    case ACL_FLOAT8_E4M3FN: return Float8_e4m3fn;
     case ACL_DOUBLE: return Double;
     case ACL_BOOL: return Bool;
     case ACL_INT8: return Char;

@@ -39,7 +39,7 @@ Plan make_plan(const Operator& op) {
   for (const std::span<const int> indices : {find_entry(op.name).limits, kEverywhere}) {
     for (const int index : indices) {
       const Limit& limit = kLimits[index];
-      if (!applies(limit)) continue;
+      if (!applies(limit) || std::ranges::count(limit.spared, std::string_view(op.name))) continue;
       Bound& bound = plan.limits.emplace_back(Bound{&limit, {}});
       for (const std::string_view name : limit.arguments) bound.positions.push_back(position_of(op, name));
       if (limit.only_with) {
@@ -47,7 +47,7 @@ Plan make_plan(const Operator& op) {
       } else {
         plan.dtypes |= limit.refused;
         plan.rank = std::min(plan.rank, limit.rank);
-        plan.sees_every_call |= limit.holds || limit.length != Limit::kAny;
+        plan.sees_every_call |= limit.holds || limit.is_lacking || limit.length != Limit::kAny;
       }
     }
   }
@@ -124,6 +124,7 @@ void check_limit(const Call& call, const Bound& bound) {
   const Limit& limit = *bound.limit;
   const Operator& op = call.op();
   if (limit.only_with && !has_dtype(call, first_operand(call, reads), limit.only_with)) return;
+  if (limit.is_lacking) return refuse(op.name, limit, [&] { return std::string(limit.accepts); });
   if (limit.holds) {
     c10::SmallVector<Value, 4> values;
     for (const size_t position : bound.positions) values.push_back(value_of(call, position));

@@ -34,18 +34,14 @@
     Ascend910_9363: *a3
   covers:
     operators: all
-    except: [HcclAllReduce, HcclReduce, HcclReduceScatter, aclnnAdaptiveAvgPool2d, aclnnAddLayerNorm,
-             aclnnApplyRotaryPosEmb, aclnnApplyRotaryPosEmbV2, aclnnAvgPool2d, aclnnConvolution, aclnnDeepNorm,
-             aclnnDeepNormGrad, aclnnDynamicQuantV3, aclnnFlashAttentionScore, aclnnFlashAttentionScoreGrad,
+    except: [HcclAllReduce, HcclReduce, HcclReduceScatter, aclnnAdaptiveAvgPool2d, aclnnAddLayerNorm, aclnnAvgPool2d,
+             aclnnConvolution, aclnnDeepNorm, aclnnDeepNormGrad, aclnnFlashAttentionScore, aclnnFlashAttentionScoreGrad,
              aclnnFlashAttentionScoreGradV3, aclnnFlashAttentionScoreV3, aclnnFlashAttentionUnpaddingScoreGrad,
              aclnnFlashAttentionUnpaddingScoreGradV4, aclnnFlashAttentionUnpaddingScoreGradV5,
              aclnnFlashAttentionVarLenScore, aclnnFlashAttentionVarLenScoreV4, aclnnFlashAttentionVarLenScoreV5,
-             aclnnGatherPaKvCache, aclnnGeGluV3, aclnnGeGluV3Backward, aclnnGemmaRmsNorm, aclnnGroupNormSilu,
-             aclnnGroupedMatmulSwigluQuantWeightNzV2, aclnnGroupedMatmulWeightNz, aclnnIncreFlashAttentionV4,
+             aclnnGatherPaKvCache, aclnnGeGluV3, aclnnGeGluV3Backward, aclnnGroupNormSilu, aclnnIncreFlashAttentionV4,
              aclnnInplaceAddRmsNorm, aclnnMaxPool2dWithIndicesBackward, aclnnMoeComputeExpertTokens,
-             aclnnMoeFinalizeRoutingV2, aclnnMoeFinalizeRoutingV4, aclnnMoeTokenPermute, aclnnMoeTokenPermuteGrad,
-             aclnnMoeTokenUnpermute, aclnnMoeTokenUnpermuteGrad, aclnnNpuFormatCast, aclnnQuantMatmulWeightNz,
-             aclnnSwiGlu, aclnnSwiGluGrad, rtKernelLaunch]
+             aclnnMoeFinalizeRoutingV2, aclnnMoeFinalizeRoutingV4, aclnnSwiGlu, aclnnSwiGluGrad, rtKernelLaunch]
   source: [torch-npu, hami, sglang-29838]
 
 # A bare Ascend910B is of this first generation.

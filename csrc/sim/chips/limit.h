@@ -19,13 +19,15 @@ struct Limit {
   const char* source;
   DtypeSet only_with;  // if any, the limit holds only for an input of these dtypes
   std::span<const std::string_view> arguments;
+  std::span<const std::string_view> spared;  // the exceptions to a limit on every operator
 
-  // A limit has one of these: dtypes, a rank, a length of lists, or a condition on `arguments`.
+  // A limit has one of these: dtypes, a rank, a length of lists, a condition on `arguments`, or the whole operator.
   DtypeSet refused;
   Of of;
   int64_t rank;
   int64_t length;
   bool (*holds)(const Value* arguments);
+  bool is_lacking;
 };
 
 extern const std::span<const Limit> kLimits;

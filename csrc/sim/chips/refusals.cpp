@@ -55,7 +55,7 @@ void refuse(std::string_view op, const Limit& limit, c10::function_ref<std::stri
   const Finding finding{.kind = "refused",
                         .subject = op,
                         .cause = limit.accepts,
-                        .reason = c10::str(passed(), ", but it accepts ", limit.accepts),
+                        .reason = limit.is_lacking ? passed() : c10::str(passed(), ", but it accepts ", limit.accepts),
                         .source = limit.source,
                         .chips = refusing_chips(limit),
                         .raises = raises,
@@ -68,7 +68,7 @@ void refuse(std::string_view op, const Limit& limit, c10::function_ref<std::stri
 }
 
 void check_condition(std::string_view op, const Limit& limit, c10::ArrayRef<Value> values, bool may_raise) {
-  if (std::ranges::count(values, Value::Kind::kAbsent, &Value::kind) || limit.holds(values.data())) return;
+  if (limit.holds(values.data())) return;
   refuse(op, limit, [&] { return describe(limit, values); }, may_raise);
 }
 

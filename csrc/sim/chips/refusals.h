@@ -20,7 +20,7 @@ bool applies(const Limit& limit);
 // Hands the refusal in, and may throw it. `passed` says what broke the limit, as in "x is int16".
 void refuse(std::string_view op, const Limit& limit, c10::function_ref<std::string()> passed, bool may_raise = true);
 
-// Judges the limit's condition, with a value for each of its arguments. It holds if an argument is absent.
+// Judges the limit's condition, with a value for each of its arguments.
 void check_condition(std::string_view op, const Limit& limit, c10::ArrayRef<Value> values, bool may_raise = true);
 
 // Applies the limits on a call that is not an operator.

@@ -14,7 +14,8 @@
   # DIOPI also called aclnnSplitWithSize in 2024.
   operators: [aclnnAddRmsNormDynamicQuantV2, aclnnAddRmsNormQuantV2, aclnnAddmmWeightNz, aclnnAllGatherMatmulV2,
               aclnnApplyRotaryPosEmbV2, aclnnDropoutGenMaskV2Tensor, aclnnFlashAttentionUnpaddingScoreGradV4,
-              aclnnFlashAttentionVarLenScoreV4, aclnnFusedInferAttentionScoreV4, aclnnIndexFill, aclnnInplaceIndexFill,
+              aclnnFlashAttentionVarLenScoreV4, aclnnFusedCrossEntropyLossWithMaxSum, aclnnFusedInferAttentionScoreV4,
+              aclnnFusedLinearCrossEntropyLossGrad, aclnnFusedLinearOnlineMaxSum, aclnnIndexFill, aclnnInplaceIndexFill,
               aclnnInplaceNormalTensor, aclnnInplaceRandomTensor, aclnnInplaceUniformTensor, aclnnMatmulReduceScatterV2,
               aclnnMatmulWeightNz, aclnnMoeInitRoutingV2, aclnnMoeTokenPermuteGrad, aclnnMoeTokenUnpermuteGrad,
               aclnnMultinomialTensor, aclnnQuantize, aclnnScatterPaKvCache, aclnnUnfoldGrad]
@@ -25,12 +26,12 @@
               aclnnGeluMul, aclnnGroupedMatmulSwigluQuantWeightNzV2, aclnnKvRmsNormRopeCacheV2]
   source: [op-plugin-branches]
 9.0.0:
-  operators: [aclnnBatchNormReduce, aclnnCdist, aclnnCdistBackward, aclnnChunkCat, aclnnDynamicQuantV3,
-              aclnnFastLayerNorm, aclnnGatherPaKvCache, aclnnGroupedMatmulSwigluQuantV2, aclnnInplaceAddRmsNorm,
-              aclnnKlDivTargetBackward, aclnnLeftShift, aclnnLeftShifts, aclnnLinalgCholesky, aclnnLogSpace,
-              aclnnMaskedScale, aclnnRightShift, aclnnRopeWithSinCosCacheV2, aclnnRotaryPositionEmbeddingV2,
-              aclnnScaledMaskedSoftmaxBackward, aclnnSvd, aclnnSyncBatchNormGatherStats, aclnnThnnFusedLstmCell,
-              aclnnThnnFusedLstmCellBackward]
+  operators: [aclnnBatchNormReduce, aclnnCdist, aclnnCdistBackward, aclnnChunkCat, aclnnDropoutGenMask,
+              aclnnDynamicQuantV3, aclnnFastLayerNorm, aclnnGatherPaKvCache, aclnnGroupedMatmulSwigluQuantV2,
+              aclnnInplaceAddRmsNorm, aclnnKlDivTargetBackward, aclnnLeftShift, aclnnLeftShifts, aclnnLinalgCholesky,
+              aclnnLogSpace, aclnnMaskedScale, aclnnRightShift, aclnnRopeWithSinCosCacheV2,
+              aclnnRotaryPositionEmbeddingV2, aclnnScaledMaskedSoftmaxBackward, aclnnSvd, aclnnSyncBatchNormGatherStats,
+              aclnnThnnFusedLstmCell, aclnnThnnFusedLstmCellBackward]
   source: [op-plugin-branches]
 9.1.0:
   operators: [aclnnBucketize, aclnnHardswishBackwardV2, aclnnInplaceRandomWithoutFromToTensor,

@@ -1,6 +1,8 @@
 #include "sim/chips/value.h"
 
+#include <iomanip>
 #include <numeric>
+#include <utility>
 
 #include "sim/base/dtypes.h"
 
@@ -37,6 +39,10 @@ bool Value::is_dense() const {
   return ints.empty() || !tensor || tensor->is_non_overlapping_and_dense();
 }
 
+bool Value::is_transposed() const {
+  return tensor && dim() >= 2 && size(-1) > 1 && size(-2) > 1 && tensor->stride(-2) == 1 && tensor->stride(-1) != 1;
+}
+
 double Value::len() const {
   return ints.size();
 }
@@ -62,13 +68,21 @@ double Value::above_one() const {
   return std::ranges::count_if(ints, [](int64_t item) { return item > 1; });
 }
 
+double Value::least_step() const {
+  double least = INFINITY, last = 0;
+  for (const double item : ints) least = std::min(least, item - std::exchange(last, item));
+  return least;
+}
+
 std::string Value::describe() const {
   switch (kind) {
+    case Kind::kAbsent:
+      return "absent";
     case Kind::kTensor:
       if (ints.empty() || tensor->is_contiguous()) return c10::str(dtype(), ints);
       return c10::str(dtype(), ints, " with strides ", tensor->strides());
     case Kind::kNumber:
-      return c10::str(number);
+      return c10::str(std::setprecision(15), number);
     case Kind::kInts:
       return ints.size() > 16 ? c10::str("a list of ", ints.size()) : c10::str(ints);
     default:

@@ -21,11 +21,15 @@ struct Value {
   c10::IntArrayRef ints = {};  // of a tensor, its sizes
   std::string_view text = {};
 
+  bool is_absent() const { return kind == Kind::kAbsent; }
+
   std::string dtype() const;
   std::string_view format() const;
   double element_size() const;
   bool is_contiguous() const;  // in any memory format
   bool is_dense() const;
+  bool is_transposed() const;  // whether its columns, and not its rows, are consecutive in memory
+  double inner_size() const { return size(is_transposed() ? -2 : -1); }
   double dim() const { return len(); }
   double numel() const { return prod(); }
   // A dimension that the tensor lacks has size 1, as in broadcasting.
@@ -37,6 +41,7 @@ struct Value {
   double max() const;
   double prod() const;
   double above_one() const;
+  double least_step() const;  // from one item to the next, and from 0 to the first
 
   std::string describe() const;
 };

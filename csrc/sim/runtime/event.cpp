@@ -5,7 +5,6 @@
 #include "sim/base/findings.h"
 #include "sim/base/handles.h"
 #include "sim/base/host.h"
-#include "sim/chips/refusals.h"
 #include "sim/runtime/device.h"
 #include "sim/runtime/memory.h"
 #include "sim/runtime/record.h"
@@ -144,8 +143,6 @@ aclError aclrtStreamWaitEvent(aclrtStream handle, aclrtEvent event_handle) {
     const auto stream = stream_for_work(handle);
     const Event event = find_event(event_handle);
     if (!event.record && !event.captured && !event.flag) return;
-    chips::check_call("aclrtStreamWaitEvent", {{"event_device", chips::number(event.device)},
-                                               {"stream_device", chips::number(stream->device())}});
     if (event.captured) return event.captured(stream);
     if (!event.flag) return perform(*stream, [record = event.record](Stream& on) { wait_on(on, record); });
     wait_for_flag(*stream, event.flag);

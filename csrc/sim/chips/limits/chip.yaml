@@ -1,4 +1,4 @@
-# Limits on every operator of a chip, and on calls that are not operators.
+# What a whole chip lacks, and limits on calls that are not operators.
 chips: [910B, 910C]
 limits:
 
@@ -12,12 +12,20 @@ limits:
   refused: [bfloat16]
   source: [torch-npu, llamafactory-4165, llamafactory-7522]
 
-- operators: [aclrtStreamWaitEvent]
+# The page of npu_scatter_pa_kv_cache, which only moves bytes, lists them.
+- operators: all
+  except: [aclnnScatterPaKvCache]
   chips: [910B, 910C, 910A, 310P]
-  require: event_device == stream_device
-  accepts: only an event of the stream's own device
-  status: 107003
-  source: [torch-npu]
+  of: every
+  refused: [float8_e4m3fn, float8_e5m2]
+  status: 561103
+  source: [ascend-100, deepseek-v3-903]
+
+- operators: [aclnnNanToNum, aclnnInplaceNanToNum]
+  chips: [310P]
+  lacking: true
+  status: 561103
+  source: [mineru-5312]
 
 - operators: [HcclAllReduce, HcclReduce, HcclReduceScatter]
   chips: [910B]

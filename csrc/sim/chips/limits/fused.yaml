@@ -1,18 +1,19 @@
-# The vendor's fused operators, other than attention. A shape that a kernel cannot tile has the status 561103.
+# The vendor's fused norms and activations. A shape that a kernel cannot tile has the status 561103.
 chips: [910B, 910C]
 limits:
 
-- operators: [aclnnRmsNorm, aclnnAddRmsNorm, aclnnFastGelu, aclnnRotaryPositionEmbedding,
-              aclnnRotaryPositionEmbeddingV2, aclnnScaledMaskedSoftmax]
+- operators: [aclnnRmsNorm, aclnnAddRmsNorm, aclnnGemmaRmsNorm, aclnnFastGelu, aclnnGeluMul, aclnnClippedSwiglu,
+              aclnnScaledMaskedSoftmax]
   dtypes: [floats]
   source: [custom]
 
-- operators: [aclnnRmsNorm, aclnnAddRmsNorm, aclnnFastGelu, aclnnGeluV2]
+- operators: [aclnnRmsNorm, aclnnAddRmsNorm, aclnnFastGelu, aclnnGeluV2, aclnnGeluMul, aclnnGroupNormSilu,
+              aclnnScaledMaskedSoftmax]
   chips: [910A, 310P]
   dtypes: [float16, float32]
   source: [custom]
 
-- operators: [aclnnSwiGlu, aclnnGeGluV3]
+- operators: [aclnnSwiGlu, aclnnGeGluV3, aclnnGroupNormSilu]
   chips: [910B]
   dtypes: [floats]
   source: [custom]
@@ -36,13 +37,26 @@ limits:
   source: [custom]
 
 - operators: [aclnnAddRmsNorm]
-  require: gamma.dtype == x1.dtype
-  accepts: a gamma of the input's dtype
+  chips: [910B, 910C, 310P]
+  require: gamma.dtype == x1.dtype and x1.numel() > 0
+  accepts: a gamma of the input's dtype, and no empty tensor
   source: [custom]
 
-- operators: [aclnnAddRmsNorm]
-  require: x1.numel() > 0
-  accepts: no empty tensor
+- operators: [aclnnGemmaRmsNorm]
+  require: gamma.dtype == self.dtype and self.numel() > 0
+  accepts: a gamma of the input's dtype, and no empty tensor
+  source: [docstrings]
+
+- operators: [aclnnGroupNormSilu]
+  chips: [910B, 310P]
+  require: self.numel() > 0 and eps > 0
+  accepts: no empty tensor, and an eps above 0
+  source: [custom]
+
+- operators: [aclnnGroupNormSilu]
+  chips: [910B, 310P]
+  require: gamma.dtype == beta.dtype and gamma.element_size() >= self.element_size()
+  accepts: a weight and bias of one dtype, as precise as the input's
   source: [custom]
 
 - operators: [aclnnSwiGlu]
@@ -51,46 +65,20 @@ limits:
   accepts: no empty tensor
   source: [custom]
 
-- operators: [aclnnRotaryPositionEmbedding, aclnnRotaryPositionEmbeddingV2]
-  require: self.dim() in (3, 4) and cos.dim() in (3, 4) and sin.dim() in (3, 4)
-  accepts: tensors of 3 or 4 dimensions
+- operators: [aclnnClippedSwiglu]
+  require: self.dim() >= 2
+  accepts: an input of 2 or more dimensions
   source: [custom]
 
-- operators: [aclnnRotaryPositionEmbedding, aclnnRotaryPositionEmbeddingV2]
-  require: self.size(-1) < 896 and self.size(-1) % 2 == 0
-  accepts: an even head size below 896
-  status: 561103
+- operators: [aclnnClippedSwiglu]
+  of: group_sizes
+  dtypes: [int64]
   source: [custom]
 
-# The layout is not passed, so any one of the leading dimensions may be the sequence.
-- operators: [aclnnRotaryPositionEmbedding, aclnnRotaryPositionEmbeddingV2]
-  require: (self.size(-4) >= 1000) + (self.size(-3) >= 1000) + (self.size(-2) >= 1000) <= 1
-  accepts: a batch size and a number of heads below 1000
-  status: 561103
-  source: [custom]
-
-- operators: [aclnnRotaryPositionEmbedding, aclnnRotaryPositionEmbeddingV2]
-  require: self.size(-4) == cos.size(-4) or cos.size(-3) == 1 or cos.size(-2) == 1
-  accepts: angles that vary with the batch if they vary with the head
-  status: 561103
-  source: [custom]
-
-- operators: [aclnnRotaryPositionEmbedding, aclnnRotaryPositionEmbeddingV2]
-  require: mode != 1 or (cos.size(-4) > 1) + (cos.size(-3) > 1) + (cos.size(-2) > 1) <= 1
-  accepts: interleaved angles that vary only with the position
-  status: 561103
-  source: [custom]
-
-- operators: [aclnnRotaryPositionEmbedding, aclnnRotaryPositionEmbeddingV2]
-  require: mode != 1 or self.numel() < 1000 * cos.numel() or self.numel() == 0
-  accepts: interleaving only if the batch size times the number of heads is below 1000
-  status: 561103
-  source: [custom]
-
-# The input is passed only if the gradients of the angles are wanted.
-- operators: [aclnnRotaryPositionEmbeddingGrad]
-  require: self.numel() <= 1024 * cos.numel()
-  accepts: gradients of the angles only if the batch size times the number of heads is at most 1024
+- operators: [aclnnGeluMul]
+  chips: [910B, 910C, 910A, 310P]
+  require: self.dim() >= 2 and self.size(-1) <= 1024 and self.numel() <= 200000 * self.size(-1)
+  accepts: 2 or more dimensions, and at most 200,000 rows of at most 1024
   status: 561103
   source: [custom]
 
@@ -98,6 +86,12 @@ limits:
   chips: [910B, 910C, 910A, 310P]
   of: mask
   dtypes: [bool]
+  source: [custom]
+
+- operators: [aclnnScaledMaskedSoftmax]
+  chips: [910B, 910C, 910A, 310P]
+  require: not triangular
+  accepts: only fixed_triu_mask=False
   source: [custom]
 
 - operators: [aclnnScaledMaskedSoftmax]

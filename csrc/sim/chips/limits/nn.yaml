@@ -18,6 +18,11 @@ limits:
   rank: 6
   source: [api]
 
+- operators: [aclnnMatmulWeightNz]
+  require: mat2.size(-1) != 1 and mat2.size(-2) != 1
+  accepts: no FRACTAL_NZ weight of one row or one column
+  source: [vllm-ascend-10014, vllm-ascend-10287, vllm-ascend-16058]
+
 - operators: [aclnnConvolution, aclnnAvgPool2d, aclnnAdaptiveAvgPool2d, aclnnMaxPool2dWithIndices,
               aclnnMaxPool2dWithMask]
   dtypes: [floats]
@@ -79,6 +84,12 @@ limits:
 - operators: [aclnnFastLayerNorm]
   dtypes: [floats]
   source: [api]
+
+- operators: [aclnnLayerNorm, aclnnFastLayerNorm]
+  with: [float32]
+  of: weight
+  dtypes: [float32]
+  source: [vllm-omni-6664]
 
 - operators: [aclnnGroupNorm]
   require: eps > 0
