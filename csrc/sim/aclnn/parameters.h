@@ -125,7 +125,11 @@ template <>
 struct Parameter<OptionalValue> {
   using C = const aclScalar*;
   static void add(Call& call, C scalar) {
-    scalar ? Parameter<Value>::add(call, scalar) : void(call.add(Argument::Kind::kNull));
+    if (scalar) {
+      Parameter<Value>::add(call, scalar);
+    } else {
+      call.add(Argument::Kind::kNull);
+    }
   }
   static OptionalValue get(Call& call, size_t i) {
     const Argument& argument = call.arguments()[i];

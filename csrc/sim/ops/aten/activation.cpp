@@ -36,6 +36,14 @@ void gelu_backward(In dy, In x, Text approximate, Out dx) {
   contiguously(dx, [&](Out out) { at::gelu_backward_out(out, dy, x, approximate); });
 }
 
+void hard_sigmoid(In self, Out out) {
+  if (self.is_floating_point()) {
+    at::hardsigmoid_out(out, self);
+  } else {
+    store(out, at::hardsigmoid(self.to(at::kFloat)));
+  }
+}
+
 }  // namespace
 
 SIM_TWINS(aclnnCelu, aclnnInplaceCelu, (In self, Value alpha, Out out), pointwise(call),
@@ -57,9 +65,7 @@ SIM_OP(aclnnGluBackward, (In grad, In self, int64_t dim, Out grad_input), gradie
 SIM_OP(aclnnHardshrink, (In self, Value lambda, Out out), pointwise(call), at::hardshrink_out(out, self, lambda));
 SIM_OP(aclnnHardshrinkBackward, (In grad, In self, Value lambda, Out grad_input), pointwise(call),
        at::hardshrink_backward_out(grad_input, grad, self, lambda));
-SIM_TWINS(aclnnHardsigmoid, aclnnInplaceHardsigmoid, (In self, Out out), pointwise(call),
-          self.is_floating_point() ? void(at::hardsigmoid_out(out, self))
-                                   : store(out, at::hardsigmoid(self.to(at::kFloat))));
+SIM_TWINS(aclnnHardsigmoid, aclnnInplaceHardsigmoid, (In self, Out out), pointwise(call), hard_sigmoid(self, out));
 SIM_OP(aclnnHardsigmoidBackward, (In grad, In self, Out grad_input), pointwise(call),
        at::hardsigmoid_backward_out(grad_input, grad, self));
 SIM_TWINS(aclnnHardswish, aclnnInplaceHardswish, (In self, Out out), pointwise(call), at::hardswish_out(out, self));
