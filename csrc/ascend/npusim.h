@@ -167,6 +167,9 @@ int npusimStopKernels();
 // Applies the chip's limits to a launch of this many programs, which moves blocks of this size.
 aclError npusimJudgeKernel(int64_t programs, int64_t block_bytes);
 
+// Whether the chip's compiler would take a kernel with blocks of this size. It is for an autotuner, and is no finding.
+bool npusimAcceptsBlock(int64_t block_bytes);
+
 // For the running kernel: finds memory that is in none of its arguments. If there is none, `host_address` is 0.
 aclError npusimReachFromKernel(npusimRange* range);
 

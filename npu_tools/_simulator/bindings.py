@@ -62,6 +62,7 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "npusimTakeRetiredKernel": (c_int64,),
     "npusimStopKernels": (c_int,),
     "npusimJudgeKernel": (c_int, c_int64, c_int64),
+    "npusimAcceptsBlock": (c_bool, c_int64),
     "npusimReachFromKernel": (c_int, c_void_p),
     "npusimWantsKernelAccesses": (c_bool,),
     "npusimReportKernelAccesses": (c_int, c_void_p, c_size_t),

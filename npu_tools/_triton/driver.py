@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextvars
 import warnings
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
@@ -15,6 +16,9 @@ from npu_tools._triton import simulator
 
 _NAME = "ascend"
 _ASSUMED_CUBE_CORES = 20
+
+# Whether the autotuner is trying a configuration.
+is_trying = contextvars.ContextVar("is_trying", default=False)
 
 
 def _npu() -> Any:
@@ -66,7 +70,11 @@ class _Utilities:
 def _try_once(launch: Callable[[], object], *, quantiles: Sequence[float], **_: object) -> list[float]:
     """Interpreting says nothing of a card's speed. So all configurations that run tie, and the first of them wins."""
     if not _npu().is_current_stream_capturing():
-        launch()
+        token = is_trying.set(True)
+        try:
+            launch()
+        finally:
+            is_trying.reset(token)
     return [0.0] * len(quantiles)
 
 

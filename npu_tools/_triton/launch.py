@@ -21,7 +21,7 @@ import triton.language as tl
 from triton.runtime.jit import mangle_type
 from triton.tools.tensor_descriptor import TensorDescriptor
 
-from npu_tools._triton import calls, extension, reductions, simulator  # noqa: F401  (they fill in the language)
+from npu_tools._triton import calls, driver, extension, reductions, simulator  # noqa: F401  (they fill in the language)
 from npu_tools._triton.block import as_block, block, plain, semantic
 from npu_tools._triton.builder import OPTIONS, builder
 from npu_tools._triton.memory import TAG_SHIFT, Memory, Tensor
@@ -62,6 +62,7 @@ class _Launch:
 
     def __init__(self, kernel: triton.JITFunction, grid: tuple[int, ...], given: dict[str, Any], debug: bool) -> None:
         self._kernel, self._grid, self._debug = kernel, grid, debug
+        self._is_trial = driver.is_trying.get()
         self._names: list[str] = []
         self._rows: list[tuple[int, ...]] = []
         self._arguments = [self._argument(parameter, given[parameter.name]) for parameter in kernel.params]
@@ -116,7 +117,8 @@ class _Launch:
             Tensor(name, row[simulator.ADDRESS] | tag << TAG_SHIFT, row[simulator.SIZE], row[simulator.HOST_ADDRESS])
             for tag, name, row in zip(itertools.count(1), self._names, self.ranges.tolist())
         ]
-        memory = Memory(tensors, self._present_place, is_vector_kernel=not outline(self._kernel).multiplies_matrices)
+        is_vector_kernel = not outline(self._kernel).multiplies_matrices
+        memory = Memory(tensors, self._present_place, is_vector_kernel=is_vector_kernel, is_trial=self._is_trial)
         with _interpreter, np.errstate(all="ignore"):
             builder.memory, builder.options, builder.grid_dim = memory, OPTIONS[self._debug], self._grid
             builder.grid_idx = (0, 0, 0)

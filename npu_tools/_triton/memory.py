@@ -51,9 +51,11 @@ def _host(kind: Any) -> np.ndarray:
 class Memory:
     """What one run of a kernel may touch."""
 
-    def __init__(self, tensors: list[Tensor], locate: Callable[[], str], *, is_vector_kernel: bool) -> None:
+    def __init__(
+        self, tensors: list[Tensor], locate: Callable[[], str], *, is_vector_kernel: bool, is_trial: bool
+    ) -> None:
         """`locate` says where the kernel is, for a report."""
-        self._locate = locate
+        self._locate, self._is_trial = locate, is_trial
         self._tensors = dict(enumerate(tensors, 1))
         self._largest_block = 0 if is_vector_kernel else float("inf")
         self.accesses = Accesses() if simulator.wants_accesses() else None
@@ -86,6 +88,9 @@ class Memory:
         size = pointers.size * _host(kind).itemsize
         if size > self._largest_block:
             self._largest_block = size
+            # On a card the autotuner passes over such a configuration, so the program meets no refusal.
+            if self._is_trial and not simulator.accepts_block(size):
+                raise BlockTooLarge(size, None, f"a block of {size} bytes overflows the on-chip buffer")
             try:
                 simulator.judge(block_bytes=size)
             except RuntimeError as error:

@@ -57,6 +57,10 @@ def judge(*, programs: int = 0, block_bytes: int = 0) -> None:
     call("npusimJudgeKernel", programs, block_bytes)
 
 
+def accepts_block(size: int) -> bool:
+    return library().npusimAcceptsBlock(size)
+
+
 def cube_cores() -> int:
     count = ctypes.c_int64()
     call("aclGetDeviceCapability", 0, 0, ctypes.byref(count))

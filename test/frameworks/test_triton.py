@@ -4,7 +4,7 @@ import sys
 
 import pytest
 import torch
-from helpers import both_clients, run_function
+from helpers import ROOT, both_clients, run_function
 from triton_kernels import copy, ready, unchecked
 
 pytestmark = pytest.mark.simulator
@@ -45,3 +45,20 @@ def test_triton_may_be_imported_before_the_backend():
         assert triton.runtime.driver.active.get_current_target().backend == "npu"
 
     run_function(program, backend=False, fork=False)
+
+
+def tune_past_an_overflow():
+    import triton
+    from triton_kernels import add
+
+    tuned = triton.autotune([triton.Config({"BLOCK": size}) for size in (1 << 16, 64)], ["n"], cache_results=True)(add)
+    x, out = torch.ones(50).npu(), torch.zeros(50).npu()
+    tuned[(1,)](x, x, out, 50)
+    assert out.tolist() == [2] * 50 and tuned.best_config.kwargs == {"BLOCK": 64}
+
+
+@pytest.mark.parametrize("flags", [[], ["--chip", "910B"]])
+def test_a_configuration_that_the_autotuner_passes_over_is_no_finding(flags, tmp_path):
+    variables = {"TRITON_CACHE_DIR": tmp_path, "PYTHONPATH": ROOT / "test/frameworks"}
+    result = run_function(tune_past_an_overflow, client="npu_backend", flags=flags, **variables)
+    assert "PASS on a 910B" in result.stderr and list(tmp_path.glob("*/add.autotune.json"))

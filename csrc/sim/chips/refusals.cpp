@@ -43,6 +43,16 @@ std::string describe(const Limit& limit, c10::ArrayRef<Value> values) {
   return c10::Join(" and ", parts);
 }
 
+c10::SmallVector<Value, 4> values_for(const Limit& limit, Arguments arguments) {
+  c10::SmallVector<Value, 4> values;
+  for (const std::string_view name : limit.arguments) {
+    const auto found = std::ranges::find(arguments, name, &std::pair<std::string_view, Value>::first);
+    TORCH_INTERNAL_ASSERT(found != arguments.end(), "a limit names ", name, ", which is no argument of its call");
+    values.push_back(found->second);
+  }
+  return values;
+}
+
 }  // namespace
 
 bool applies(const Limit& limit) {
@@ -72,18 +82,18 @@ void check_condition(std::string_view op, const Limit& limit, c10::ArrayRef<Valu
   refuse(op, limit, [&] { return describe(limit, values); }, may_raise);
 }
 
-void check_call(std::string_view call, std::initializer_list<std::pair<std::string_view, Value>> arguments) {
+void check_call(std::string_view call, Arguments arguments) {
   for (const int index : find_entry(call).limits) {
     const Limit& limit = kLimits[index];
-    if (!applies(limit)) continue;
-    c10::SmallVector<Value, 4> values;
-    for (const std::string_view name : limit.arguments) {
-      const auto found = std::ranges::find(arguments, name, &std::pair<std::string_view, Value>::first);
-      TORCH_INTERNAL_ASSERT(found != arguments.end(), call, " has no argument ", name);
-      values.push_back(found->second);
-    }
-    check_condition(call, limit, values);
+    if (applies(limit)) check_condition(call, limit, values_for(limit, arguments));
   }
+}
+
+bool accepts_call(std::string_view call, Arguments arguments) {
+  return std::ranges::all_of(find_entry(call).limits, [&](int index) {
+    const Limit& limit = kLimits[index];
+    return !is_selected_chips(limit) || limit.holds(values_for(limit, arguments).data());
+  });
 }
 
 }  // namespace npusim::chips

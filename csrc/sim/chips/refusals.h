@@ -23,7 +23,12 @@ void refuse(std::string_view op, const Limit& limit, c10::function_ref<std::stri
 // Judges the limit's condition, with a value for each of its arguments.
 void check_condition(std::string_view op, const Limit& limit, c10::ArrayRef<Value> values, bool may_raise = true);
 
+using Arguments = std::initializer_list<std::pair<std::string_view, Value>>;
+
 // Applies the limits on a call that is not an operator.
-void check_call(std::string_view call, std::initializer_list<std::pair<std::string_view, Value>> arguments);
+void check_call(std::string_view call, Arguments arguments);
+
+// Whether the chip for which the run is judged would take such a call. Asking is no finding.
+bool accepts_call(std::string_view call, Arguments arguments);
 
 }  // namespace npusim::chips

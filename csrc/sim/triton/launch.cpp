@@ -212,6 +212,11 @@ SIM_EXPORT aclError npusimJudgeKernel(int64_t programs, int64_t block_bytes) {
   });
 }
 
+SIM_EXPORT bool npusimAcceptsBlock(int64_t block_bytes) {
+  return chips::accepts_call("rtKernelLaunch",
+                             {{"programs", chips::number(0)}, {"block_bytes", chips::number(block_bytes)}});
+}
+
 SIM_EXPORT aclError npusimReachFromKernel(Range* range) {
   return entry(__func__, [&] {
     const int device = running().stream->device();
