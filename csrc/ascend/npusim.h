@@ -78,6 +78,18 @@ void npusimAccept(const char* kind, const char* subject, const char* cause, cons
 // Unless `may_raise`, a call that breaks one is only a finding, even with a chip named.
 aclError npusimLimitTorchOps(bool may_raise);
 
+// The same for sparse tensors, given the ops for which torch_npu has a kernel. Spaces separate the names.
+aclError npusimLimitSparseOps(const char* coo_ops, const char* compressed_ops, bool may_raise);
+
+// Hands in that torch_npu's Python would refuse a call, and gives whether the caller should raise.
+bool npusimRefuseCall(const char* subject, const char* reason, const char* source, bool may_raise);
+
+// From now on, a call of one of these ops is slow. If they `fall_back` in this client, it is a fallback too.
+aclError npusimWatchHostOps(const char* names, bool fall_back);
+
+// Ends a step of a training loop, or the first step of another loop.
+void npusimEndOptimizerStep(bool is_first);
+
 // Controls
 
 aclError npusimStartTrace(const char* path, int* token);

@@ -25,7 +25,7 @@ npu_unit(ascendcl sim_launch INLINED SANITIZED FILES aclnn/*.cpp base/*.cpp chip
 # Reports read Python's frames. That takes the headers for their layouts, and links nothing.
 npu_unit(ascendcl sim_observers SANITIZED
          FILES *.cpp observers/check/*.cpp observers/faults/*.cpp observers/nan/*.cpp observers/task_queue/*.cpp
-               observers/host_memory/*.cpp observers/timeline/*.cpp host/*.cpp
+               observers/host_memory/*.cpp observers/timeline/*.cpp observers/waits/*.cpp host/*.cpp
          OPTIONS -isystem ${python_headers})
 npu_unit(ascendcl sim_hccl FILES hccl/*.cpp)
 npu_unit(ascendcl sim_dry FILES observers/dry/*.cpp)

@@ -4,10 +4,12 @@ import sys
 
 import torch
 
-from npu_backend import _C, npu
+from npu_backend import _C as _backend
+from npu_backend import npu
 from npu_tools._alias.finder import missing_names
 
-from . import _npu_extras, _serving, distributed, optim, testing, utils
+from . import _C, _formats, _npu_extras, _serving, distributed, optim, testing, utils
+from ._memory import empty_with_swapped_memory
 from .version import __version__
 
 __getattr__ = missing_names("torch_npu")
@@ -21,10 +23,12 @@ sys.modules.update(
     }
 )
 distributed._HOOK.patch(torch.distributed, {"is_hccl_available": distributed.is_hccl_available})
+distributed._HOOK.patch(torch.distributed, {"reinit_process_group": distributed.reinit_process_group})
 distributed._name_communicators()
 distributed._HOOK.patch(torch.version, {"cann": utils.collect_env.get_cann_version()})
 
-globals().update({name: getattr(torch.ops.npu, name) for name in _C.fused_operators()})
+globals().update({name: getattr(torch.ops.npu, name) for name in _backend.fused_operators()})
 globals().update({name: getattr(_serving, name) for name in _serving.__all__})
+npu_format_cast = _formats.npu_format_cast
 
-__all__ = ["__version__", "distributed", "npu", "optim", "testing", "utils"]
+__all__ = ["_C", "__version__", "distributed", "empty_with_swapped_memory", "npu", "optim", "testing", "utils"]

@@ -8,7 +8,7 @@ from typing import Any
 
 from npu_tools._alias.finder import missing_names
 
-from . import _npu_utils, _options, _tensor_types
+from . import _amp, _memory, _mstx, _npu_utils, _options, _properties, _tensor_types
 
 
 def _lazy_call(cb: Callable[[], object]) -> None:
@@ -29,7 +29,21 @@ def add_to(npu: Any) -> None:
         is_jit_compile_false=_options.is_jit_compile_false,
         memory_cached=npu.memory_reserved,
         max_memory_cached=npu.max_memory_reserved,
+        mstx=_mstx.mstx,
+        ipc_collect=_memory.ipc_collect,
+        NPUPluggableAllocator=_memory.NPUPluggableAllocator,
+        get_device_properties=_properties.get_device_properties,
+        get_device_capability=_properties.get_device_capability,
+        is_autocast_enabled=_amp.is_autocast_enabled,
+        set_autocast_enabled=_amp.set_autocast_enabled,
+        get_autocast_dtype=_amp.get_autocast_dtype,
+        set_autocast_dtype=_amp.set_autocast_dtype,
         _lazy_call=_lazy_call,
         __getattr__=missing_names("torch_npu.npu", npu.__getattr__),
     )
+    vars(npu.memory).update(
+        _set_allocator_settings=_memory._set_allocator_settings, NPUPluggableAllocator=_memory.NPUPluggableAllocator
+    )
+    npu.amp.GradScaler = _amp.GradScaler
     sys.modules["torch.npu.utils"] = _npu_utils
+    sys.modules["torch.npu.mstx"] = _mstx

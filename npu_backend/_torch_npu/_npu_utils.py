@@ -27,6 +27,7 @@ from npu_tools import _settings
 from npu_tools._alias.finder import missing_names
 from npu_tools._simulator import chips
 
+from ._memory import ipc_collect
 from .utils import collect_env
 
 __all__ = [
@@ -39,6 +40,7 @@ __all__ = [
     "device_of",
     "get_cann_version",
     "get_soc_version",
+    "ipc_collect",
     "is_bf16_supported",
     "is_support_inf_nan",
     "npu_check_overflow",

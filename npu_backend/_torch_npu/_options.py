@@ -21,10 +21,13 @@ _options = {"ALLOW_CONV_HF32": "enable", "ALLOW_MATMUL_HF32": "disable"}
 
 
 def _set(name: str, value: str) -> None:
-    if name not in _NOT_SIMULATED:
-        _options[name] = value
-    elif value == "enable":
+    _options[name] = value
+    if name in _NOT_SIMULATED and value == "enable":
         warnings.warn(_NOT_SIMULATED[name], stacklevel=3)
+
+
+def wants_private_formats() -> bool:
+    return _options.get("ALLOW_INTERNAL_FORMAT") == "enable"
 
 
 def _word(is_on: bool) -> str:

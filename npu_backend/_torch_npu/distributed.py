@@ -14,6 +14,15 @@ def is_hccl_available() -> bool:
     return "hccl" in torch.distributed.Backend.backend_list
 
 
+def reinit_process_group(
+    group: torch.distributed.ProcessGroup | None = None, rebuild_link: bool = True
+) -> torch.distributed.ProcessGroup | None:
+    """On a card this recovers a group's links after a fault. The group keeps its communicators here."""
+    if not torch.distributed.is_initialized():
+        raise RuntimeError("reinit_process_group needs a process group: call init_process_group first")
+    return (group or torch.distributed.group.WORLD) if rebuild_link else None
+
+
 def _name_communicators() -> None:
     """The fused operators that communicate take `group._get_backend(device).get_hccl_comm_name(rank)`."""
     from npu_backend import _C

@@ -11,7 +11,7 @@ __all__ = ["GradScaler", "autocast", "custom_bwd", "custom_fwd", "get_amp_suppor
 
 
 def get_amp_supported_dtype() -> list[torch.dtype]:
-    return [torch.float16, torch.bfloat16]
+    return [torch.float16, torch.bfloat16, torch.float32]
 
 
 class autocast(torch.amp.autocast):

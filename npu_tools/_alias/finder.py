@@ -19,6 +19,8 @@ from npu_tools._findings.model import Finding, Kind
 from npu_tools._patch import Hook
 
 _HOOK = Hook("Under the alias, adds an import hook", "To answer `import torch_npu`, and `importlib.metadata` for it")
+# These look for names in every module that is loaded.
+_PROBERS = ("pickle", "cloudpickle", "dill", "torch", "unittest", "inspect")
 
 
 def version() -> str:
@@ -70,6 +72,18 @@ def missing_names(module: str, otherwise: Callable[[str], Any] | None = None) ->
         if message and dis.opname[caller.f_code.co_code[caller.f_lasti]] == "IMPORT_FROM":
             raise ImportError(message)
         raise AttributeError(message or f"module '{module}' has no attribute '{name}'")
+
+    return explain
+
+
+def missing_private_names(module: str) -> Callable[[str], Any]:
+    """The `__getattr__` of a module whose names are not on record, so that any may be the real package's."""
+
+    def explain(name: str) -> Any:
+        qualified = f"{module}.{name}"
+        if not name.startswith("__") and sys._getframe(1).f_globals.get("__name__", "").split(".")[0] not in _PROBERS:
+            process.note(Finding(Kind.MISSING, qualified, reason=advice(qualified)))
+        raise AttributeError(f"{qualified} is not in npu_backend's alias of torch_npu. {advice(qualified)}.")
 
     return explain
 

@@ -32,12 +32,15 @@ class Member:
     def __init__(self, client: Client) -> None:
         from multiprocessing import util
 
+        from npu_tools._findings import steps
+
         self._client, self._npu = client, sys.modules[client.module].npu
         self._has_handed_in = False
         self._dry_run = None
         settings = _settings.from_environment()
         if settings.baseline:
             Baseline(settings).accept_in_this_process()
+        steps.watch()
         if settings.dry:
             from npu_tools._dry.watch import Watch
 

@@ -32,4 +32,10 @@ class Backend(Client):
     def _stand_in_for_torch_npu(self) -> None:
         # A program may use the `torch.npu` of torch_npu without naming that package.
         importlib.import_module("torch_npu")
-        bindings.call("npusimLimitTorchOps", _settings.from_environment().refusals_are_errors)
+        from npu_tools._alias import wheel_kernels
+
+        may_raise = _settings.from_environment().refusals_are_errors
+        names = {kind: " ".join(ops).encode() for kind, ops in wheel_kernels.recorded().items()}
+        bindings.call("npusimWatchHostOps", names["host"], False)
+        bindings.call("npusimLimitSparseOps", names["coo"], names["compressed"], may_raise)
+        bindings.call("npusimLimitTorchOps", may_raise)

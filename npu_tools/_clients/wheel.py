@@ -55,6 +55,7 @@ class Wheel(Client):
 
     def start(self) -> None:
         after_import(self.module, self._find_init_file)
+        after_import(self.module, self._watch_its_fallback)
         after_import("torch", self._load_the_toolkit)
         super().start()
 
@@ -69,6 +70,11 @@ class Wheel(Client):
         has_default_device = torch_npu.npu.utils._is_gte_cann_version("8.3.RC1")
         file = Path(torch_npu.__path__[0], "acl_default.json" if has_default_device else "acl.json")
         bindings.library().npusimSetInitFile(os.fsencode(file))
+
+    def _watch_its_fallback(self) -> None:
+        from npu_tools._alias import wheel_kernels
+
+        bindings.call("npusimWatchHostOps", " ".join(wheel_kernels.host_ops()).encode(), True)
 
     def block_history(self) -> History:
         from npu_tools._simulator import wheel_blocks

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
+from npu_tools import _settings
 from npu_tools._findings import collect, journal
 from npu_tools._findings.model import Device, Finding
 from npu_tools._simulator import bindings
@@ -41,6 +42,15 @@ def note_gap(words: str) -> str:
     if journal.is_open():
         bindings.library().npusimNoteGap(_encoded(words))
     return words
+
+
+def refuse(subject: str, reason: str, source: str, error: type[Exception]) -> None:
+    """For a call that torch_npu would refuse and the alias can serve. It raises `error` as a limit of a chip would."""
+    if not journal.is_open():
+        return
+    fields = map(_encoded, (subject, reason, source))
+    if bindings.library().npusimRefuseCall(*fields, _settings.from_environment().refusals_are_errors):
+        raise error(f"{subject} is refused by the torch_npu package: {reason}. Source: {source}")
 
 
 def chain(error: BaseException) -> Iterator[BaseException]:

@@ -27,6 +27,10 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "npusimDescribeTimeline": (c_char_p, c_int),
     "npusimAccept": (None, c_char_p, c_char_p, c_char_p, c_char_p, c_char_p, c_char_p),
     "npusimLimitTorchOps": (c_int, c_bool),
+    "npusimLimitSparseOps": (c_int, c_char_p, c_char_p, c_bool),
+    "npusimRefuseCall": (c_bool, c_char_p, c_char_p, c_char_p, c_bool),
+    "npusimWatchHostOps": (c_int, c_char_p, c_bool),
+    "npusimEndOptimizerStep": (None, c_bool),
     # Controls
     "npusimStartTrace": (c_int, c_char_p, c_void_p),
     "npusimStopTrace": (c_int, c_int),

@@ -97,7 +97,7 @@ DIFFERENCES = {
         ),
         ("it gives the target no gradient", "gradients", "nn.functional.binary_cross_entropy_with_logits"),
         ("it ignores `approximate`, unless TORCH_NPU_USE_COMPATIBLE_IMPL=1", "*", "nn.functional.gelu"),
-        ("aclStft is not simulated", "*", "stft"),
+        ("it gives the window no gradient", "gradients", "stft"),
     ),
 }
 

@@ -31,6 +31,7 @@ def _limit(limit: Limit, chips: list[str], arguments: str, spared: str) -> str:
         "length": limit.length or "Limit::kAny",
         "holds": condition or "nullptr",
         "is_lacking": json.dumps(limit.is_lacking),
+        "effect": f"Limit::Effect::k{limit.effect.title()}",
     }
     return _braces(f".{name} = {value}" for name, value in fields.items())
 
@@ -64,14 +65,15 @@ def tables(profiles: Profiles) -> str:
     table("std::string_view", "kToolkits", [json.dumps(version) for version in profiles.toolkits])
 
     names = [chip.name for chip in profiles.chips]
-    limits = [_limit(limit, names, strings(limit.arguments), strings(limit.spared)) for limit in profiles.limits]
+    rows = [*profiles.limits, *profiles.notices]
+    limits = [_limit(limit, names, strings(limit.arguments), strings(limit.spared)) for limit in rows]
     table("Limit", "kLimits", limits)
-    table("int", "kEverywhere", [str(i) for i, limit in enumerate(profiles.limits) if not limit.operators])
+    table("int", "kEverywhere", [str(i) for i, limit in enumerate(rows) if not limit.operators])
 
     entries = []
-    for name in profiles.operators:
+    for name in sorted({*profiles.operators, *(name for notice in profiles.notices for name in notice.operators)}):
         since = profiles.toolkits.index(profiles.since[name]) if name in profiles.since else 0
-        own = array("int", [str(i) for i, limit in enumerate(profiles.limits) if name in limit.operators])
+        own = array("int", [str(i) for i, limit in enumerate(rows) if name in limit.operators])
         entries.append(_braces([json.dumps(name), since, own]))
     table("Entry", "kEntries", entries)
     return "\n".join([*lines, "}", ""])

@@ -41,6 +41,8 @@ _GROUPS = {
 # Which tensors a limit on dtypes judges, if it does not name an argument.
 SELECTIONS = {"input": "the input", "result": "the result", "every": "every tensor"}
 _PARAM_INVALID = 161002
+# A row with one of these fields refuses nothing, and reports the field's text.
+_NOTICES = ("slow", "differs")
 
 
 class ProfileError(Exception):
@@ -91,6 +93,7 @@ class Limit:
     length: int | None = None
     condition: Condition | None = None
     is_lacking: bool = False
+    effect: str = "refused"  # or one of _NOTICES, and then `accepts` is the whole message
 
     @property
     def arguments(self) -> list[str]:
@@ -106,6 +109,7 @@ class Profiles:
     toolkits: list[str]
     since: dict[str, str]
     limits: list[Limit]
+    notices: list[Limit]
 
     @property
     def operators(self) -> list[str]:
@@ -200,6 +204,11 @@ def _limit(
     value: object, defaults: dict[str, Any], terms: dict[str, ast.expr], chips: list[str], sources: dict[str, str]
 ) -> Limit:
     row = defaults | _mapping(value)
+    if effect := next((field for field in _NOTICES if field in row), None):
+        message = str(row.pop(effect))
+        if "require" in row:
+            row["accepts"] = message
+        return dataclasses.replace(_limit(row, {}, terms, chips, sources), effect=effect, accepts=message)
     required, optional = ["operators", "chips", "source"], ["status", "with", "except"]
     kind: dict[str, Any]
     if "require" in row:
@@ -274,4 +283,6 @@ def read_profiles(directory: Path) -> Profiles:
             for number, row in enumerate(defaults.pop("limits"), 1):
                 with _reading(f"limit {number}"):
                     limits.append(_limit(row, defaults, terms, [chip.name for chip in chips], sources))
-    return Profiles(sources, chips, toolkits, since, limits)
+    refusing = [limit for limit in limits if limit.effect == "refused"]
+    notices = [limit for limit in limits if limit.effect != "refused"]
+    return Profiles(sources, chips, toolkits, since, refusing, notices)

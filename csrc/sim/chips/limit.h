@@ -1,4 +1,4 @@
-// One thing that some chips refuse.
+// One thing that some chips refuse, or that a run should only mention.
 #pragma once
 
 #include "sim/base/dtypes.h"
@@ -11,6 +11,7 @@ using ChipSet = uint32_t;  // one bit for each of kChips
 
 struct Limit {
   enum class Of : uint8_t { kInput, kResult, kEvery, kArgument };
+  enum class Effect : uint8_t { kRefused, kSlow, kDiffers };
   static constexpr int64_t kAny = INT64_MAX;
 
   ChipSet chips;
@@ -28,6 +29,8 @@ struct Limit {
   int64_t length;
   bool (*holds)(const Value* arguments);
   bool is_lacking;
+
+  Effect effect;  // unless it is kRefused, the call runs, and `accepts` is the whole message
 };
 
 extern const std::span<const Limit> kLimits;

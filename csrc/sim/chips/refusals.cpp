@@ -2,8 +2,10 @@
 
 #include <atomic>
 
+#include "sim/base/entry.h"
 #include "sim/base/findings.h"
 #include "sim/base/global.h"
+#include "sim/chips/host_ops.h"
 #include "sim/chips/limit.h"
 #include "sim/chips/selection.h"
 
@@ -53,13 +55,38 @@ c10::SmallVector<Value, 4> values_for(const Limit& limit, Arguments arguments) {
   return values;
 }
 
+void mention(std::string_view op, const Limit& limit, c10::function_ref<std::string()> passed) {
+  if (!journal::is_open()) return;
+  if (limit.effect == Limit::Effect::kSlow) {
+    note({.kind = "slow",
+          .subject = op,
+          .cause = limit.accepts,
+          .reason = c10::str(passed(), ". ", limit.accepts),
+          .source = limit.source,
+          .place = user_place()});
+    return;
+  }
+  const std::string headline = c10::str("torch_npu differs: ", op, " has another result there");
+  note({.kind = "bug",
+        .subject = op,
+        .cause = headline,
+        .reason = c10::str(headline, "\n  ", limit.accepts),
+        .source = limit.source,
+        .severity = Severity::kWarning,
+        .place = user_place()});
+}
+
 }  // namespace
 
 bool applies(const Limit& limit) {
+  if (limit.effect == Limit::Effect::kSlow) return is_selected_chips(limit);
+  if (limit.effect == Limit::Effect::kDiffers) return selection().is_named && is_selected_chips(limit);
   return !selection().is_named || is_selected_chips(limit);
 }
 
 void refuse(std::string_view op, const Limit& limit, c10::function_ref<std::string()> passed, bool may_raise) {
+  if (stands_in_for_the_host()) return;
+  if (limit.effect != Limit::Effect::kRefused) return mention(op, limit, passed);
   const bool raises = may_raise && selection().is_named;
   if (!raises && !(journal::is_open() && (is_selected_chips(limit) || is_first_breach(limit)))) return;
   const Finding finding{.kind = "refused",
@@ -97,3 +124,20 @@ bool accepts_call(std::string_view call, Arguments arguments) {
 }
 
 }  // namespace npusim::chips
+
+bool npusimRefuseCall(const char* subject, const char* reason, const char* source, bool may_raise) {
+  using namespace npusim;
+  const chips::Selection selected = chips::selection();
+  std::vector<std::string_view> names;
+  for (const chips::Chip& chip : chips::kChips) {
+    if (!selected.is_named || &chip == &chips::kChips[selected.soc->chip]) names.push_back(chip.name);
+  }
+  return note({.kind = "refused",
+               .subject = subject,
+               .cause = reason,
+               .reason = reason,
+               .source = source,
+               .chips = std::move(names),
+               .raises = may_raise && selected.is_named,
+               .place = user_place()});
+}

@@ -9,6 +9,7 @@ skips: the tests that torch_npu skips (Ascend/pytorch, test/unsupported_test_cas
 diopi: DeepLink-org/DIOPI, impl/ascend
 torch-fl: flagos-ai/Torch-FL, docs/vendors/ascend and scripts/codegen_ascend.py
 triton-ascend: Ascend/triton-ascend, docs/en (migrate_from_gpu.md and programming_guide.md)
+msprof-analyze: the AI CPU rules of Ascend/msprof-analyze, which stop at CANN 8.0
 hami: Project-HAMi/ascend-device-plugin, ascend-device-configmap.yaml
 
 # Public threads. Most quote a card's own message.
@@ -20,6 +21,7 @@ diffusers-10428: huggingface/diffusers issue 10428
 diffusers-12979: huggingface/diffusers pull request 12979
 diffusers-13490: huggingface/diffusers pull request 13490
 flaggems-3267: flagos-ai/FlagGems issue 3267
+flaggems-vllm-818: flagos-ai/FlagGems-vllm pull request 818
 llamafactory-4165: hiyouga/LlamaFactory issue 4165
 llamafactory-4277: hiyouga/LlamaFactory issue 4277
 llamafactory-5491: hiyouga/LlamaFactory issue 5491
@@ -33,6 +35,7 @@ sglang-29838: sgl-project/sglang issue 29838
 vllm-ascend-1127: vllm-project/vllm-ascend issue 1127
 vllm-ascend-1670: vllm-project/vllm-ascend issue 1670
 vllm-ascend-6285: vllm-project/vllm-ascend issue 6285
+vllm-ascend-1619: vllm-project/vllm-ascend pull request 1619
 vllm-ascend-6524: vllm-project/vllm-ascend issue 6524
 vllm-ascend-6573: vllm-project/vllm-ascend issue 6573
 vllm-ascend-6636: vllm-project/vllm-ascend issue 6636
@@ -42,6 +45,7 @@ vllm-ascend-10014: vllm-project/vllm-ascend issue 10014
 vllm-ascend-10287: vllm-project/vllm-ascend pull request 10287
 vllm-ascend-11191: vllm-project/vllm-ascend pull request 11191
 vllm-ascend-16058: vllm-project/vllm-ascend pull request 16058
+vllm-ascend-16865: vllm-project/vllm-ascend issue 16865
 vllm-omni-4911: vllm-project/vllm-omni issue 4911
 vllm-omni-6571: vllm-project/vllm-omni pull request 6571
 vllm-omni-6664: vllm-project/vllm-omni pull request 6664

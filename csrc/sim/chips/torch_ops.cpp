@@ -1,11 +1,11 @@
-// The limits that torch_npu puts on PyTorch's own ops. No call of the runtime shows them, so a check goes in front of
-// each op's kernel in the dispatcher.
-#include <ATen/core/dispatch/Dispatcher.h>
-
+// Where torch_npu treats PyTorch's own ops otherwise than this project's backend does. No call of the runtime shows
+// that, so a check goes in front of each op's kernel in the dispatcher.
 #include "ascend/npusim.h"
 #include "sim/base/entry.h"
+#include "sim/chips/in_front.h"
 #include "sim/chips/limit.h"
 #include "sim/chips/refusals.h"
+#include "sim/chips/selection.h"
 
 namespace npusim::chips {
 namespace {
@@ -23,6 +23,13 @@ std::string_view name_of(c10::MemoryFormat format) {
   }
 }
 
+// It lasts until this thread asks again. An op has at most one dtype among its arguments.
+std::string_view name_of(c10::ScalarType dtype) {
+  thread_local std::string name;
+  name = dtype_name(dtype);
+  return name;
+}
+
 // A tensor that is sparse, nested or being traced may have no sizes to show.
 Value value_of_tensor(const at::Tensor& tensor) {
   if (!tensor.defined()) return {};
@@ -31,22 +38,27 @@ Value value_of_tensor(const at::Tensor& tensor) {
   return {.kind = Value::Kind::kTensor, .tensor = &tensor, .ints = has_sizes ? tensor.sizes() : c10::IntArrayRef()};
 }
 
-bool is_memory_format(const c10::Argument& formal) {
+bool is_of_kind(const c10::Argument& formal, c10::TypeKind kind) {
   const auto optional = formal.real_type()->cast<c10::OptionalType>();
-  return (optional ? optional->getElementType() : formal.real_type())->kind() == c10::TypeKind::MemoryFormatType;
+  return (optional ? optional->getElementType() : formal.real_type())->kind() == kind;
 }
 
 Value value_of_argument(const c10::Argument& formal, const c10::IValue& given) {
   if (given.isTensor()) return value_of_tensor(given.toTensor());
-  if (given.isInt() && is_memory_format(formal)) return text(name_of(given.toMemoryFormat()));
+  if (given.isDevice()) return text(given.toDevice().is_privateuseone() ? "npu" : "another device");
+  if (given.isInt() && is_of_kind(formal, c10::TypeKind::MemoryFormatType)) {
+    return text(name_of(given.toMemoryFormat()));
+  }
+  if (given.isInt() && is_of_kind(formal, c10::TypeKind::ScalarTypeType)) return text(name_of(given.toScalarType()));
+  if (given.isString()) return text(given.toStringRef());
   if (given.isScalar() && !given.isComplexDouble()) return number(given.toScalar().toDouble());
   return {};
 }
 
 class CheckInFront final : public c10::OperatorKernel {
  public:
-  CheckInFront(const Entry& entry, const c10::OperatorHandle& op, c10::DispatchKey key, bool may_raise)
-      : name_(entry.name), kernel_(op.getComputedKernelForDispatchKey(key)), may_raise_(may_raise) {
+  CheckInFront(c10::SafeKernelFunction kernel, const Entry& entry, const c10::OperatorHandle& op, bool may_raise)
+      : name_(entry.name), kernel_(std::move(kernel)), may_raise_(may_raise) {
     for (const int index : entry.limits) {
       Check& check = checks_.emplace_back(Check{&kLimits[index], {}});
       for (const std::string_view argument : check.limit->arguments) {
@@ -95,30 +107,35 @@ class CheckInFront final : public c10::OperatorKernel {
   std::vector<Check> checks_;
 };
 
-// The dispatcher warns of a kernel that replaces another.
-struct Silence final : c10::WarningHandler {
-  void process(const c10::Warning&) override {}
+// A view of the result that works on the CPU and with CUDA may then raise: sgl-project/sglang issue 25592.
+class ContiguousResult final : public c10::OperatorKernel {
+ public:
+  explicit ContiguousResult(c10::SafeKernelFunction kernel) : kernel_(std::move(kernel)) {}
+
+  void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet keys, torch::jit::Stack* stack) {
+    kernel_.callBoxed(op, keys, stack);
+    const at::Tensor result = stack->back().toTensor();
+    if (!result.is_nested()) stack->back() = result.contiguous();
+  }
+
+ private:
+  const c10::SafeKernelFunction kernel_;
 };
 
-struct Registrations : std::vector<c10::RegistrationHandleRAII> {};
-
 void put_check_in_front(const Entry& entry, bool may_raise) {
-  const size_t dot = entry.name.find('.');
-  const std::string name(entry.name.substr(0, dot));
-  const std::string overload(dot == std::string_view::npos ? "" : entry.name.substr(dot + 1));
-  auto& dispatcher = c10::Dispatcher::singleton();
-  const c10::OperatorHandle op = dispatcher.findSchemaOrThrow(name.c_str(), overload.c_str());
-
+  const c10::OperatorHandle op = find_torch_op(entry.name).value();
   std::vector keys{c10::DispatchKey::PrivateUse1};
   // Autograd takes a composite op apart before the device's key is reached.
   if (op.hasKernelForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd) && !op.hasKernelForDispatchKey(keys[0])) {
     keys.insert(keys.begin(), c10::DispatchKey::AutogradPrivateUse1);
   }
-  for (const c10::DispatchKey key : keys) {
-    auto kernel = c10::KernelFunction::makeFromBoxedFunctor(std::make_unique<CheckInFront>(entry, op, key, may_raise));
-    global<Registrations>().push_back(dispatcher.registerImpl(op.operator_name(), key, std::move(kernel), std::nullopt,
-                                                              nullptr, "torch_npu's limits"));
-  }
+  for (const c10::DispatchKey key : keys) put_in_front<CheckInFront>(op, key, entry, op, may_raise);
+}
+
+void lay_attention_out_by_head() {
+  const c10::OperatorHandle op = find_torch_op("aten::scaled_dot_product_attention").value();
+  put_in_front<ContiguousResult>(op, c10::DispatchKey::AutogradPrivateUse1);
+  put_in_front<ContiguousResult>(op, c10::DispatchKey::PrivateUse1);
 }
 
 }  // namespace
@@ -127,11 +144,11 @@ void put_check_in_front(const Entry& entry, bool may_raise) {
 aclError npusimLimitTorchOps(bool may_raise) {
   using namespace npusim;
   return entry(__func__, [&] {
-    if (!global<chips::Registrations>().empty()) return;
-    chips::Silence silence;
-    const c10::WarningUtils::WarningHandlerGuard guard(&silence);
+    static std::atomic<bool> is_done{false};
+    if (is_done.exchange(true)) return;
     for (const chips::Entry& each : chips::kEntries) {
       if (chips::is_torch_op(each.name)) chips::put_check_in_front(each, may_raise);
     }
+    if (chips::selection().is_named) chips::lay_attention_out_by_head();
   });
 }

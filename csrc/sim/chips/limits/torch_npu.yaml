@@ -59,6 +59,16 @@ limits:
   accepts: torch.contiguous_format and torch.preserve_format
   source: [torch-npu]
 
+- operators: [aten::_to_copy]
+  require: dtype != 'float64' or self.dtype == 'float64' or device is not None or layout is not None
+  differs: It casts to float32 when it is asked for float64. Keep what needs float64 on the CPU.
+  source: [torch-npu]
+
+- operators: [aten::l1_loss, aten::std_mean.correction]
+  require: self.dtype not in ('complex64', 'complex128')
+  differs: It gives a complex result where PyTorch gives a real one. Take the real part.
+  source: [op-plugin]
+
 # Its process group refuses these layouts and dtypes, where ours copies and converts.
 - operators: [c10d::_allgather_base_, c10d::_reduce_scatter_base_]
   require: input_tensor.is_contiguous()

@@ -17,12 +17,35 @@ bool seems_reused(const Operation& earlier, const Touch& touch) {
   return above == blocks.begin() ? touch.access == Access::kWrite : std::prev(above)->second > earlier.number;
 }
 
+// Note [torch_npu's cast across devices]
+// When a copy changes both the device and the dtype, torch_npu launches the cast on one device's stream, and leaves out
+// the waits that its other copies make (copy_d2d in its CopyKernel.cpp). The program has no stream to order. This
+// project's backend never gives an operator another device's memory.
+bool casts_across_devices(const Operation& operation, const Stream& stream, c10::ArrayRef<Touch> touches) {
+  if (operation.subject != "aclnnInplaceCopy" && operation.subject != "aclnnCast") return false;
+  const auto is_remote = [&](const Touch& touch) {
+    return touch.span.allocation && touch.span.allocation->device != kHost &&
+           touch.span.allocation->device != stream.device();
+  };
+  return std::ranges::any_of(touches, is_remote);
+}
+
 Bug describe_race(const History::Conflict& earlier, const Operation& later, const Touch& touch) {
   const std::vector<std::string> details{
       c10::str(earlier.wrote ? "written" : "read", " by ", earlier.operation->describe()),
       c10::str(writes(touch.access) ? "written" : "read", " by ", later.describe())};
   if (later.stream.empty() && touch.span.allocation->device == kHost) {
     return unfinished_copy(*earlier.operation, details, later.place);
+  }
+  const int device = touch.span.allocation->device;
+  if (earlier.operation->is_remote_cast_on(device) || later.is_remote_cast_on(device)) {
+    return {"race",
+            "torch_npu's own copy casts between two devices, and does not order their streams",
+            details,
+            "move the tensor first and cast it then, as in x.to(device).to(dtype).",
+            later.place,
+            later.subject,
+            Severity::kWarning};
   }
   const char* fix =
       later.stream.empty() ? "synchronize the stream before a blocking copy."
@@ -57,8 +80,10 @@ bool judge_order(const Touch& touch, const Region& region, const Operation& oper
     return true;
   };
   const auto conflict = history_of(allocation).find_conflict(region, writes(touch.access), clock, only_spoils);
-  if (conflict) report_bug(describe_race(*conflict, operation, touch));
-  return conflict.has_value();
+  if (!conflict) return false;
+  const Bug race = describe_race(*conflict, operation, touch);
+  report_bug(race);
+  return race.severity == Severity::kError;
 }
 
 }  // namespace
@@ -70,6 +95,7 @@ OperationPtr admit(const Work& work, Stream* stream, c10::ArrayRef<Touch> touche
   }
   const auto operation = std::make_shared<Operation>(work.name(), "", work.place(), work.subject().name());
   operation->download = download_of(work);
+  if (stream && casts_across_devices(*operation, *stream, touches)) operation->casting_device = stream->device();
 
   const auto held = lock();
   if (stream) operation->stream = note_of(*stream).name;

@@ -18,6 +18,10 @@ struct Operation {
   std::string subject;  // the name, with nothing of a graph
   uint64_t number = 0;  // from next_number()
 
+  // Set for a cast that touches another device's memory too: see Note [torch_npu's cast across devices].
+  std::optional<int> casting_device = {};
+  bool is_remote_cast_on(int device) const { return casting_device && *casting_device != device; }
+
   // For a copy from a device to pinned memory, where it goes.
   struct Download {
     std::weak_ptr<Allocation> allocation;

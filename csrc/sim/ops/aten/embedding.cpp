@@ -67,6 +67,17 @@ Result renormed_table(Call& call, In weight) {
   return weight;
 }
 
+Results coalesce_results(Call& call, In unique, In places, In indices, In values) {
+  call.leave_unread(unique);
+  expect_rank(call, unique, 1, 1);
+  expect_rank(call, indices, 2, 2);
+  expect_shape(call, places, indices.size(0));
+  TORCH_CHECK(values.dim() > 0 && values.size(0) == indices.size(0), "there are ", indices.size(0),
+              " indices for values of shape ", values.sizes());
+  return several(shaped({unique.size(0), indices.size(1)}, indices),
+                 shaped(with_size(values.sizes(), 0, unique.size(0)), values));
+}
+
 }  // namespace
 
 SIM_OP(aclnnEmbedding, (Gathered<In> weight, Index index, Out out), embedding_result(call, weight, index),
@@ -86,5 +97,10 @@ SIM_OP(aclnnEmbeddingBag,
 SIM_OP(aclnnOneHot, (In self, int64_t depth, In on, In off, int64_t axis, Out out),
        one_hot_result(call, self, depth, on, off, axis),
        store(out, at::where(self.unsqueeze(-1) == at::arange(depth), on, off).movedim(-1, axis)));
+// Adds up the rows of a sparse tensor that share an index. `places` says where each row goes.
+SIM_OP(aclnnCoalesceSparse, (In unique, Index places, In indices, In values, Out new_indices, Out new_values),
+       coalesce_results(call, unique, places, indices, values),
+       new_indices.zero_().index_copy_(0, places.to(at::kLong), indices.to(new_indices.scalar_type()));
+       new_values.zero_().index_add_(0, places, values.to(new_values.scalar_type())));
 
 }  // namespace npusim

@@ -60,6 +60,27 @@ Result pdist_result(Call& call, In self) {
   return fractional({self.size(0) * (self.size(0) - 1) / 2});
 }
 
+Results stft_results(Call& call, In self, In window, int64_t n_fft, int64_t hop, int64_t win_length, bool onesided,
+                     bool return_complex) {
+  expect_rank(call, self, 1, 2);
+  TORCH_CHECK(hop > 0 && win_length > 0 && win_length <= n_fft && n_fft <= self.size(-1), "n_fft ", n_fft,
+              ", hop_length ", hop, " and win_length ", win_length, " do not suit a signal of ", self.size(-1));
+  TORCH_CHECK(!onesided || !self.is_complex(), "a complex signal has no one-sided transform");
+  expect_shape(call, window, win_length);
+  const Shape sizes = concat(leading(self, 1), {onesided ? n_fft / 2 + 1 : n_fft, (self.size(-1) - n_fft) / hop + 1});
+  return fractional(return_complex ? sizes : concat(sizes, {2}));
+}
+
+// With no window, ATen's would warn.
+at::Tensor short_time_transform(In self, In window, int64_t n_fft, int64_t hop, int64_t win_length, bool normalized,
+                                bool onesided, bool return_complex) {
+  const at::Tensor weights =
+      window.defined() ? window : at::ones({win_length}, c10::toRealValueType(self.scalar_type()));
+  const at::Tensor spectrum =
+      at::stft(self, n_fft, hop, win_length, weights, normalized, onesided, /*return_complex=*/true);
+  return return_complex ? spectrum : at::view_as_real(spectrum);
+}
+
 }  // namespace
 
 SIM_OP(aclnnInverse, (In self, Out out), square_matrices(self), store(out, std::get<0>(at::linalg_inv_ex(wide(self)))));
@@ -92,5 +113,10 @@ SIM_OP(aclRfft1D, (In self, int64_t n, int64_t dim, int64_t norm, Out out),
                                                 norm == 1   ? "backward"
                                                 : norm == 2 ? "forward"
                                                             : "ortho"))));
+SIM_OP(aclStft,
+       (In self, OptionalIn window, Out out, int64_t n_fft, int64_t hop, int64_t win_length, bool normalized,
+        bool onesided, bool return_complex),
+       stft_results(call, self, window, n_fft, hop, win_length, onesided, return_complex),
+       store(out, short_time_transform(self, window, n_fft, hop, win_length, normalized, onesided, return_complex)));
 
 }  // namespace npusim

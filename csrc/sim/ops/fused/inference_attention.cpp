@@ -56,10 +56,14 @@ struct Inference {
   Visibility visibility(int64_t sequence, int64_t query_count, int64_t key_count) const;
 };
 
-// For a paged cache, the batch is its blocks.
+// For a paged cache, the batch is its blocks. No view joins the features of a cache in the NZ layout, which is [blocks,
+// heads, pieces, tokens, a piece's features], so for one of those this gives only the shape.
 at::Tensor Inference::keys(In tensor) const {
   const int64_t count = shared_heads ? shared_heads : heads;
-  TORCH_CHECK(!is_paged() || tensor.dim() != 5, note_gap("a cache in the NZ layout is not simulated"));
+  if (is_paged() && tensor.dim() == 5) {
+    const Shape sizes{tensor.size(0), tensor.size(1), tensor.size(3), tensor.size(2) * tensor.size(4)};
+    return in_layout(at::empty({}, tensor.options()).expand(sizes), "BNSD", count);
+  }
   return in_layout(tensor, !is_paged() ? input_layout() : tensor.dim() == 3 ? "BSH" : "BNSD", count);
 }
 
@@ -90,7 +94,8 @@ at::Tensor Inference::keys_of(In tensor, Place place) const {
   const at::Tensor blocks = block_table[place.row].narrow(0, 0, (place.count + block_size - 1) / block_size);
   TORCH_CHECK(blocks.ge(0).all().item<bool>(), "the block table has a negative entry");
   // index_select would first make all of a strided cache contiguous.
-  const at::Tensor gathered = keys(tensor).index({blocks.to(at::kLong)});
+  const at::Tensor gathered = tensor.dim() == 5 ? tensor.index({blocks.to(at::kLong)}).transpose(2, 3).flatten(3)
+                                                : keys(tensor).index({blocks.to(at::kLong)});
   return gathered.transpose(0, 1).flatten(1, 2).narrow(1, 0, place.count).unsqueeze(0);
 }
 
@@ -124,6 +129,9 @@ Results Inference::results(Call& call, Ins unsimulated) const {
   TORCH_CHECK(key.size() == 1 && value.size() == 1, note_gap("keys and values in several pieces are not simulated"));
   TORCH_CHECK(!is_packed() || !query_lengths.empty(), "the layout ", layout, " needs the queries' lengths");
   TORCH_CHECK(query_rope.defined() == key_rope.defined(), "query_rope and key_rope go together");
+  for (In cache : {key[0], value[0], key_rope}) {
+    if (is_paged() && cache.defined() && cache.dim() == 5) call.accept_private_format(cache);
+  }
   const at::Tensor q = queries(query), k = keys(key[0]), v = keys(value[0]);
   expect_rank(call, block_table, 2, 2);
   expect_rank(call, atten_mask, 2, 4);

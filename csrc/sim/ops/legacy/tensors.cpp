@@ -83,6 +83,12 @@ void pad_with_zeros(LegacyCall& c) {
   c.launch<Out, Copied<In>>(aclnn("aclnnInplaceCopy"), inside, c.in[0]);
 }
 
+// Each tensor comes as its storage, and then its sizes, its strides and its offset.
+at::Tensor view_in(const LegacyCall& c, size_t first) {
+  return c.in[first].as_strided(integers_of(c.constant(first + 1)), integers_of(c.constant(first + 2)),
+                                c.constant(first + 3).item<int64_t>());
+}
+
 void extreme_with_index(LegacyCall& c, const char* name) {
   c.launch<In, int64_t, bool, Out, IndexOut>(aclnn(name), c.in[0], c.attribute("dimension"),
                                              c.attribute("keep_dims", 0), c.out.at(1), c.out.at(0));
@@ -105,6 +111,8 @@ SIM_LEGACY(Slice, 3, copy_into(c, slice_of(c.in[0], c.constant(1), c.constant(2)
 SIM_LEGACY(StridedSlice, 4, copy_into(c, strided_slice_of(c)));
 SIM_LEGACY(Transpose, 2, copy_into(c, c.in[0].permute(integers_of(c.constant(1)))));
 SIM_LEGACY(BroadcastTo, 2, copy_into(c, c.in[0].expand(c.out.at(0).sizes())));
+SIM_LEGACY(AsStrided, 4, copy_into(c, view_in(c, 0)));
+SIM_LEGACY(ViewCopy, 8, (c.launch<Out, Copied<In>>(aclnn("aclnnInplaceCopy"), view_in(c, 0), view_in(c, 4))));
 SIM_LEGACY(Pad, 2, pad_with_zeros(c));
 SIM_LEGACY(ArgMaxWithValue, 1, extreme_with_index(c, "aclnnMaxDim"));
 SIM_LEGACY(ArgMinWithValue, 1, extreme_with_index(c, "aclnnMinDim"));
