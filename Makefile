@@ -5,9 +5,10 @@ TORCH := torch==2.13.0+cpu
 BIN := .venv/bin
 PYTEST := $(BIN)/python -m pytest --numprocesses auto --maxprocesses 8 --dist worksteal
 CONFORMANCE := cd test && ../$(BIN)/python -m conformance
+DIFFERENTIAL := cd test && ../$(BIN)/python -m differential
 CXX_FILES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.h')
 
-.PHONY: build demo conformance test test-all sanitize bench instructions wheel docs lint format clean
+.PHONY: build demo conformance differential test test-all sanitize bench instructions wheel docs lint format clean
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
@@ -45,6 +46,9 @@ demo: .venv/.installed
 conformance: .venv/.installed .venv/.dev-tools .venv/.client
 	$(CONFORMANCE) $(ARGS)
 
+differential: .venv/.installed .venv/.dev-tools .venv/.client
+	$(DIFFERENTIAL) $(ARGS)
+
 test: .venv/.installed .venv/.dev-tools .venv/.client
 	$(PYTEST) -m 'not slow' $(ARGS)
 
@@ -52,6 +56,7 @@ test-all: .venv/.installed .venv/.dev-tools .venv/.client .venv/.frameworks
 	$(PYTEST)
 	$(CONFORMANCE)
 	[ "$$NPU_BACKEND_RUNTIME" = cann ] || { $(CONFORMANCE) --chip 910B; }
+	[ "$$NPU_BACKEND_RUNTIME" = cann ] || { $(DIFFERENTIAL); }
 	$(BIN)/python -m benchmarks.instructions
 
 sanitize: .venv/.installed .venv/.dev-tools

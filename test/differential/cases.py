@@ -1,0 +1,237 @@
+"""The calls that both clients make. A group yields (variant, call) pairs, and a call gives what is compared."""
+
+import functools
+import importlib
+import itertools
+
+import torch
+from conformance.checks import ENTRIES, Case
+from conformance.compare import tensors_in
+
+from npu_tools._alias import wheel_names
+
+DTYPES = "float32 float16 bfloat16 float64 int64 int32 int16 int8 uint8 bool complex64"
+LOOKED_AT = 8
+
+
+def _dtypes(names=DTYPES):
+    return [(name, getattr(torch, name)) for name in names.split()]
+
+
+def _samples(op, dtype, count, requires_grad=False):
+    """Of the first few, the largest ones that the CPU can run. The very first are often scalars, or empty."""
+    torch.manual_seed(0)
+    found = itertools.islice(op.sample_inputs_func(op, "cpu", dtype, requires_grad), LOOKED_AT)
+    ranked = sorted(found, key=lambda sample: -min([t.numel() for t in tensors_in(sample.input)] + [16]))
+    cases = (Case(op, sample) for sample in ranked)
+    return list(itertools.islice((case for case in cases if case.reference() is not None), count))
+
+
+def _run(case):
+    args, kwargs = case.bind("npu")
+    return case.op(*args, **kwargs)
+
+
+def _under_autocast(case):
+    with torch.autocast("npu", torch.float16):
+        return [t.dtype for t in tensors_in(_run(case))]
+
+
+def _gradients(case):
+    args, kwargs = case.bind("npu")
+    results = [t for t in tensors_in(case.op(*args, **kwargs)) if t.requires_grad and t.layout == torch.strided]
+    inputs = [t for t in tensors_in((args, kwargs)) if t.requires_grad]
+    grads = torch.autograd.grad(results, inputs, [torch.ones_like(t) for t in results], allow_unused=True)
+    return [(grad.dtype, grad.shape) for grad in grads if grad is not None]
+
+
+def _transposed(tensor):
+    return tensor.mT.contiguous().mT if tensor.dim() > 1 and tensor.layout == torch.strided else tensor
+
+
+def entry(op):
+    supported = op.supported_dtypes("cpu")
+    for name, dtype in _dtypes():
+        for case in _samples(op, dtype, 2 if name == "float32" else 1) if dtype in supported else []:
+            yield name, functools.partial(_run, case)
+    if torch.float32 not in supported:
+        return
+    for case in _samples(op, torch.float32, 1):
+        yield "autocast", functools.partial(_under_autocast, case)
+        if not op.name.startswith(("as_strided", "resize")) and case.map(_transposed).reference() is not None:
+            yield "transposed", functools.partial(_run, case)
+    for case in _samples(op, torch.float32, 1, requires_grad=True) if op.supports_autograd else []:
+        yield "gradients", functools.partial(_gradients, case)
+
+
+SPARSE_CALLS = {
+    "move": lambda s, d: s,
+    "to_dense": lambda s, d: s.to_dense(),
+    "from_dense": lambda s, d: d.to_sparse(layout=s.layout),
+    "clone": lambda s, d: s.clone(),
+    "coalesce": lambda s, d: (s + s).coalesce(),
+    "half": lambda s, d: s.half(),
+    "neg": lambda s, d: -s,
+    "t": lambda s, d: s.t(),
+    "sum": lambda s, d: s.sum(),
+    "add": lambda s, d: s + s,
+    "add_to_dense": lambda s, d: d + s,
+    "mul": lambda s, d: s * s,
+    "mul_by_number": lambda s, d: s * 2,
+    "mul_by_dense": lambda s, d: s * d,
+    "mm": lambda s, d: s @ d,
+    "sparse_mask": lambda s, d: d.sparse_mask(s),
+    "softmax": lambda s, d: torch.sparse.softmax(s, 1),
+}
+
+
+def sparse(call):
+    def run(layout):
+        return call(torch.eye(4).to_sparse(layout=layout).npu(), torch.ones(4, 4).npu())
+
+    for name in ("coo", "csr", "csc"):
+        yield name, functools.partial(run, getattr(torch, f"sparse_{name}"))
+
+
+def casts(source):
+    for name, dtype in _dtypes(f"{DTYPES} complex128 float8_e4m3fn float8_e5m2"):
+        yield name, lambda dtype=dtype: torch.ones(2, 3).to(source).npu().to(dtype)
+
+
+def _half(*shape):
+    return torch.ones(shape, dtype=torch.float16).npu()
+
+
+def _integers(*shape, dtype=torch.int32):
+    return torch.zeros(shape, dtype=dtype).npu()
+
+
+FUSED_CALLS = {
+    "npu_rms_norm": lambda: (_half(2, 4, 64), _half(64)),
+    "npu_add_rms_norm": lambda: (_half(2, 4, 64), _half(2, 4, 64), _half(64)),
+    "npu_swiglu": lambda: (_half(4, 64),),
+    "npu_geglu": lambda: (_half(4, 64),),
+    "npu_fast_gelu": lambda: (_half(4, 64),),
+    "npu_clipped_swiglu": lambda: (_half(4, 64),),
+    "npu_rotary_mul": lambda: (_half(1, 2, 4, 64), _half(1, 1, 4, 64), _half(1, 1, 4, 64)),
+    "npu_interleave_rope": lambda: (_half(1, 2, 4, 64), _half(1, 1, 4, 64), _half(1, 1, 4, 64)),
+    "npu_scaled_masked_softmax": lambda: (_half(1, 2, 32, 32), _integers(1, 1, 32, 32, dtype=torch.bool)),
+    "npu_fusion_attention": lambda: (*[_half(1, 2, 16, 64)] * 3, 2, "BNSD"),
+    "npu_prompt_flash_attention": lambda: [_half(1, 16, 64)] * 3,
+    "npu_incre_flash_attention": lambda: (_half(1, 1, 64), _half(1, 16, 64), _half(1, 16, 64)),
+    "npu_fused_infer_attention_score": lambda: [_half(1, 16, 64)] * 3,
+    "npu_fused_infer_attention_score_v2": lambda: [_half(1, 16, 64)] * 3,
+    "npu_cross_entropy_loss": lambda: (_half(4, 64), _integers(4, dtype=torch.int64)),
+    "npu_dynamic_quant": lambda: (_half(4, 64),),
+    "npu_dynamic_quant_asymmetric": lambda: (_half(4, 64),),
+    "npu_anti_quant": lambda: (_integers(4, 64, dtype=torch.int8), _half(64).float()),
+    "npu_quant_matmul": lambda: (*(_integers(n, 64, dtype=torch.int8) for n in (4, 64)), _half(64).float()),
+    "npu_weight_quant_batchmatmul": lambda: (_half(4, 64), _integers(64, 64, dtype=torch.int8), _half(64)),
+    "npu_trans_quant_param": lambda: (_half(8).float(),),
+    "npu_moe_gating_top_k_softmax": lambda: (_half(4, 16), None, 2),
+    "npu_moe_gating_top_k": lambda: (_half(4, 16), 2),
+    "npu_moe_token_permute": lambda: (_half(4, 64).bfloat16(), _integers(4, 2)),
+    "npu_moe_token_unpermute": lambda: (_half(4, 64).bfloat16(), torch.arange(4, dtype=torch.int32).npu()),
+    "npu_scatter_nd_update": lambda: (_half(4, 64), _integers(1, 1), _half(1, 64)),
+    "npu_top_k_top_p": lambda: (_half(4, 64), _half(4), _integers(4) + 1),
+    "npu_transpose_batchmatmul": lambda: (_half(2, 4, 16), _half(2, 16, 16)),
+    "npu_dtype_cast": lambda: (_half(4, 64), torch.float32),
+    "npu_format_cast": lambda: (_half(4, 64), 2),
+}
+
+
+def _traced(function, *arguments):
+    torch._dynamo.reset()
+    return torch.compile(function, backend="eager")(*arguments)
+
+
+def fused(name):
+    def run(change=lambda t: t):
+        arguments = [change(each) if torch.is_tensor(each) else each for each in FUSED_CALLS[name]()]
+        return getattr(importlib.import_module("torch_npu"), name)(*arguments)
+
+    def on_fake_tensors():
+        mode, arguments = torch._subclasses.FakeTensorMode(), FUSED_CALLS[name]()
+        arguments = [mode.from_tensor(each) if torch.is_tensor(each) else each for each in arguments]
+        with mode:
+            results = getattr(importlib.import_module("torch_npu"), name)(*arguments)
+        return [(t.dtype, t.shape) for t in tensors_in(results)]
+
+    yield "float16", run
+    for variant, dtype in _dtypes("bfloat16 float32"):
+        yield variant, functools.partial(run, lambda t, dtype=dtype: t.to(dtype) if t.dtype == torch.float16 else t)
+    yield "transposed", functools.partial(run, _transposed)
+    yield "traced", on_fake_tensors
+
+
+def names(module):
+    for name in wheel_names.names_in(module):
+        yield name, lambda name=name: getattr(importlib.import_module(module), name) is not None
+
+
+def _autocast_state():
+    with torch.autocast("cuda", torch.bfloat16):
+        return torch.is_autocast_enabled(), torch.is_autocast_enabled("cuda"), torch.get_autocast_dtype("cuda")
+
+
+def _product_under_autocast(x):
+    with torch.autocast("cuda"):
+        return x @ x
+
+
+# Each takes a tensor on the npu.
+CUDA_CALLS = {
+    "cuda": lambda x: x.cpu().cuda(),
+    "is_cuda": lambda x: x.is_cuda,
+    "to": lambda x: x.cpu().to("cuda:0"),
+    "to_keyword": lambda x: x.cpu().to(device=torch.device("cuda")),
+    "factory": lambda x: torch.arange(2, device="cuda") + x,
+    "factory_like": lambda x: torch.zeros_like(x, device="cuda"),
+    "new_ones": lambda x: x.new_ones(2, device="cuda"),
+    "typed_tensor": lambda x: torch.cuda.DoubleTensor([1]),
+    "autocast": _product_under_autocast,
+    "autocast_state": lambda x: _autocast_state(),
+    "is_available": lambda x: (torch.cuda.is_available(), torch.cuda.is_bf16_supported()),
+    "capability": lambda x: (torch.cuda.get_device_capability(), torch.cuda.get_device_properties(0).major),
+    "rng_state": lambda x: torch.cuda.set_rng_state(torch.cuda.get_rng_state("cuda"), "cuda"),
+    "synchronize": lambda x: torch.cuda.synchronize("cuda"),
+}
+
+
+def cuda_call(call):
+    yield "eager", lambda: call(torch.ones(2, 2).npu())
+    yield "traced", lambda: _traced(call, torch.ones(2, 2).npu())
+
+
+def cuda_names():
+    """Which of torch.cuda's names have become the npu's."""
+    for name in wheel_names.names_in("torch_npu.npu"):
+        yield name, lambda name=name: getattr(torch.npu, name) is not None and _is_replaced(name)
+
+
+def _is_replaced(name):
+    value = getattr(torch.cuda, name, None)
+    return callable(value) and not getattr(value, "__module__", "torch.cuda").startswith("torch.cuda")
+
+
+def after_transfer(group):
+    importlib.import_module("torch_npu.contrib.transfer_to_npu")
+    yield from group()
+
+
+def _groups(prefix, function, table):
+    return {f"{prefix}{name}": functools.partial(function, value) for name, value in table.items()}
+
+
+MODULES = ("torch_npu", "torch_npu.npu")
+_AFTER = _groups("", cuda_call, CUDA_CALLS) | {"names": cuda_names}
+
+# In the order in which they run, since nothing undoes transfer_to_npu.
+GROUPS = (
+    _groups("", entry, ENTRIES)
+    | _groups("sparse:", sparse, SPARSE_CALLS)
+    | _groups("cast:", casts, dict(_dtypes()))
+    | _groups("fused:", fused, {name: name for name in FUSED_CALLS})
+    | _groups("names:", names, {name: name for name in MODULES})
+    | _groups("cuda:", after_transfer, _AFTER)
+)
