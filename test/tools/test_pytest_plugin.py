@@ -80,14 +80,14 @@ def case_allowed_otherwise():
 
 
 def case_gap():
-    x = torch.ones(1, 1, 32, 32).npu()
-    torch.ops.npu.npu_scaled_masked_softmax(x, x.bool(), 1.0, True)
+    x, slots = torch.ones(1, 16, 2, 16).half().npu(), torch.arange(16).int().npu()
+    torch.ops.npu.npu_scatter_pa_kv_cache(x[0], x[0], x.clone(), x.clone(), slots, cache_mode="Other")
 
 
 def case_gap_and_then_wrong():
     with pytest.raises(RuntimeError):
-        x = torch.ones(1, 1, 32, 32).npu()
-        torch.ops.npu.npu_scaled_masked_softmax(x, x.bool(), 1.0, True)
+        x, slots = torch.ones(1, 16, 2, 16).half().npu(), torch.arange(16).int().npu()
+        torch.ops.npu.npu_scatter_pa_kv_cache(x[0], x[0], x.clone(), x.clone(), slots, cache_mode="Other")
     raise ValueError("its own")
 
 
@@ -100,7 +100,7 @@ def test_markers_gaps_and_junit(client, tmp_path):
     run(*forked_python(), "-m", "pytest", *options, cwd=tmp_path, status=1)
     allowed, otherwise, gap, wrong = ElementTree.parse(tmp_path / "j.xml").iter("testcase")
     assert [each.find("failure") is not None for each in (allowed, otherwise, gap, wrong)] == [False, True, False, True]
-    assert gap.find("skipped").get("message") == "fixed_triu_mask is not simulated"
+    assert gap.find("skipped").get("message").startswith("the cache mode 'Other' is not simulated")
     (found,) = allowed.iter("property")
     assert found.get("name") == "npu.refused" and found.get("value").endswith("(at test_it.py:6, accepted)")
     assert "aclnnNeg: self is int16" in list(otherwise.iter("property"))[-1].get("value")
