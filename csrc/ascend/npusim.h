@@ -78,7 +78,11 @@ void npusimAccept(const char* kind, const char* subject, const char* cause, cons
 // Unless `may_raise`, a call that breaks one is only a finding, even with a chip named.
 aclError npusimLimitTorchOps(bool may_raise);
 
-// The same for sparse tensors, given the ops for which torch_npu has a kernel. Spaces separate the names.
+// For a client other than torch_npu: from now on, its backward passes hold the tensors that torch_npu's would.
+aclError npusimSaveAsTorchNpu();
+
+// Applies torch_npu's limits on sparse tensors, given the ops for which torch_npu has a kernel. Spaces separate the
+// names.
 aclError npusimLimitSparseOps(const char* coo_ops, const char* compressed_ops, bool may_raise);
 
 // Hands in that torch_npu's Python would refuse a call, and gives whether the caller should raise.

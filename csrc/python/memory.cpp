@@ -101,6 +101,7 @@ void define_memory(py::module& module) {
         {entries, limit, static_cast<memory_history::Detail>(detail), cpp ? gather_stack<true> : gather_stack<false>},
         clear);
   });
+  define(module, "cache_as_torch_npu", [] { cache_as_torch_npu(); });
   define(module, "memory_fraction", [](c10::DeviceIndex device) { return memory_fraction(device); });
   define(module, "set_memory_fraction",
          [](double fraction, c10::DeviceIndex device) { set_memory_fraction(fraction, device); });

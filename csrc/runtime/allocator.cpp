@@ -97,6 +97,10 @@ void drop_memory_budget(c10::DeviceIndex device) {
   cache_of(resolve(device)).has_budget = false;
 }
 
+void cache_as_torch_npu() {
+  BlockCache::follows_torch_npu = true;
+}
+
 double memory_fraction(c10::DeviceIndex device) {
   const auto limit = static_cast<double>(cache_of(resolve(device)).limit());
   return std::min(1.0, limit / static_cast<double>(memory_info(device).total));

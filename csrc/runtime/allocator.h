@@ -21,6 +21,9 @@ double memory_fraction(c10::DeviceIndex device);
 // See Note [Reserved memory follows the peak].
 void drop_memory_budget(c10::DeviceIndex device);
 
+// From now on segments have torch_npu's sizes, and stay until memory runs out. It does not start the runtime.
+void cache_as_torch_npu();
+
 // See Note [Private pools]. As in torch.cuda, a user's pool is {0, n} and a graph's own is {n, 0}.
 c10::MempoolId_t new_pool_id(bool by_user);
 void retain_pool(c10::DeviceIndex device, c10::MempoolId_t pool);

@@ -179,6 +179,7 @@ size_t BlockCache::segment_size(const Fit& wanted, size_t budget) const {
   const auto waste = [&](size_t size) { return static_cast<double>(size % wanted.size) / static_cast<double>(size); };
   size_t best = wanted.small ? kSmallBuffer : round_up(wanted.size, kRoundLarge);
   if (wanted.size <= kSmallBuffer / 8 || wanted.size >= kMinLargeAlloc) return best;
+  if (follows_torch_npu) return wanted.small ? best : kSharedSegment;
   if (!is_common(wanted.size)) {
     return !wanted.small && total(stats_.reserved_bytes) + kSharedSegment <= budget ? kSharedSegment : best;
   }
@@ -192,7 +193,7 @@ size_t BlockCache::segment_size(const Fit& wanted, size_t budget) const {
 BlockCache::Block* BlockCache::grow(const Fit& wanted, const Context& context) {
   const size_t budget = budget_.to_allocate(total(stats_.allocated_bytes) + wanted.size);
   const size_t size = segment_size(wanted, budget);
-  if (has_budget && !pools_.is_capturing()) evict(wanted, size, budget);
+  if (has_budget && !follows_torch_npu && !pools_.is_capturing()) evict(wanted, size, budget);
   return take_new_segment(wanted, size, context);
 }
 

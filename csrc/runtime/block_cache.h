@@ -45,6 +45,9 @@ class BlockCache {
   size_t size_of(void* pointer);
 
   std::atomic<bool> has_budget{true};
+  // Whether every cache sizes and keeps its segments as torch_npu's does, whatever that wastes.
+  static inline std::atomic<bool> follows_torch_npu{false};
+
   void record_stream(void* pointer, c10::Stream stream);
 
   // Gives wholly unused segments back to the runtime.

@@ -34,8 +34,13 @@ class Backend(Client):
         importlib.import_module("torch_npu")
         from npu_tools._alias import wheel_kernels
 
-        may_raise = _settings.from_environment().refusals_are_errors
+        settings = _settings.from_environment()
+        may_raise = settings.refusals_are_errors
         names = {kind: " ".join(ops).encode() for kind, ops in wheel_kernels.recorded().items()}
         bindings.call("npusimWatchHostOps", names["host"], False)
         bindings.call("npusimLimitSparseOps", names["coo"], names["compressed"], may_raise)
         bindings.call("npusimLimitTorchOps", may_raise)
+        if settings.chip or settings.dry:
+            # Memory should run out where it does on a card.
+            bindings.call("npusimSaveAsTorchNpu")
+            importlib.import_module("npu_backend._C").cache_as_torch_npu()

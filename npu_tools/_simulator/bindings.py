@@ -26,6 +26,7 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "npusimNoteFindingAt": (None, c_char_p, c_char_p, c_char_p, c_char_p, c_void_p, c_size_t),
     "npusimDescribeTimeline": (c_char_p, c_int),
     "npusimAccept": (None, c_char_p, c_char_p, c_char_p, c_char_p, c_char_p, c_char_p),
+    "npusimSaveAsTorchNpu": (c_int,),
     "npusimLimitTorchOps": (c_int, c_bool),
     "npusimLimitSparseOps": (c_int, c_char_p, c_char_p, c_bool),
     "npusimRefuseCall": (c_bool, c_char_p, c_char_p, c_char_p, c_bool),

@@ -150,7 +150,9 @@ def test_bad_flags(flags, cause):
 @both_clients
 def test_the_peaks_are_a_real_runs(client):
     jobs = "dense", "lora", "checkpointing", "autocast", "generation"
-    assert peaks(client, JOBS, *jobs, flags=["--dry"]) == peaks(client, JOBS, *jobs)
+    assert peaks(client, JOBS, *jobs, flags=["--dry", "--chip=910B"]) == peaks(
+        client, JOBS, *jobs, flags=["--chip=910B"]
+    )
 
 
 @pytest.mark.slow
@@ -164,7 +166,6 @@ def test_one_process_stands_for_all_ranks(client):
 
 
 COMPARED = "dense lora checkpointing autocast generation experts biased_attention tensor_parallel fsdp ddp"
-APART = pytest.mark.xfail(reason="the clients' temporaries differ: docs/dry-run.md has the figures")
 
 
 @functools.cache
@@ -173,14 +174,7 @@ def compared_peaks(client):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "job",
-    [
-        *("dense", "autocast", "experts", "biased_attention", "fsdp"),
-        *(pytest.param(job, marks=APART) for job in ("lora", "checkpointing", "generation", "tensor_parallel")),
-        pytest.param("ddp", marks=pytest.mark.xfail(strict=False, reason="it is within the bound in only some runs")),
-    ],
-)
+@pytest.mark.parametrize("job", COMPARED.split())
 def test_the_clients_agree(job):
     theirs = compared_peaks("torch_npu")[job][0]
     assert compared_peaks("npu_backend")[job][0] == pytest.approx(theirs, rel=0.05)
