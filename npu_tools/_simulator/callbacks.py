@@ -39,7 +39,8 @@ def _holds_loss_scale(addresses: Sequence[int], count: int) -> bool:
 
 
 def _catch_up_on_blocks() -> None:
-    if "torch_npu._C" in sys.modules:
+    # The alias has such a module too, but its allocator tells of each block at once.
+    if "torch_npu._C" in sys.modules and "npu_backend" not in sys.modules:
         wheel_blocks.started().catch_up()
 
 

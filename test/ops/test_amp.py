@@ -29,7 +29,7 @@ def test_policies(half):
 
 def test_defaults():
     assert torch.get_autocast_dtype("npu") == torch.float16
-    with pytest.warns(UserWarning, match="not supported"), torch.autocast("npu", torch.float32):
+    with pytest.warns(UserWarning, match="not supported"), torch.autocast("npu", torch.float64):
         assert not torch.is_autocast_enabled("npu")
 
 

@@ -194,15 +194,17 @@ class Chain:
             dtype = results[0].dtype if self.random.random() < 0.6 else None
             pairs["out"] = self.new(results[0].shape if self.random.random() < 0.8 else [0], dtype)
             expression = expression[:-1] + ", out=out)"
-        if kind == "in place" and self.is_a_race(pairs):
+        if kind == "in place" and self.is_a_race(expression, pairs):
             return
         self.run(expression, pairs, plain)
 
     @staticmethod
-    def is_a_race(pairs):
+    def is_a_race(expression, pairs):
         """Whether the result would depend on the order in which elements are written."""
         x, *others = (pair[0] for pair in pairs.values())
-        return repeats_elements(x) or any(other is not x and share_memory(x, other) for other in others)
+        moves_elements = "masked_scatter_" in expression
+        overlaps = any(share_memory(x, other) and (other is not x or moves_elements) for other in others)
+        return repeats_elements(x) or overlaps
 
     def run(self, expression, pairs, plain):
         described = {

@@ -2,15 +2,12 @@ import warnings
 
 import pytest
 import torch
-from helpers import (
-    assert_matches,
-    run_function,
-    two_devices,
-)
+from helpers import OURS, assert_matches, run_function, runs_under, two_devices
 
 import npu_backend
 
 ZETA = "aten::special_zeta.out"
+without_float64 = runs_under(clients=OURS, NPU_SIM_CHIP="910B")
 
 
 def test_it_is_counted(fallback):
@@ -56,6 +53,7 @@ def test_lists_of_tensors(fallback):
     assert fallback()
 
 
+@without_float64
 def test_running_statistics_are_written_back(fallback):
     x, on_cpu, on_npu = torch.randn(8, 3).double(), torch.nn.BatchNorm1d(3).double(), torch.nn.BatchNorm1d(3).double()
     assert_matches(on_npu.npu()(x.npu()), on_cpu(x))
@@ -107,6 +105,7 @@ def test_a_wrong_call_is_an_error_and_no_fallback(message, policy, fallback, mon
     assert "fallback" not in str(raised.value) and fallback() == {}
 
 
+@without_float64
 def test_a_forbidden_fallback_changes_nothing():
     x, norm = torch.full((4, 3), 2.0).npu(), torch.nn.BatchNorm1d(3).double().npu()
     state = torch.npu.get_rng_state()
@@ -116,7 +115,7 @@ def test_a_forbidden_fallback_changes_nothing():
     assert x.eq(2).all() and not norm.running_mean.any() and torch.equal(torch.npu.get_rng_state(), state)
 
 
-@pytest.mark.simulator
+@without_float64
 def test_refusals_can_be_made_errors(fallback, monkeypatch):
     monkeypatch.setenv("NPU_BACKEND_REFUSALS", "error")
     x = torch.ones(2, 2, dtype=torch.float64).npu()

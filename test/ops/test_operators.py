@@ -4,7 +4,7 @@ import sys
 
 import pytest
 import torch
-from helpers import ROOT, assert_matches, only_torch_2_13, run
+from helpers import OURS, ROOT, assert_matches, only_torch_2_13, run, runs_under
 
 
 @only_torch_2_13("the page lists the ops of torch 2.13")
@@ -14,7 +14,7 @@ def test_the_docs_list_the_operators():
     assert listing in page.read_text(), "run `make docs`"
 
 
-@pytest.mark.simulator
+@runs_under(clients=OURS, NPU_SIM_CHIP="910B")
 def test_a_refused_dtype_falls_back_and_says_why(fallback, monkeypatch):
     x = torch.randn(1, 1, 3, 3, dtype=torch.float64)
     assert_matches(x[0, 0].npu() @ x[0, 0].npu(), x[0, 0] @ x[0, 0])

@@ -14,10 +14,10 @@ from npu_tools import sim
 @pytest.fixture(autouse=True)
 def _fresh_caches(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path_factory.getbasetemp() / "inductor"))
-    # For a kernel on the CPU, Inductor would first build a probe for each instruction set, and precompile its header.
-    monkeypatch.setattr(torch._inductor.config.cpp, "vec_isa_ok", False)
-    monkeypatch.setattr(torch._inductor.config, "cpp_cache_precompile_headers", False)
     torch.compiler.reset()
+    # For a kernel on the CPU, Inductor would first build a probe for each instruction set, and precompile its header.
+    with torch._inductor.config.patch({"cpp.vec_isa_ok": False, "cpp_cache_precompile_headers": False}):
+        yield
 
 
 class Small(nn.Module):

@@ -63,7 +63,7 @@ def test_float64_repeat_interleave_is_refused(client):
         x.npu().repeat_interleave(2, dim=1)
 
 
-@pytest.mark.simulator
+@runs_under("--chip 910B")
 def test_complex128_gather_is_refused():
     """vllm-project/vllm-omni#6571"""
     with pytest.raises(RuntimeError, match=r"161002.*complex128"):

@@ -67,9 +67,9 @@ using namespace npusim;
 // The blocking forms wait for no stream: a card is not known to, so a client has to.
 aclError aclrtMemcpy(void* dst, size_t capacity, const void* src, size_t count, aclrtMemcpyKind kind) {
   return entry(__func__, [&] {
+    expect_no_capture("a blocking copy");
     // torch_npu copies straight after this wait, even if it failed, and gives the message only of a failed copy.
     repeat_unread_failure("aclrtSynchronizeStream");
-    expect_no_capture("a blocking copy");
     run_on_host(plan_copy("aclrtMemcpy", dst, capacity, src, count, kind));
   });
 }
