@@ -157,7 +157,7 @@ def test_the_pytest_plugin(tmp_path, workers):
     (tmp_path / "test_it.py").write_text(SUITE)
     command = ["pytest", "-n", workers, "--npu", "--npu-devices", 3]
     output = run(*command, cwd=tmp_path, NPU_BACKEND_FALLBACK=None).stdout
-    assert "aten::special_zeta.out 2 first in test_it.py::test_zeta" in " ".join(output.split())
+    assert "fell back to the CPU 2 times at test_it.py:9, from test_it.py::test_zeta" in " ".join(output.split())
     assert (
         "1 failed, 1 passed" in run(*command, "--npu-strict", cwd=tmp_path, status=1, NPU_BACKEND_FALLBACK=None).stdout
     )

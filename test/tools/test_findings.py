@@ -174,16 +174,17 @@ def test_running_out_of_memory_fails(client, tmp_path):
 def look_for_what_is_lacking():
     import torch_npu
 
-    x = torch.ones(1, 1, 32, 32, device="npu")
+    x, slots = torch.ones(1, 16, 2, 16).half().npu(), torch.arange(16).int().npu()
     assert not hasattr(torch_npu, "npu_iou")
     with contextlib.suppress(RuntimeError):
-        torch_npu.npu_scaled_masked_softmax(x, x.bool(), 1.0, True)
+        torch_npu.npu_scatter_pa_kv_cache(x[0], x[0], x.clone(), x.clone(), slots, cache_mode="Other")
 
 
 def test_a_missing_name_and_a_gap_leave_it_unknown(tmp_path):
     _, report = judge(look_for_what_is_lacking, tmp_path)
     assert report["missing"]["torch_npu.npu_iou"]["location"] == line_of(look_for_what_is_lacking, "hasattr")
-    assert [each["reason"] for each in report["not_simulated"]] == ["fixed_triu_mask is not simulated"]
+    (gap,) = report["not_simulated"]
+    assert gap["reason"].startswith("the cache mode 'Other' is not simulated")
     assert (report["verdict"], len(report["reasons"])) == ("unknown", 2)
 
 
