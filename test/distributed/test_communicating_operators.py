@@ -18,13 +18,15 @@ def close(actual, expected):
     assert_close(actual.cpu().float(), expected.float(), rtol=1e-2, atol=2e-2)
 
 
-def test_products(rank, group):
+@pytest.mark.parametrize("mode", [None, "aiv"])
+def test_products(mode, rank, group):
     x, weights = torch.randn(2, 6, 256).half(), torch.randn(2, 256, 8).half()
     operands = x[rank].npu(), weights[rank].npu(), group, 2
-    y, whole = torch_npu.npu_all_gather_base_mm(*operands)
+    y, whole = torch_npu.npu_all_gather_base_mm(*operands, comm_mode=mode)
     close(whole, x.flatten(0, 1))
     close(y, x.flatten(0, 1).float() @ weights[rank].float())
-    close(torch_npu.npu_mm_reduce_scatter_base(*operands), (x.float() @ weights.float()).sum(0).chunk(2)[rank])
+    share = torch_npu.npu_mm_reduce_scatter_base(*operands, comm_mode=mode)
+    close(share, (x.float() @ weights.float()).sum(0).chunk(2)[rank])
 
 
 @pytest.mark.parametrize("quant_mode", [0, 2])

@@ -20,6 +20,7 @@ OPERATOR_TESTS = [
     "distributed/test_communicating_operators.py",
     "ops/test_attention_forms.py",
     "ops/test_expert_operators.py",
+    "ops/test_fused_arguments.py::test_routing_on_a_310p_gives_running_totals",
     "ops/test_fused_values.py",
     "ops/test_int8_operators.py",
     "ops/test_more_operators.py",
