@@ -1,5 +1,6 @@
 """vLLM with its Ascend plugin, both unedited."""
 
+import contextlib
 import importlib.util
 import json
 import os
@@ -56,6 +57,14 @@ def test_what_is_out_of_reach_fails_by_name():
     run_function(program, client="vllm-ascend", fork=False)
 
 
+def addresses_that_listen(run, port):
+    found = []
+    for process in run.children():
+        with contextlib.suppress(psutil.NoSuchProcess):
+            found += [each.laddr for each in process.net_connections() if each.status == "LISTEN"]
+    return [each.ip for each in found if each.port == port]
+
+
 def test_the_server_answers_on_loopback_alone():
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
@@ -70,13 +79,7 @@ def test_the_server_answers_on_loopback_alone():
     server = psutil.Popen(command, env=os.environ | {"OMP_NUM_THREADS": "2"}, stdin=subprocess.DEVNULL)
     try:
         deadline = time.monotonic() + 900
-        while not (
-            listening := [
-                each.laddr.ip
-                for each in server.net_connections()
-                if each.status == "LISTEN" and each.laddr.port == port
-            ]
-        ):
+        while not (listening := addresses_that_listen(server, port)):
             assert server.poll() is None and time.monotonic() < deadline
             time.sleep(1)
         body = {"model": MODEL, "prompt": "The capital of France is", "max_tokens": 2, "temperature": 0}
