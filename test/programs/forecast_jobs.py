@@ -5,6 +5,7 @@ import gc
 import json
 import os
 import sys
+import time
 
 import torch
 from transformers import AutoModelForCausalLM, LlamaConfig, MixtralConfig
@@ -87,7 +88,11 @@ def ddp():
     names = [None] * torch.distributed.get_world_size()
     torch.distributed.all_gather_object(names, "rank")
     assert set(names) == {"rank"}
-    train(torch.nn.parallel.DistributedDataParallel(llama()))
+    model = torch.nn.parallel.DistributedDataParallel(llama())
+    # torch_npu holds a collective's tensors until its watchdog looks, once a second. In a quicker step it is chance
+    # whether DDP's first buckets are gone when the second ones are made.
+    model.register_forward_pre_hook(lambda *_: time.sleep(2))
+    train(model)
 
 
 def tensor_parallel():

@@ -158,9 +158,9 @@ def test_the_peaks_are_a_real_runs(client):
 @pytest.mark.slow
 @both_clients
 def test_one_process_stands_for_all_ranks(client):
-    real = peaks(client, *TWO_RANKS, JOBS, "fsdp")
-    assert peaks(client, JOBS, "fsdp", flags=["--dry", "--ranks=2"]) == real
-    assert peaks(client, *TWO_RANKS, JOBS, "fsdp", flags=["--dry"]) == real
+    real = peaks(client, *TWO_RANKS, JOBS, "fsdp", flags=["--chip=910B"])
+    assert peaks(client, JOBS, "fsdp", flags=["--dry", "--chip=910B", "--ranks=2"]) == real
+    assert peaks(client, *TWO_RANKS, JOBS, "fsdp", flags=["--dry", "--chip=910B"]) == real
     jobs = "ddp", "tensor_parallel", "experts", "fsdp"
     assert list(peaks(client, JOBS, *jobs, flags=["--dry", "--ranks=16", "--rank=8"])) == list(jobs)
 
