@@ -35,7 +35,7 @@ def _as_property(finding: Finding) -> tuple[str, str]:
 class EachTest:
     def __init__(self, settings: Settings, skips_gaps: bool, has_junit: bool) -> None:
         self._settings, self._skips_gaps, self._has_junit = settings, skips_gaps, has_junit
-        self._reader = collect.TestReader(Journal.of_this_run()) if skips_gaps or has_junit else None
+        self._reader = collect.TestReader(Journal.of_this_run())
         self._variables = pytest.MonkeyPatch()
 
     @pytest.hookimpl(tryfirst=True)
@@ -50,10 +50,13 @@ class EachTest:
 
     def _gap_behind(self, error: BaseException, test: str) -> Finding | None:
         """A test may have caught a gap, and then failed for a reason of its own."""
-        assert self._reader
         messages = "\n".join(map(process.message_of, process.chain(error)))
         gaps = (each for each in self._reader.reached_by(test) if each.kind is Kind.NOT_SIMULATED)
         return next((gap for gap in gaps if gap.cause in messages), None)
+
+    def _is_accepted(self, refusal: Finding, test: str) -> bool:
+        alike = [each for each in self._reader.reached_by(test) if each.reason == refusal.reason]
+        return self._settings.update_baseline or (bool(alike) and all(each.acceptance for each in alike))
 
     def _note_failure(self, item: pytest.Item, error: BaseException, report: pytest.TestReport) -> None:
         # pytest has cleared this if the test failed in its teardown.
@@ -66,6 +69,10 @@ class EachTest:
                 file, line = item.reportinfo()[:2]
                 report.outcome, report.longrepr = "skipped", (str(file), (line or 0) + 1, f"Skipped: {gap.reason}")
                 return
+        # A refusal that the client raises by itself cannot be let through, so the test cannot go on.
+        if explanation and explanation.kind is Kind.REFUSED and self._is_accepted(explanation, item.nodeid):
+            report.outcome, report.wasxfail = "skipped", f"{explanation.subject} is refused: {explanation.reason}"
+            return
         if explanation:
             report.sections.append(("npu-backend", explanation.reason))
         process.note_failure(error, explanation, item.nodeid)
@@ -78,7 +85,7 @@ class EachTest:
             self._note_failure(item, call.excinfo.value, report)
         elif report.when == "call" and report.passed and self._settings.baseline:
             journal.append("passed", test=item.nodeid)
-        if report.when == "teardown" and self._reader:
+        if report.when == "teardown":
             reached = self._reader.take(item.nodeid)
             chip = self._settings.judged_chip
             shown = (each for each in reached if each.kind is not Kind.REFUSED or each.raised or chip in each.chips)

@@ -111,3 +111,23 @@ def test_quiet_says_nothing_of_a_pass_and_the_file_has_the_settings(tmp_path):
     (tmp_path / "pyproject.toml").write_text('[tool.npu-backend]\nquiet = true\nchip = "910C"\nreport = "r.json"')
     assert "npu-backend =" not in run(*forked_python(), "-m", "pytest", "--npu", cwd=tmp_path).stdout
     assert json.loads((tmp_path / "r.json").read_text())["runs_on"] == ["910C"]
+
+
+def case_without_a_kernel():
+    torch.sparse.mm(torch.eye(3).to_sparse().npu(), torch.ones(3, 3).npu())
+
+
+def case_without_a_kernel_too():
+    torch.sparse.mm(torch.eye(2).to_sparse().npu(), torch.ones(2, 2).npu())
+
+
+@pytest.mark.slow
+def test_an_accepted_refusal_that_torch_npu_raises_is_an_expected_failure(tmp_path):
+    skip_if_it_cannot_run("torch_npu")
+    command = *forked_python(), "-m", "pytest", "--npu-client=torch_npu", "--npu-chip=910B", "--npu-baseline=b.json"
+    write_module(tmp_path / "test_it.py", case_without_a_kernel, imports=["torch"])
+    assert "1 xfailed" in run(*command, "--npu-update-baseline", cwd=tmp_path).stdout
+    assert "PASS on a 910B" in run(*command, cwd=tmp_path).stdout
+    write_module(tmp_path / "test_it.py", case_without_a_kernel, case_without_a_kernel_too, imports=["torch"])
+    output = run(*command, cwd=tmp_path, status=1).stdout
+    assert "1 failed, 1 xfailed" in output and "FAIL on a 910B" in output
