@@ -26,6 +26,7 @@ _NO_FUNCTION = re.compile(r"Failed to find function (\w+)")
 _BLAMES_THE_TOOLKIT = re.compile(r"(?:upgrade|update) (?:\w+ ){0,3}CANN|CANN version do(?:es)? not support", re.I)
 _OPERATOR = re.compile(r"\b(aclnn[A-Z]\w*)")
 _NO_KERNEL = re.compile(r"The operator '([\w:.]+)' is not currently supported on the NPU backend\.")
+_NO_COMPILER = "No module named 'triton.backends.ascend'"
 
 
 class Wheel(Client):
@@ -85,6 +86,9 @@ class Wheel(Client):
         if lacking := _NO_KERNEL.search(message):
             reason = "torch_npu has no kernel for it with these operands, and no fallback"
             return Finding(Kind.REFUSED, lacking[1], reason=reason, source="torch_npu's own error")
+        if _NO_COMPILER in message:
+            reason = "Inductor under torch_npu is not simulated: it needs triton-ascend's compiler"
+            return Finding(Kind.NOT_SIMULATED, reason=reason)
         named = _NOT_IN_THE_LIBRARY.search(message) or _NO_FUNCTION.search(message)
         if not named and not _BLAMES_THE_TOOLKIT.search(message):
             return None

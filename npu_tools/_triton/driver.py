@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextvars
+import types
 import warnings
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
@@ -34,7 +35,11 @@ def _no_compiler(*_: object) -> NoReturn:
 
 
 class _Compiler(BaseBackend):
-    parse_options = add_stages = load_dialects = get_module_map = _no_compiler
+    add_stages = load_dialects = get_module_map = _no_compiler
+
+    def parse_options(self, options: object) -> object:
+        """Inductor asks for these whenever it saves a graph. Only a compilation goes on to their hash."""
+        return types.SimpleNamespace(hash=_no_compiler)
 
     def hash(self) -> str:
         """The autotuner's cache is kept under this, so a card never takes a choice that was made here."""
