@@ -66,7 +66,7 @@ def test_float64_repeat_interleave_is_refused(client):
 @runs_under("--chip 910B")
 def test_complex128_gather_is_refused():
     """vllm-project/vllm-omni#6571"""
-    with pytest.raises(RuntimeError, match=r"161002.*complex128"):
+    with pytest.raises(RuntimeError, match=r"(?s)161002.*complex128"):
         torch.ones(2, dtype=torch.complex128, device="npu").gather(0, torch.tensor([0]).npu())
 
 
