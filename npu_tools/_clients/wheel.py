@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from npu_tools import _locations, _settings
 from npu_tools._clients import wheel_install
 from npu_tools._clients.client import Client, prepend
+from npu_tools._clients.compilers import torchair
 from npu_tools._findings.model import Finding, Kind
 from npu_tools._patch import after_import
 from npu_tools._simulator import bindings, chips
@@ -58,6 +59,8 @@ class Wheel(Client):
         after_import(self.module, self._find_init_file)
         after_import(self.module, self._watch_its_fallback)
         after_import("torch", self._load_the_toolkit)
+        sys.path.append(str(wheel_install.spare_packages()))
+        torchair.install()
         super().start()
 
     def _load_the_toolkit(self) -> None:

@@ -79,9 +79,20 @@ def _fetch(staging: Staging) -> None:
     staging.pip_install(f"torch_npu {release}", "--quiet", "--no-deps", "--target", str(staging.directory), *packages)
 
 
+def spare_packages() -> Path:
+    """What torchair imports and the wheel does not ask for. It comes last on the path, so the user's own win."""
+    return _locations.client() / "spare"
+
+
+def _fetch_spare_packages(staging: Staging) -> None:
+    target = str(staging.directory)
+    staging.pip_install("what torchair needs", "--quiet", "--no-deps", "--target", target, "protobuf", "packaging")
+
+
 def install() -> None:
     release = check_torch()
     target = _locations.client()
     install_once(target, f"torch_npu-{release}.dist-info", _fetch)
     _check_bindings(target)
+    install_once(spare_packages(), "google", _fetch_spare_packages)
     print(f"torch_npu {release} is in {target}")
