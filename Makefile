@@ -6,6 +6,7 @@ BIN := .venv/bin
 PYTEST := $(BIN)/python -m pytest --numprocesses auto --maxprocesses 8 --dist worksteal
 CONFORMANCE := cd test && ../$(BIN)/python -m conformance
 DIFFERENTIAL := cd test && ../$(BIN)/python -m differential
+STACKS := $(patsubst test/frameworks/stacks/%.txt,.venv/stacks/%/.installed,$(wildcard test/frameworks/stacks/*.txt))
 CXX_FILES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.h')
 
 .PHONY: build demo conformance differential test test-all sanitize bench instructions wheel docs lint format clean
@@ -43,6 +44,11 @@ demo: .venv/.installed
 	$(BIN)/npu-backend install-client vllm-ascend
 	touch $@
 
+.venv/stacks/%/.installed: test/frameworks/stacks/%.txt | .venv/.dev-tools
+	rm -rf $(@D)
+	$(BIN)/pip install --quiet --no-deps --no-build-isolation --target $(@D) -r $<
+	touch $@
+
 conformance: .venv/.installed .venv/.dev-tools .venv/.client
 	$(CONFORMANCE) $(ARGS)
 
@@ -52,7 +58,7 @@ differential: .venv/.installed .venv/.dev-tools .venv/.client
 test: .venv/.installed .venv/.dev-tools .venv/.client
 	$(PYTEST) -m 'not slow' $(ARGS)
 
-test-all: .venv/.installed .venv/.dev-tools .venv/.client .venv/.frameworks
+test-all: .venv/.installed .venv/.dev-tools .venv/.client .venv/.frameworks $(STACKS)
 	$(PYTEST)
 	$(CONFORMANCE)
 	[ "$$NPU_BACKEND_RUNTIME" = cann ] || { $(CONFORMANCE) --chip 910B; }
