@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+import sys
 from pathlib import Path
 
+from npu_tools import _toolkit
 from npu_tools._cli import startup
 from npu_tools._clients.client import Client, prepend
 from npu_tools._settings import Settings
@@ -29,6 +31,9 @@ def variables(client: Client, settings: Settings) -> dict[str, str]:
     result[startup.CLIENT] = settings.client
     result[startup.CLIENT_PATH] = os.pathsep.join(entries)
     result["PYTHONPATH"] = prepend("PYTHONPATH", [str(Path(__file__).with_name("site")), *entries])
+    commands = [str(_toolkit.COMMANDS), *result.get("PATH", os.environ.get("PATH", os.defpath)).split(os.pathsep)]
+    result["PATH"] = prepend("PATH", commands)
+    result[_toolkit.PYTHON] = sys.executable
     if settings.html:
         result["NPU_SIM_TIMELINE"] = "1"
     if settings.dry and settings.ranks is not None:

@@ -13,7 +13,7 @@ import functools
 import os
 import sys
 
-from npu_tools import _settings, _triton
+from npu_tools import _settings, _toolkit, _triton
 from npu_tools._clients import registry
 from npu_tools._clients.client import Client
 from npu_tools._findings import journal, process
@@ -110,6 +110,7 @@ def start() -> None:
     client = registry.find(os.environ[CLIENT])
     entries = filter(None, os.environ.get(CLIENT_PATH, "").split(os.pathsep))
     sys.path[:0] = [entry for entry in entries if entry not in sys.path]
+    sys.path.append(str(_toolkit.MODULES))  # last, so that it hides no module of the program's
     client.start()
     after_import(client.module, lambda: _join(client))
     after_import("triton", _triton.install)

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import os
-from pathlib import Path
 
-from npu_tools import _toolkit
 from npu_tools._clients.vllm import device_kernels, install, loopback, placeholders
 
 # Each holds unless the user has set it.
@@ -19,7 +17,7 @@ _DEFAULTS = {
 
 def path_entries() -> list[str]:
     install.expect_installed()
-    return [str(install.packages()), str(Path(_toolkit.__file__).with_name("modules"))]
+    return [str(install.packages())]
 
 
 def variables() -> dict[str, str]:

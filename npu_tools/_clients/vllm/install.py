@@ -30,7 +30,7 @@ _LEFT_OUT = re.compile(
     r"|mindie|memfabric|memcache|arctic",
     re.IGNORECASE,
 )
-_COMMANDS = {"vllm": "vllm.entrypoints.cli.main", "npu-smi": "npu_tools._toolkit.smi"}
+_COMMANDS = {"vllm": "vllm.entrypoints.cli.main"}
 _FOR_CUDA = re.compile(r"nvidia|cuda|cupy", re.IGNORECASE)
 
 

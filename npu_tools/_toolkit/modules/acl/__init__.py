@@ -1,8 +1,14 @@
-"""The toolkit's Python binding of its runtime, as far as vllm-ascend uses it here."""
+"""The toolkit's Python binding of its runtime, as far as Ray, MindSpeed and vllm-ascend use it."""
+
+from npu_tools._simulator import bindings
 
 from . import rt
 
-__all__ = ["rt"]
+__all__ = ["get_soc_name", "rt"]
+
+
+def get_soc_name() -> str:
+    return bindings.library().aclrtGetSocName().decode()
 
 
 def __getattr__(name: str) -> object:
