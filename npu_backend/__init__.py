@@ -43,6 +43,7 @@ def _serve_triton() -> None:
         if runtime() != "sim":
             return
     _triton.install()
+    _compile.kernels.register()
 
 
 torch.utils.rename_privateuse1_backend("npu")

@@ -6,9 +6,28 @@ aclnn call. It still traces, partitions, rewrites the graph and plans memory.
 
 from __future__ import annotations
 
+import sys
+from collections.abc import Callable
 from typing import Any
 
+from npu_backend._compile import kernels
+from npu_tools._patch import after_import
+
+__all__ = ["add_backend", "add_to", "kernels"]
+
 _INDUCTORS_NAMES = ("CppWrapperCodegen", "PythonWrapperCodegen", "Scheduling", "WrapperFxCodegen")
+
+
+def add_backend(name: str, backend: Callable[..., Any]) -> None:
+    """Importing Dynamo takes seconds, so this waits for it."""
+    registry = "torch._dynamo.backends.registry"
+    after_import(registry, lambda: sys.modules[registry].register_backend(backend, name))
+
+
+def _npugraphs(module: Any, inputs: Any, **_: object) -> Any:
+    from npu_backend._compile import replay
+
+    return replay.compile_with(lambda graph, _: replay.replayed(graph), module, inputs)
 
 
 def add_to(npu: Any) -> None:
@@ -23,3 +42,4 @@ def add_to(npu: Any) -> None:
         return getattr(backend, name)
 
     npu.__getattr__ = find
+    add_backend("npugraphs", _npugraphs)

@@ -110,6 +110,9 @@ class _Finder:
     def find_spec(name: str, path: Any = None, target: object = None) -> ModuleSpec | None:
         if name == "torch_npu":
             return importlib.util.spec_from_file_location(name, _locations.package() / "_torch_npu/__init__.py")
+        if name.startswith(("torchair.", "npugraph_ex.")):  # those that the alias has are loaded with it
+            process.note(Finding(Kind.MISSING, name, reason=advice(name)))
+            raise ModuleNotFoundError(f"{name} is not in npu_backend's alias of torch_npu. {advice(name)}.")
         is_absent = name.startswith("torch_npu.") and PathFinder.find_spec(name, path) is None
         if is_absent and (message := _note_if_real(name, sys._getframe(1))):
             raise ModuleNotFoundError(message)

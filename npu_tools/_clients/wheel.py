@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from npu_tools import _locations, _settings
 from npu_tools._clients import wheel_install
 from npu_tools._clients.client import Client, prepend
-from npu_tools._clients.compilers import torchair
+from npu_tools._clients.compilers import inductor, torchair
 from npu_tools._findings.model import Finding, Kind
 from npu_tools._patch import after_import
 from npu_tools._simulator import bindings, chips
@@ -27,7 +27,6 @@ _NO_FUNCTION = re.compile(r"Failed to find function (\w+)")
 _BLAMES_THE_TOOLKIT = re.compile(r"(?:upgrade|update) (?:\w+ ){0,3}CANN|CANN version do(?:es)? not support", re.I)
 _OPERATOR = re.compile(r"\b(aclnn[A-Z]\w*)")
 _NO_KERNEL = re.compile(r"The operator '([\w:.]+)' is not currently supported on the NPU backend\.")
-_NO_COMPILER = "No module named 'triton.backends.ascend'"
 
 
 class Wheel(Client):
@@ -61,6 +60,7 @@ class Wheel(Client):
         after_import("torch", self._load_the_toolkit)
         sys.path.append(str(wheel_install.spare_packages()))
         torchair.install()
+        inductor.install()
         super().start()
 
     def _load_the_toolkit(self) -> None:
@@ -89,9 +89,8 @@ class Wheel(Client):
         if lacking := _NO_KERNEL.search(message):
             reason = "torch_npu has no kernel for it with these operands, and no fallback"
             return Finding(Kind.REFUSED, lacking[1], reason=reason, source="torch_npu's own error")
-        if _NO_COMPILER in message:
-            reason = "Inductor under torch_npu is not simulated: it needs triton-ascend's compiler"
-            return Finding(Kind.NOT_SIMULATED, reason=reason)
+        if finding := torchair.explain(message) or inductor.explain(message):
+            return finding
         named = _NOT_IN_THE_LIBRARY.search(message) or _NO_FUNCTION.search(message)
         if not named and not _BLAMES_THE_TOOLKIT.search(message):
             return None

@@ -62,17 +62,3 @@ def test_a_configuration_that_the_autotuner_passes_over_is_no_finding(flags, tmp
     variables = {"TRITON_CACHE_DIR": tmp_path, "PYTHONPATH": ROOT / "test/frameworks"}
     result = run_function(tune_past_an_overflow, client="npu_backend", flags=flags, **variables)
     assert "PASS on a 910B" in result.stderr and list(tmp_path.glob("*/add.autotune.json"))
-
-
-def compile_with_inductor():
-    import triton  # noqa: F401
-
-    assert torch.compile(lambda x: x * 2 + 1)(torch.ones(3).npu()).tolist() == [3] * 3
-
-
-@pytest.mark.slow
-@both_clients
-def test_inductor_is_a_gap_only_under_torch_npu(client, tmp_path):
-    is_gap = client == "torch_npu"
-    result = run_function(compile_with_inductor, client=client, status=int(is_gap), TORCHINDUCTOR_CACHE_DIR=tmp_path)
-    assert ("Inductor under torch_npu is not simulated" if is_gap else "PASS on a 910B") in result.stderr

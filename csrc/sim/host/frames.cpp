@@ -13,6 +13,7 @@
 #include <torch/csrc/autograd/graph_task.h>
 #include <filesystem>
 #include <mutex>
+#include <optional>
 
 #include "sim/base/global.h"
 #include "sim/base/traceback.h"
@@ -111,8 +112,18 @@ bool is_installed(std::string_view file) {
   return has_any(file, {"/site-packages/", "/dist-packages/"});
 }
 
+// What torch.compile has written: an FX graph's code, or a file of Inductor's, which is named as in ab/cab<hash>.py.
+bool is_generated(std::string_view file) {
+  if (file.starts_with("<eval_with_key>")) return true;
+  constexpr size_t kLength = std::string_view("/ab/cab.py").size() + 49;
+  if (file.size() < kLength || !file.ends_with(".py")) return false;
+  const std::string_view end = file.substr(file.size() - kLength);
+  return end[0] == '/' && end.substr(3, 2) == "/c" && end.substr(1, 2) == end.substr(5, 2);
+}
+
 // Python itself, torch, Triton, the client and this project.
 bool is_platform(std::string_view file) {
+  if (is_generated(file)) return true;
   if (has_any(file, {"<frozen ", "/npu_tools/", "/share/npu_backend/torch_npu/"})) return true;
   if (has_any(file, {"-packages/torch/", "-packages/torch_npu/", "-packages/triton/"})) return true;
   if (has_any(file, {"/lib/python3", "/lib64/python3"}) && !is_installed(file)) return true;
@@ -132,20 +143,35 @@ class Placer {
       if (place_.line.empty()) place_.line = line();
       return false;
     }
-    if (place_.origin.empty()) {
-      place_.line = place_.origin = line();
-      place_.function = function();
-    } else if (!is_installed(file)) {
-      place_.line = line();
+    // Code with no file is the user's under `python -c`. Elsewhere something has generated it, and a file will follow.
+    if (file == "<string>") {
+      if (!with_no_file_) with_no_file_ = moved_to(place_, line(), function);
+      return false;
     }
-    return !is_installed(file);
+    if (is_installed(file)) {
+      if (place_.origin.empty()) place_ = moved_to(place_, line(), function);
+      return false;
+    }
+    place_ = moved_to(place_, line(), function);
+    with_no_file_.reset();
+    return true;
   }
 
   // With no line of the user's, the origin stands for it, or else the innermost line of all.
-  Place take() { return std::move(place_); }
+  Place take() { return std::move(with_no_file_ ? *with_no_file_ : place_); }
 
  private:
+  static Place moved_to(Place place, std::string line, c10::function_ref<std::string()> function) {
+    if (place.origin.empty()) {
+      place.origin = line;
+      place.function = function();
+    }
+    place.line = std::move(line);
+    return place;
+  }
+
   Place place_;
+  std::optional<Place> with_no_file_;
 };
 
 Place python_place() {

@@ -9,12 +9,15 @@ from __future__ import annotations
 import enum
 import functools
 import importlib.abc
+import re
 import sys
 from collections.abc import Callable
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any, NoReturn
 
+from npu_tools._findings import graph_engine
+from npu_tools._findings.model import Finding, Kind
 from npu_tools._findings.process import chain, note_gap
 from npu_tools._patch import Hook, after_import
 
@@ -24,10 +27,7 @@ _HOOK = Hook(
 )
 _NATIVE = tuple(f"torchair.core.{name}" for name in ("_torchair", "_npu_graph_executor", "_npu_utils"))
 _DTYPES = "BOOL UINT8 INT8 INT16 UINT16 INT32 UINT32 INT64 UINT64 BF16 FLOAT16 FLOAT32 FLOAT64 COMPLEX64 COMPLEX128"
-RUNS_EAGERLY = (
-    "torchair's graph engine (GE) is not simulated: the captured graph ran operator by operator, "
-    "so the engine's own limits were not checked"
-)
+_NO_CONVERTER = re.compile(r"torch\.ops\.([\w.]+) ge_converter is not (?:implemented|supported)!")
 
 
 class _NeedsTheEngine(NotImplementedError):
@@ -74,6 +74,30 @@ class _NativeModules(importlib.abc.Loader):
         )
 
 
+def _first(tensor: Any, dependency: Any) -> Any:
+    return tensor
+
+
+def _attend(name: str, *args: Any, **kwargs: Any) -> Any:
+    """The engine's attention takes its sequence lengths as tensors, and torch_npu's as lists."""
+    import torch
+
+    op = getattr(torch.ops.npu, name).default
+    lists = {each.name for each in op._schema.arguments if "List[int]" in str(each.type)}
+    return op(*args, **{key: x.tolist() if key in lists and x is not None else x for key, x in kwargs.items()})
+
+
+def _replace_the_engines_own_ops(graph: Any) -> None:
+    """They have no kernel outside it."""
+    for node in graph.graph.nodes:
+        namespace, _, name = str(node.target).removesuffix(".default").partition(".")
+        if namespace == "air" and name == "wait_tensor":
+            node.target = _first
+        elif namespace == "air" and name.startswith("npu_fused_infer_attention_score"):
+            node.target, node.args = _attend, (name, *node.args)
+    graph.recompile()
+
+
 def _run_converted_graphs_eagerly() -> None:
     compiler = sys.modules["torchair.npu_fx_compiler"]._NpuFxCompiler
     convert = compiler._gen_compiled_gm
@@ -89,10 +113,18 @@ def _run_converted_graphs_eagerly() -> None:
             # Only the engine knows whether it has an operator for which torchair has no converter of its own.
             if not any(isinstance(each, _NeedsTheEngine) for each in chain(error)):
                 raise
-        note_gap(RUNS_EAGERLY)
+        graph_engine.note_eager_run()
+        _replace_the_engines_own_ops(graph)
         return graph
 
     _HOOK.patch(compiler, {"_gen_compiled_gm": convert_and_keep_the_graph})
+
+
+def explain(message: str) -> Finding | None:
+    if not (lacking := _NO_CONVERTER.search(message)):
+        return None
+    reason = "torchair cannot convert it for the graph engine. Write it with other ops, or use the mode reduce-overhead"
+    return Finding(Kind.REFUSED, lacking[1].replace(".", "::", 1), reason=reason, source="torchair's own error")
 
 
 def install() -> None:
