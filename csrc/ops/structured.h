@@ -10,6 +10,7 @@
 #include "ops/core/devices.h"
 #include "ops/core/empty.h"
 #include "ops/shortcut.h"
+#include "ops/wheel_results.h"
 #include "torch_version.h"
 
 namespace npu {
@@ -32,7 +33,8 @@ at::Tensor upload_scalar(const at::Tensor& scalar, at::ScalarType dtype, c10::De
 template <class Meta, size_t kOutputs>
 class Structured : public Meta {
  public:
-  Structured(Form form, std::array<const at::Tensor*, kOutputs> given) : form_(form), given_(given) {}
+  Structured(const char* op, Form form, std::array<const at::Tensor*, kOutputs> given)
+      : op_(op), form_(form), given_(given) {}
 
   const at::Tensor& maybe_get_output(int64_t i) final { return given_[i] ? *given_[i] : created_[i]; }
 
@@ -46,6 +48,8 @@ class Structured : public Meta {
                               at::TensorOptions options NPU_NAMES_PARAMETER) final {
     if (given_[i]) {
       prepare_output(form_, *given_[i], sizes, strides, options);
+    } else if (has_contiguous_result(op_)) {
+      created_[i] = new_tensor(sizes, {}, options.memory_format(std::nullopt));
     } else {
       created_[i] = new_tensor(sizes, strides, options);
     }
@@ -93,6 +97,7 @@ class Structured : public Meta {
   at::Tensor promoted(const at::Tensor& input) { return operand(input).to(this->common_dtype_); }
 
  private:
+  const char* const op_;
   const Form form_;
   const std::array<const at::Tensor*, kOutputs> given_;
   std::array<at::Tensor, kOutputs> created_;

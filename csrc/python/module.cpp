@@ -5,6 +5,7 @@
 #include "distributed/backend.h"
 #include "ops/core/fallback.h"
 #include "ops/vendor/names.h"
+#include "ops/wheel_results.h"
 #include "python/bindings.h"
 #include "runtime/device.h"
 #include "runtime/generator.h"
@@ -76,6 +77,10 @@ PYBIND11_MODULE(_C, module) {
 
   module.def("hccl_communicator_name", npu::hccl_communicator_name, py::call_guard<py::gil_scoped_release>());
   module.def("create_hccl_backend", npu::create_hccl_backend);
+
+  define(module, "give_results_as_torch_npu",
+         [](const std::vector<std::string>& exceptions) { npu::give_results_as_torch_npu(exceptions); });
+  define(module, "keep_pytorch_results", [](bool keeps) { return npu::keep_pytorch_results(keeps); });
 
   define(module, "fused_operators", [] { return npu::fused_operators(); });
 

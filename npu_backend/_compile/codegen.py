@@ -103,6 +103,10 @@ class PythonWrapperCodegen(wrapper.PythonWrapperCodegen):
             wrapper.PythonWrapperCodegen.create(True, *arguments, **options) if is_subgraph else PythonWrapperCodegen()
         )
 
+    def generate_end(self, result: Any) -> None:
+        result.writeline("from npu_backend._compile.results import with_pytorch_results")
+        result.writeline("call = with_pytorch_results(call)")
+
     # Inductor leaves the device's index out, as it expects a guard that it writes only for the devices that it knows.
     def make_allocation(self, name: str, device: torch.device, *arguments: Any, **options: Any) -> str:
         line: str = super().make_allocation(name, device, *arguments, **options)

@@ -17,7 +17,12 @@ RECORD = Path(__file__).with_name("torch_npu_kernels.json")
 _COMPOSITES = ("CompositeImplicitAutograd", "CompositeExplicitAutograd", "CompositeExplicitAutogradNonFunctional")
 
 # This backend calls these in ops for which torch_npu takes another way, so a call says nothing of what a card does.
-_REACHED_ONLY_HERE = {"_native_batch_norm_legit", "_weight_norm_interface_backward", "conj_physical", "narrow_copy"}
+_REACHED_ONLY_HERE = {"_native_batch_norm_legit", "_weight_norm_interface_backward", "narrow_copy"}
+# Its other kernels give contiguous results.
+FOLLOW_STRIDES = [
+    f"aten::{name}"
+    for name in ("_fft_c2c", "_fft_c2r", "_fft_r2c", "gelu", "isneginf", "isposinf", "signbit", "triangular_solve")
+]
 # torch_npu's kernels for these only call an op that it lacks for the layout.
 _DEAD_ENDS = {
     "coo": {"aten::mm", "aten::mm.out"},

@@ -7,7 +7,9 @@ import itertools
 import torch
 from conformance.checks import ENTRIES, Case
 from conformance.compare import tensors_in
+from torch.utils import _pytree as pytree
 
+from differential.fused import FUSED_CALLS
 from npu_tools._alias import wheel_names
 
 DTYPES = "float32 float16 bfloat16 float64 int64 int32 int16 int8 uint8 bool complex64"
@@ -98,63 +100,25 @@ def casts(source):
         yield name, lambda dtype=dtype: torch.ones(2, 3).to(source).npu().to(dtype)
 
 
-def _half(*shape):
-    return torch.ones(shape, dtype=torch.float16).npu()
-
-
-def _integers(*shape, dtype=torch.int32):
-    return torch.zeros(shape, dtype=dtype).npu()
-
-
-FUSED_CALLS = {
-    "npu_rms_norm": lambda: (_half(2, 4, 64), _half(64)),
-    "npu_add_rms_norm": lambda: (_half(2, 4, 64), _half(2, 4, 64), _half(64)),
-    "npu_swiglu": lambda: (_half(4, 64),),
-    "npu_geglu": lambda: (_half(4, 64),),
-    "npu_fast_gelu": lambda: (_half(4, 64),),
-    "npu_clipped_swiglu": lambda: (_half(4, 64),),
-    "npu_rotary_mul": lambda: (_half(1, 2, 4, 64), _half(1, 1, 4, 64), _half(1, 1, 4, 64)),
-    "npu_interleave_rope": lambda: (_half(1, 2, 4, 64), _half(1, 1, 4, 64), _half(1, 1, 4, 64)),
-    "npu_scaled_masked_softmax": lambda: (_half(1, 2, 32, 32), _integers(1, 1, 32, 32, dtype=torch.bool)),
-    "npu_fusion_attention": lambda: (*[_half(1, 2, 16, 64)] * 3, 2, "BNSD"),
-    "npu_prompt_flash_attention": lambda: [_half(1, 16, 64)] * 3,
-    "npu_incre_flash_attention": lambda: (_half(1, 1, 64), _half(1, 16, 64), _half(1, 16, 64)),
-    "npu_fused_infer_attention_score": lambda: [_half(1, 16, 64)] * 3,
-    "npu_fused_infer_attention_score_v2": lambda: [_half(1, 16, 64)] * 3,
-    "npu_cross_entropy_loss": lambda: (_half(4, 64), _integers(4, dtype=torch.int64)),
-    "npu_dynamic_quant": lambda: (_half(4, 64),),
-    "npu_dynamic_quant_asymmetric": lambda: (_half(4, 64),),
-    "npu_anti_quant": lambda: (_integers(4, 64, dtype=torch.int8), _half(64).float()),
-    "npu_quant_matmul": lambda: (*(_integers(n, 64, dtype=torch.int8) for n in (4, 64)), _half(64).float()),
-    "npu_weight_quant_batchmatmul": lambda: (_half(4, 64), _integers(64, 64, dtype=torch.int8), _half(64)),
-    "npu_trans_quant_param": lambda: (_half(8).float(),),
-    "npu_moe_gating_top_k_softmax": lambda: (_half(4, 16), None, 2),
-    "npu_moe_gating_top_k": lambda: (_half(4, 16), 2),
-    "npu_moe_token_permute": lambda: (_half(4, 64).bfloat16(), _integers(4, 2)),
-    "npu_moe_token_unpermute": lambda: (_half(4, 64).bfloat16(), torch.arange(4, dtype=torch.int32).npu()),
-    "npu_scatter_nd_update": lambda: (_half(4, 64), _integers(1, 1), _half(1, 64)),
-    "npu_top_k_top_p": lambda: (_half(4, 64), _half(4), _integers(4) + 1),
-    "npu_transpose_batchmatmul": lambda: (_half(2, 4, 16), _half(2, 16, 16)),
-    "npu_dtype_cast": lambda: (_half(4, 64), torch.float32),
-    "npu_format_cast": lambda: (_half(4, 64), 2),
-}
-
-
 def _traced(function, *arguments):
     torch._dynamo.reset()
     return torch.compile(function, backend="eager")(*arguments)
 
 
 def fused(name):
+    def bind(change):
+        arguments = list(pytree.tree_map_only(torch.Tensor, change, FUSED_CALLS[name]()))
+        options = arguments.pop() if isinstance(arguments[-1], dict) else {}
+        return functools.partial(getattr(importlib.import_module("torch_npu"), name), *arguments, **options)
+
     def run(change=lambda t: t):
-        arguments = [change(each) if torch.is_tensor(each) else each for each in FUSED_CALLS[name]()]
-        return getattr(importlib.import_module("torch_npu"), name)(*arguments)
+        return bind(change)()
 
     def on_fake_tensors():
-        mode, arguments = torch._subclasses.FakeTensorMode(), FUSED_CALLS[name]()
-        arguments = [mode.from_tensor(each) if torch.is_tensor(each) else each for each in arguments]
+        mode = torch._subclasses.FakeTensorMode()
+        call = bind(mode.from_tensor)
         with mode:
-            results = getattr(importlib.import_module("torch_npu"), name)(*arguments)
+            results = call()
         return [(t.dtype, t.shape) for t in tensors_in(results)]
 
     yield "float16", run

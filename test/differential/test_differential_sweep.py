@@ -1,8 +1,11 @@
 """How the sweep judges two outcomes, and that its record has a reason for each difference."""
 
+import re
+
 import pytest
 
-from differential import record, sweep
+from differential import fused, record, sweep
+from npu_backend import _C
 
 MATRIX = {"dtype": "float32", "shape": [2, 3], "strides": [3, 1]}
 
@@ -40,3 +43,8 @@ def test_a_new_variant_is_a_new_difference():
 
 def test_each_difference_on_record_has_a_reason():
     assert record.load() and record.unexplained(record.load()) == []
+
+
+def test_every_fused_operator_is_swept():
+    public = {name.partition(".")[0] for name in _C.fused_operators() if not name.startswith("_")}
+    assert {name for name in public if not re.fullmatch(fused.COMMUNICATING, name)} == set(fused.FUSED_CALLS)

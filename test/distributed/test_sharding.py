@@ -28,6 +28,7 @@ CASES = {
         [HEADS, HEADS, (64,)],
         {0, 1, 2},
     ),
+    "add_rms_norm alone": (lambda *x: torch_npu.npu_add_rms_norm(*x)[0], [HEADS, HEADS, (64,)], {0, 1, 2}),
     "rotary": (lambda *inputs: torch_npu.npu_rotary_mul(*inputs), [HEADS, (1, 1, 8, 64), (1, 1, 8, 64)], {0, 1, 2}),
     "swiglu": (lambda x: torch_npu.npu_swiglu(x), [HEADS], {0, 1, 2}),
     "geglu": (lambda x: torch_npu.npu_geglu(x)[0], [HEADS], {0, 1, 2}),

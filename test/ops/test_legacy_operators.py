@@ -16,27 +16,6 @@ def close(actual, expected):
     torch.testing.assert_close(actual.cpu(), expected, rtol=1e-4, atol=1e-4)
 
 
-@runs_under(clients=THEIRS, fresh=True)
-def test_weights_in_the_format_of_a_card():
-    torch.npu.config.allow_internal_format = True
-    x, weight, bias = torch.randn(5, 40).half(), torch.randn(24, 40).half(), torch.randn(24).half()
-    tiled = torch_npu.npu_format_cast(weight.npu(), 29)
-    assert torch_npu.get_npu_format(tiled) == 29 and torch.equal(tiled.cpu(), weight)
-    for given in (None, bias):
-        result = torch.nn.functional.linear(x.npu(), tiled, given if given is None else given.npu())
-        torch.testing.assert_close(result.cpu(), torch.nn.functional.linear(x, weight, given), rtol=1e-2, atol=1e-2)
-
-    x, weights = (torch.randint(-9, 9, shape, dtype=torch.int8) for shape in [(4, 64), (2, 64, 32)])
-    scale, sums = torch.ones(32).npu(), x.float() @ weights[0].float()
-    blocked = torch_npu.npu_format_cast(weights[0].npu(), 29)
-    result = torch_npu.npu_quant_matmul(x.npu(), blocked, scale, output_dtype=torch.int32)
-    assert torch.equal(result.cpu(), sums.int())
-    inputs = [torch_npu.npu_format_cast(weights.npu(), 29)], [torch.ones(2, 32).npu() / 256], torch.ones(4).npu()
-    y, y_scale = torch_npu.npu_grouped_matmul_swiglu_quant_v2(x.npu(), *inputs, torch.tensor([4, 4]).npu())
-    expected = torch.nn.functional.silu(sums[:, :16] / 256) * sums[:, 16:] / 256
-    torch.testing.assert_close((y * y_scale[:, None]).cpu(), expected, rtol=0, atol=y_scale.max().item())
-
-
 @runs_under(clients=OURS_FIRST)
 def test_adam_steps_and_format_casts():
     for decay in (None, 0.1):

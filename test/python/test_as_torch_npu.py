@@ -31,6 +31,72 @@ def test_attention_is_laid_out_by_head():
         assert_matches(result, expected)
 
 
+@on_a_910b
+def test_results_are_contiguous():
+    x = torch.randn(3, 4).t()
+    for call in (lambda x: x + 1, torch.relu, torch.sin, lambda x: x > 0, lambda x: x.flip(0), lambda x: x.nonzero()):
+        result = call(x.npu())
+        assert result.is_contiguous() and not call(x).is_contiguous()
+        assert_matches(result, call(x))
+    assert x.npu().clone().stride() == x.stride()
+
+
+@runs_under("--chip 910B", clients=OURS, fresh=True)
+@pytest.mark.slow
+def test_compiled_code_has_the_results_that_it_planned_for():
+    def function(x):
+        pooled = torch.nn.functional.adaptive_max_pool3d(x[None, None], (1, 2, 2))
+        return (x.t().sin() + 1).t().reshape(-1) * pooled.sum()
+
+    x = torch.randn(3, 4, requires_grad=True)
+    result, expected = torch.compile(function)(x.npu()), function(x)
+    assert_matches(result, expected)
+    torch.testing.assert_close(*(torch.autograd.grad(each.sum(), x) for each in (result, expected)))
+
+
+@on_a_910b
+def test_pooling_in_three_dimensions_gives_int32_indices():
+    x = torch.randn(1, 2, 4, 4, 4, requires_grad=True)
+    for pool in (torch.nn.MaxPool3d(2, return_indices=True), torch.nn.AdaptiveMaxPool3d(2, return_indices=True)):
+        (values, indices), (expected, expected_indices) = pool(x.npu()), pool(x)
+        assert_matches(indices, expected_indices.int())
+        torch.testing.assert_close(*(torch.autograd.grad(each.sum(), x) for each in (values, expected)))
+
+
+@on_a_910b
+def test_two_vectors_of_integers_have_only_a_dot_product():
+    x = torch.arange(3, dtype=torch.int32).npu()
+    assert torch.dot(x, x).item() == 5
+    with pytest.raises(RuntimeError, match="int32"):
+        (x @ x).item()
+
+
+@on_a_910b
+def test_logsumexp_takes_float64():
+    x = torch.tensor([[1, 2], [-torch.inf, -torch.inf]], dtype=torch.float64)
+    assert_matches(x.npu().logsumexp(1), x.logsumexp(1))
+
+
+def test_only_indices_that_the_program_asks_for_are_a_warning(tmp_path):
+    def program():
+        x = torch.randn(1, 2, 4, 4).npu().requires_grad_()
+        (torch.max_pool2d(x, 2).sum() + torch.max_pool1d(x[0], 2).sum()).backward()
+        torch.nn.functional.max_pool2d(x, 2, return_indices=True)
+
+    run_function(program, client="npu_backend", flags=["--chip", "910B", "--report", tmp_path / "report.json"])
+    report = json.loads((tmp_path / "report.json").read_text())
+    assert [(bug["kind"], bug["severity"], bug["count"]) for bug in report["bugs"]] == [
+        ("torch_npu differs", "warning", 1)
+    ]
+
+
+@runs_under(clients=OURS)
+def test_with_no_chip_results_are_pytorchs():
+    x = torch.randn(3, 4).npu().t()
+    assert (x + 1).stride() == x.stride()
+    assert torch.nn.functional.max_pool3d(x[None, None], 1, return_indices=True)[1].dtype == torch.int64
+
+
 @runs_under(clients=OURS)
 def test_with_no_chip_attention_keeps_pytorchs_layout():
     q = torch.randn(1, 8, 2, 64).npu().transpose(1, 2)

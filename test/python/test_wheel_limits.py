@@ -13,7 +13,6 @@ pytestmark = pytest.mark.simulator
 CHIP = ["--chip", "910B"]
 # Entries that the wheel cannot run in some dtype, and that have no check.
 LET_THROUGH = {
-    "matmul|__rmatmul__": "for two vectors it is a dot product here, and a check would slow every matmul",
     r"fft\..*|istft": "the wheel uses matmul, but on a card it may use a library that is not simulated",
 }
 
@@ -49,7 +48,7 @@ def compare_operators(entries, chip):
 
 @pytest.mark.parametrize("chip", ["910B", pytest.param("910C", marks=pytest.mark.slow)])
 def test_each_check_of_an_op_is_the_wheels(chip):
-    entries = r"^(to|isclose|linalg.svd|mv|normal|randn|repeat_interleave)$"
+    entries = r"^(to|isclose|linalg.svd|matmul|mv|normal|randn|repeat_interleave)$"
     entries += r"|\.(celu|kl_div|l1_loss|prelu|rrelu|soft_margin_loss)$"
     checked, missed = compare_operators(entries, chip)
     ops = {error.split()[0] for error in checked.values()}

@@ -129,7 +129,7 @@ def _through_meta(row: Row, f: NativeFunction) -> str:
     results = written or [f"kernel.take({i})" for i in range(len(f.func.returns))]
     given = ", ".join(f"&{name}" for name in written)
     return (
-        f"Kernel_{_identifier(row.op)} kernel(Form::{_FORMS[f.func.kind()]}, {{{given}}});"
+        f'Kernel_{_identifier(row.op)} kernel("aten::{f.func.name}", Form::{_FORMS[f.func.kind()]}, {{{given}}});'
         f" kernel.run({', '.join(_inputs(f))}); {_return(f, results)}"
     )
 
@@ -185,10 +185,13 @@ def _wrapper(row: Row, f: NativeFunction) -> str:
     result_type = _return_type(f)
     returned = "void" if _written(f) else result_type
     recover = f'recover_as<{returned}>(error_, "aten::{name.name}", "{name.overload_name}", {", ".join(parameters)});'
+    body = make_body(row, f)
+    if f.func.kind() == SchemaKind.functional and f.func.returns:
+        body = f'return as_result("aten::{name}", [&]() -> {result_type} {{ {body} }}());'
     return f"""\
 {result_type} op_{_identifier(f)}({_declare(parameters)}) {{
   try {{
-    {make_body(row, f)}
+    {body}
   }} catch (const LaunchError& error_) {{
     {f"{recover} {_return(f, _written(f))}" if _written(f) else f"return {recover}"}
   }}

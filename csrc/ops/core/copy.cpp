@@ -166,7 +166,10 @@ void convert_on_device(const at::Tensor& dst, const at::Tensor& src) {
   at::Tensor from = stored_values(src);
   // The sign is settled in the source's dtype, since a cast to an unsigned one would not commute with it.
   if (dst.is_neg() != src.is_neg()) from = from.neg();
-  if (dst.is_conj() != src.is_conj() && from.is_complex() && to.is_complex()) from = from.conj_physical();
+  if (dst.is_conj() != src.is_conj() && from.is_complex() && to.is_complex()) {
+    from = from.clone();
+    at::imag(from).neg_();
+  }
   if (to.dtype() == from.dtype() && !is_computed_with(to.scalar_type())) {
     move_elements(as_bytes(to), as_bytes(from));
   } else {

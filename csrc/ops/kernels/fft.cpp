@@ -20,12 +20,12 @@ Tensor mirrored(const Tensor& half, int64_t dim, int64_t length) {
 }
 
 Tensor transform(Tensor x, c10::IntArrayRef dims, bool forward) {
-  if (!forward) x = x.conj_physical();
+  if (!forward) x = x.conj().resolve_conj();
   for (const int64_t dim : dims) {
     const auto spectrum = [&](const Tensor& part) { return mirrored(half_spectrum(part, dim), dim, x.size(dim)); };
     x = spectrum(at::real(x)).add_(spectrum(at::imag(x)), c10::complex<double>(0, 1));
   }
-  return forward ? x : x.conj_physical();
+  return forward ? x : x.conj().resolve_conj();
 }
 
 // The CPU and CUDA lay a result out with the transformed dimensions last, and otherwise in the order of the input's.

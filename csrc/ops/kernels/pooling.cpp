@@ -14,7 +14,8 @@ Tensor wide_stand_in(const Tensor& out) {
 // other devices pools in two dimensions, and takes a transposed input for channels-last.
 Tensor max_pool1d(const Tensor& self, c10::IntArrayRef kernel_size, c10::IntArrayRef stride, c10::IntArrayRef padding,
                   c10::IntArrayRef dilation, bool ceil_mode) {
-  const Tensor result = at::native::max_pool1d(self, kernel_size, stride, padding, dilation, ceil_mode);
+  const Tensor result = pool_without_indices(
+      [&] { return at::native::max_pool1d(self, kernel_size, stride, padding, dilation, ceil_mode); });
   return result.requires_grad() ? result : result.contiguous();
 }
 

@@ -1,11 +1,18 @@
 #pragma once
 
+#include <ATen/ops/logsumexp_native.h>
+
 #include "ops/row.h"
 
 namespace npu::kernels {
 
 inline at::ScalarType sum_dtype(const Tensor& self, std::optional<at::ScalarType> dtype) {
   return dtype.value_or(at::isIntegralType(self.scalar_type(), /*includeBool=*/true) ? at::kLong : self.scalar_type());
+}
+
+inline at::ScalarType fractional_dtype(const Tensor& self) {
+  return at::isIntegralType(self.scalar_type(), /*includeBool=*/true) ? at::get_default_dtype_as_scalartype()
+                                                                      : self.scalar_type();
 }
 
 inline at::ScalarType real_dtype(const Tensor& self) {

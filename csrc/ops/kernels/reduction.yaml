@@ -7,6 +7,12 @@ nansum:
 nansum.out: write_output(Form::kOut, out, at::nansum(self, dim, keepdim, dtype.value_or(out.scalar_type())))
 prod: out = shaped({}, self, sum_dtype(self, dtype)); aclnnProd(self, out.scalar_type(), out)
 prod.dim_int: aclnnProdDim(self, dim, keepdim, out.scalar_type(), out)
+logsumexp:
+  self.is_complex() || self.numel() == 0 || (dim.empty() && self.dim() > 0):
+    out = shaped({0}, self, fractional_dtype(self)); at::native::logsumexp_out(self, dim, keepdim, out)
+  else:
+    out = reduced(self, dim, keepdim, fractional_dtype(self)); aclnnLogSumExp(self, reduced_dims(self, dim), keepdim, out)
+logsumexp.out: write_cast(out, at::logsumexp(self, dim, keepdim))
 count_nonzero.dim_IntList: return self.ne(0).sum(dim)
 trace:
   TORCH_CHECK(self.dim() == 2, "trace expected a matrix, but got tensor with dim ", self.dim());

@@ -86,6 +86,7 @@ void Call::end() {
   for (size_t i = 0; i < operand_count_; ++i) operands_[i].span = {};
   argument_count_ = operand_count_ = workspace_bytes_ = 0;
   is_elementwise_ = false;
+  tilings_.clear();
   workspace_ = {};
   carrier_.reset();
 }
@@ -133,6 +134,9 @@ void Call::add_operand(const aclTensor* handle, Access access, bool optional) {
   const TensorDescriptor& view = read(handle);
   operand.has_unaccepted_format = !is_plain(view.format);
   operand.format = view.format;
+  if (view.format == kFractalNz && add_tiled_operand(view)) [[unlikely]] {
+    return;
+  }
   const c10::ScalarType type = scalar_type(view.dtype);
   const auto meta = c10::scalarTypeToTypeMeta(type);
   const size_t itemsize = meta.itemsize();
@@ -143,6 +147,30 @@ void Call::add_operand(const aclTensor* handle, Access access, bool optional) {
   }
   operand.numel = extent.numel;
   wrap(tensors_[index], view, meta, operand.span);
+}
+
+// Until show_tiles(), the tensor has the view's shape. Phase one reads no data, so it does not matter that they are
+// tiles.
+C10_NOINLINE bool Call::add_tiled_operand(const TensorDescriptor& view) {
+  const size_t index = operand_count_ - 1;
+  Operand& operand = operands_[index];
+  operand.has_unaccepted_format = view.matrices.empty();
+  std::optional<Tiling> tiling = Tiling::of(view);
+  if (!tiling) return false;
+  const auto meta = c10::scalarTypeToTypeMeta(scalar_type(view.dtype));
+  const TensorDescriptor& tiles = tiling->tiles();
+  extent_of(view);
+  operand.numel = extent_of(tiles).numel;
+  operand.span = locate(tiles.data + tiles.offset * meta.itemsize(), operand.numel * meta.itemsize());
+  wrap(tensors_[index], view, meta, operand.span);
+  tilings_.emplace_back(index, *std::move(tiling));
+  return true;
+}
+
+void Call::show_tiles() {
+  for (const auto& [index, tiling] : tilings_) {
+    wrap(tensors_[index], tiling.tiles(), tensors_[index].dtype(), operands_[index].span);
+  }
 }
 
 void Call::add(const aclTensor* tensor, Access access, bool optional) {
@@ -203,6 +231,10 @@ void Call::accept_private_format(const at::Tensor& tensor) {
   if (tensor.defined()) operands_[position_of(tensor)].has_unaccepted_format = false;
 }
 
+bool Call::has_private_format(const at::Tensor& tensor) const {
+  return !is_plain(operands_[position_of(tensor)].format);
+}
+
 void Call::validate() {
   if (op_->in_place) add_first_as_output();
   const PlainAten plain;
@@ -224,6 +256,7 @@ void Call::validate() {
     }
   }
   TORCH_CHECK(outputs == results.size(), "there are ", outputs, " outputs for ", results.size(), " results");
+  show_tiles();
 }
 
 Work::Touches Call::touches() const {
@@ -245,13 +278,35 @@ void Call::run(Stream* stream) {
   compute();
 }
 
+void Call::run_kernel() {
+  if (tilings_.empty()) [[likely]] {
+    op_->kernel(*this);
+  } else {
+    run_kernel_on_matrices();
+  }
+}
+
+// An output is copied too, since the kernel may write only a part of it.
+C10_NOINLINE void Call::run_kernel_on_matrices() {
+  Call twin = with_tensors(tensors().vec());
+  std::vector<at::Tensor> copies;
+  for (const auto& [index, tiling] : tilings_) {
+    twin.tensors_[index] = tiling.view_in(copies.emplace_back(tiling.matrices_in(tensors_[index])));
+  }
+  op_->kernel(twin);
+  for (size_t i = 0; i < tilings_.size(); ++i) {
+    const auto& [index, tiling] = tilings_[i];
+    if (writes(operands_[index].access)) tiling.store(tensors_[index], copies[i]);
+  }
+}
+
 void Call::compute() try {
   const PlainAten plain;
   if (std::vector<at::Tensor> separate = separate_inputs(); separate.empty()) [[likely]] {
-    op_->kernel(*this);
+    run_kernel();
   } else {
     Call twin = with_tensors(std::move(separate));
-    op_->kernel(twin);
+    twin.run_kernel();
   }
   for (size_t i = 0; i < operand_count_; ++i) {
     const Operand& operand = operands_[i];

@@ -7,6 +7,7 @@
 #include "sim/aclnn/descriptors.h"
 #include "sim/aclnn/operator.h"
 #include "sim/aclnn/results.h"
+#include "sim/aclnn/tiles.h"
 #include "sim/base/findings.h"
 #include "sim/runtime/work.h"
 
@@ -81,10 +82,14 @@ class Call : public Work {
 
   // See Note [Private formats]. The argument may have one.
   void accept_private_format(const at::Tensor& tensor);
+  bool has_private_format(const at::Tensor& tensor) const;
 
   // For an operator that communicates. The carrier takes the call's turn among the collectives, and calls compute().
   void carry_in(std::shared_ptr<Work> carrier) { carrier_ = std::move(carrier); }
   void compute();
+
+  // The operator's kernel alone, on this call's tensors.
+  void run_kernel();
 
   // How a message names the argument that a tensor came in.
   std::string describe(const at::Tensor& tensor) const;
@@ -107,6 +112,9 @@ class Call : public Work {
 
  private:
   void add_operand(const aclTensor* handle, Access access, bool optional);
+  bool add_tiled_operand(const TensorDescriptor& view);
+  void show_tiles();
+  void run_kernel_on_matrices();
   void add_first_as_output();
   // See Note [Outputs that overlap inputs]. The tensors, with a copy for each input that needs one, or none at all.
   std::vector<at::Tensor> separate_inputs() const;
@@ -116,7 +124,8 @@ class Call : public Work {
   const Operator* op_ = nullptr;
   std::vector<Argument> arguments_;
   std::vector<Operand> operands_;
-  std::vector<at::Tensor> tensors_;  // parallel to operands_; undefined for a null handle
+  std::vector<at::Tensor> tensors_;                 // parallel to operands_; undefined for a null handle
+  std::vector<std::pair<size_t, Tiling>> tilings_;  // by the position of the operand
   size_t argument_count_ = 0;
   size_t operand_count_ = 0;
   size_t workspace_bytes_ = 0;

@@ -137,6 +137,10 @@ void set_view_shape(const aclTensor* tensor, c10::IntArrayRef sizes) {
   });
 }
 
+void set_matrices(const aclTensor* tensor, c10::IntArrayRef sizes) {
+  table<aclTensor>().visit(tensor, [&](TensorDescriptor& slot) { slot.matrices.assign(sizes.begin(), sizes.end()); });
+}
+
 c10::ScalarType scalar_type(aclDataType dtype) {
   using enum c10::ScalarType;
   // clang-format off
@@ -189,6 +193,10 @@ aclTensor* aclCreateTensor(const int64_t* sizes, uint64_t rank, aclDataType dtyp
     slot.offset = offset;
     slot.dtype = dtype;
     slot.format = format;
+    if (format == kFractalNz) [[unlikely]] {
+      slot.stored.assign(storage_sizes, storage_sizes + storage_rank);
+      slot.matrices.clear();
+    }
     slot.data = static_cast<const char*>(data);
   });
 }

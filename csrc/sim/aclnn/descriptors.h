@@ -9,6 +9,8 @@
 
 namespace npusim {
 
+constexpr auto kFractalNz = static_cast<aclFormat>(29);
+
 struct TensorDescriptor {
   c10::DimVector sizes;
   c10::DimVector strides;
@@ -17,6 +19,10 @@ struct TensorDescriptor {
   aclDataType dtype = ACL_DT_UNDEFINED;
   aclFormat format = ACL_FORMAT_ND;
   const char* data = nullptr;
+
+  // Only for the format FRACTAL_NZ: the shape of the storage's tiles and, if the client has said, of its matrices.
+  c10::DimVector stored;
+  c10::DimVector matrices;
 };
 
 // Each throws if the handle is not a live descriptor of its type. A reference is good while the descriptor lives.
@@ -30,6 +36,8 @@ const std::vector<const aclTensor*>& read(const aclTensorList* list);
 
 // Sets what aclGetViewShape answers, if the descriptor is still live.
 void set_view_shape(const aclTensor* tensor, c10::IntArrayRef sizes);
+
+void set_matrices(const aclTensor* tensor, c10::IntArrayRef sizes);
 
 c10::ScalarType scalar_type(aclDataType dtype);
 

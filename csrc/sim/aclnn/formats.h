@@ -6,10 +6,7 @@
 
 namespace npusim {
 
-// Note [Private formats]
-// A card may keep a tensor in a tiled layout, such as FRACTAL_NZ, in a storage that is padded to whole tiles. Only
-// operators can see inside one, so here its elements lie in plain order at the start of the storage. The format cast
-// and the operators that are known to take such a tensor accept it, and all others refuse it.
+// See Note [Private formats].
 inline bool is_plain(aclFormat format) {
   return format == ACL_FORMAT_ND || format == ACL_FORMAT_NCL || format == ACL_FORMAT_NCHW || format == ACL_FORMAT_NCDHW;
 }

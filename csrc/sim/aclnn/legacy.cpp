@@ -17,6 +17,7 @@ struct TensorDesc {
   aclDataType dtype;
   aclFormat format;
   std::vector<int64_t> sizes;
+  std::vector<int64_t> stored = {};  // the shape of the storage, for a private format
 };
 
 struct DataBuffer {
@@ -34,12 +35,14 @@ void check_status(aclnnStatus status) {
   if (status != ACL_SUCCESS) throw Error(status, aclGetRecentErrMsg());
 }
 
-std::vector<at::Tensor> tensors_of(int count, const TensorDesc* const* descs, const DataBuffer* const* buffers) {
+std::vector<at::Tensor> tensors_of(LegacyCall& call, int count, const TensorDesc* const* descs,
+                                   const DataBuffer* const* buffers) {
   std::vector<at::Tensor> tensors(count);
   for (int i = 0; i < count; ++i) {
     const TensorDesc& desc = *descs[i];
     if (desc.dtype == ACL_DT_UNDEFINED) continue;
     tensors[i] = at::from_blob(buffers[i]->data, desc.sizes, scalar_type(desc.dtype));
+    if (desc.format == kFractalNz && desc.sizes.size() >= 2) call.note_tiles(tensors[i], desc.stored);
   }
   return tensors;
 }
@@ -71,12 +74,24 @@ const std::string& LegacyCall::text(const std::string& name) const {
   return attributes_.texts.at(name);
 }
 
+void LegacyCall::note_tiles(const at::Tensor& matrices, c10::IntArrayRef stored) {
+  tiled_.push_back({matrices, stored.vec()});
+}
+
 const aclTensor* LegacyCall::describe(const at::Tensor& view) {
   if (!view.defined()) return nullptr;
-  const auto numel = static_cast<int64_t>(view.storage().nbytes() / view.itemsize());
-  return tensors_.emplace_back(aclCreateTensor(view.sizes().data(), view.dim(), acl_dtype(view.scalar_type()),
-                                               view.strides().data(), view.storage_offset(), ACL_FORMAT_ND, &numel, 1,
-                                               view.storage().mutable_data()));
+  const auto create = [&](aclFormat format, c10::IntArrayRef stored) {
+    return tensors_.emplace_back(aclCreateTensor(view.sizes().data(), view.dim(), acl_dtype(view.scalar_type()),
+                                                 view.strides().data(), view.storage_offset(), format, stored.data(),
+                                                 stored.size(), view.storage().mutable_data()));
+  };
+  for (const auto& [matrices, stored] : tiled_) {
+    if (!view.is_alias_of(matrices)) continue;
+    const aclTensor* tensor = create(kFractalNz, stored);
+    set_matrices(tensor, matrices.sizes());
+    return tensor;
+  }
+  return create(ACL_FORMAT_ND, static_cast<int64_t>(view.storage().nbytes() / view.itemsize()));
 }
 
 const aclScalar* LegacyCall::describe(const at::Scalar& value) {
@@ -107,8 +122,8 @@ SIM_EXPORT aclError aclopCompileAndExecute(const char* type, int input_count, co
     const PlainAten plain;
     const Attributes none;
     LegacyCall call(attributes ? *attributes : none, stream);
-    call.in = tensors_of(input_count, input_descs, inputs);
-    call.out = tensors_of(output_count, output_descs, outputs);
+    call.in = tensors_of(call, input_count, input_descs, inputs);
+    call.out = tensors_of(call, output_count, output_descs, outputs);
     found->second.adapter(call);
   });
 }
@@ -123,6 +138,10 @@ SIM_EXPORT TensorDesc* aclCreateTensorDesc(aclDataType dtype, int rank, const in
 
 SIM_EXPORT aclError aclSetTensorFormat(TensorDesc* desc, aclFormat format) {
   return entry(__func__, [&] { desc->format = format; });
+}
+
+SIM_EXPORT aclError aclSetTensorShape(TensorDesc* desc, int rank, const int64_t* sizes) {
+  return entry(__func__, [&] { desc->stored.assign(sizes, sizes + rank); });
 }
 
 SIM_EXPORT aclError aclGetTensorDescDimV2(const TensorDesc* desc, size_t dim, int64_t* size) {
@@ -151,7 +170,7 @@ SIM_EXPORT aclFormat aclGetTensorDescFormat(const TensorDesc* desc) { return des
 SIM_EXPORT size_t aclGetTensorDescNumDims(const TensorDesc* desc) { return desc->sizes.size(); }
 SIM_EXPORT void aclDestroyTensorDesc(const TensorDesc* desc) { delete desc; }
 SIM_EXPORT DataBuffer* aclCreateDataBuffer(void* data, size_t) { return new DataBuffer{data}; }
-SIM_EXPORT aclError aclDestroyDataBuffer(const DataBuffer* buffer) { return delete buffer, ACL_SUCCESS; }
+SIM_EXPORT aclError aclDestroyDataBuffer(const DataBuffer* buffer) { delete buffer; return ACL_SUCCESS; }
 SIM_EXPORT Attributes* aclopCreateAttr() { return new Attributes(); }
 SIM_EXPORT void aclopDestroyAttr(const Attributes* attributes) { delete attributes; }
 // clang-format on
@@ -164,7 +183,6 @@ SIM_EXPORT void aclopDestroyAttr(const Attributes* attributes) { delete attribut
 
 SIM_UNUSED_SETTER(aclSetTensorDescName)
 SIM_UNUSED_SETTER(aclSetTensorPlaceMent)
-SIM_UNUSED_SETTER(aclSetTensorShape)
 SIM_UNUSED_SETTER(aclopSetAttrDataType)
 SIM_UNUSED_SETTER(aclopSetAttrListBool)
 SIM_UNUSED_SETTER(aclopSetAttrListFloat)

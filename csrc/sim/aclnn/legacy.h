@@ -30,6 +30,9 @@ class LegacyCall {
   // An input that the client leaves out is undefined.
   std::vector<at::Tensor> in, out;
 
+  // One of those is in the format FRACTAL_NZ, in a storage of this shape: see Note [Private formats].
+  void note_tiles(const at::Tensor& matrices, c10::IntArrayRef stored);
+
   // The values of an input that the client keeps in host memory.
   at::Tensor constant(size_t input) const;
 
@@ -56,6 +59,7 @@ class LegacyCall {
 
   const Attributes& attributes_;
   const aclrtStream stream_;
+  std::vector<std::pair<at::Tensor, std::vector<int64_t>>> tiled_;
   std::vector<aclTensor*> tensors_;
   std::vector<aclScalar*> scalars_;
 };

@@ -165,7 +165,14 @@ journal::Counter counter_of_calls(std::string_view name) {
 
 void npusimNoteFinding(const char* kind, const char* subject, const char* reason, const char* source) {
   if (!npusim::journal::is_open()) return;
-  npusim::note({.kind = kind, .subject = subject, .reason = reason, .source = source, .place = npusim::user_place()});
+  npusim::Finding finding{
+      .kind = kind, .subject = subject, .reason = reason, .source = source, .place = npusim::user_place()};
+  // A bug that raises nothing is a warning, and its first line is its cause.
+  if (finding.kind == "bug") {
+    finding.cause = std::string_view(reason).substr(0, finding.reason.find('\n'));
+    finding.severity = npusim::Severity::kWarning;
+  }
+  npusim::note(finding);
 }
 
 void npusimNoteFindingAt(const char* kind, const char* subject, const char* reason, const char* source,

@@ -43,11 +43,6 @@ limits:
   refused: [float64]
   source: [api, skips]
 
-- operators: [aclnnAdaptiveMaxPool3d, aclnnAdaptiveMaxPool3dBackward]
-  dtypes: [floats]
-  refused: [float64]
-  source: [op-plugin]
-
 - operators: [aclnnMaxPool2dWithIndices, aclnnMaxPool2dWithIndicesBackward, aclnnMaxPool2dWithMask,
               aclnnMaxPool2dWithMaskBackward]
   require: max(dilation) <= 1

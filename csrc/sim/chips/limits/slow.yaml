@@ -1,4 +1,5 @@
-# What a card runs on its AI CPU, which is a few general-purpose cores beside the AI cores. These rows refuse nothing.
+# What a card runs on its AI CPU, which is a few general-purpose cores beside the AI cores, or on the host. These
+# rows refuse nothing.
 chips: [910B, 910C]
 limits:
 
@@ -28,3 +29,8 @@ limits:
   refused: [int16, int64]
   slow: A card runs torch.equal of this dtype on its AI CPU. Use int32.
   source: [msprof-analyze]
+
+- operators: [aclnnAdaptiveMaxPool3d, aclnnAdaptiveMaxPool3dBackward]
+  refused: [float64]
+  slow: torch_npu copies float64 to the host, and pools it there. Use float32.
+  source: [op-plugin]

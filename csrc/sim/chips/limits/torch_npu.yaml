@@ -31,6 +31,14 @@ limits:
   accepts: no float64, complex64, complex128, uint8, int8, int16, int32, int64
   source: [op-plugin, api]
 
+# ATen makes this a dot product, which takes integers.
+- operators: [aten::matmul]
+  chips: [910B, 910C]
+  only_if_named: true
+  require: self.dim() != 1 or other.dim() != 1 or self.numel() == 0 or self.dtype not in ('uint8', 'int8', 'int32')
+  accepts: no vectors of integers, which torch.dot takes
+  source: [op-plugin, api]
+
 - operators: [aten::normal_]
   chips: [910B, 910C]
   require: self.numel() == 0 or self.dtype not in ('complex32', 'complex64', 'complex128')
@@ -67,6 +75,12 @@ limits:
 - operators: [aten::l1_loss, aten::std_mean.correction]
   require: self.dtype not in ('complex64', 'complex128')
   differs: It gives a complex result where PyTorch gives a real one. Take the real part.
+  source: [op-plugin]
+
+- operators: [aten::_fft_c2c, aten::_fft_c2r, aten::_fft_r2c]
+  chips: [910B, 910C]
+  require: self.dtype not in ('float64', 'complex128')
+  differs: Without the toolkit's optional FFT library it multiplies matrices, which a card refuses in float64. Use float32.
   source: [op-plugin]
 
 # Its process group refuses these layouts and dtypes, where ours copies and converts.

@@ -84,7 +84,7 @@ std::vector<at::Tensor> run_on_shadows(const Call& call, c10::function_ref<at::T
   for (size_t i = 0; i < call.arguments().size(); ++i) {
     if (is_moved(call.arguments()[i])) twin.set_scalar(i, number);
   }
-  twin.op().kernel(twin);
+  twin.run_kernel();
   return twin.tensors().vec();
 }
 
@@ -139,7 +139,7 @@ std::vector<at::Tensor> results_with(const Call& call, double value) {
     if (!at::isIntegralType(real.scalar_type(), true)) tensors[i].masked_fill_(unwritten_in(call, i).ne(0), value);
   }
   Call twin = call.with_tensors(std::move(tensors));
-  twin.op().kernel(twin);
+  twin.run_kernel();
   for (size_t i = 0; i < twin.tensors().size(); ++i) {
     const Operand& operand = call.operands()[i];
     const bool is_copy = operand.access == Access::kWrite && is_moved(call.arguments()[operand.argument]);

@@ -40,7 +40,7 @@ bool writes_nan_afresh(const Call& call) {
     if (call.operands()[i].span.size && writes(call.operands()[i].access)) tensors[i] = at::zeros_like(tensors[i]);
   }
   Call twin = call.with_tensors(std::move(tensors));
-  twin.op().kernel(twin);
+  twin.run_kernel();
   return std::ranges::any_of(twin.tensors(),
                              [](auto& each) { return each.defined() && worst_in(each) == Worst::kNan; });
 }

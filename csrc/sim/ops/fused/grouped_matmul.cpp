@@ -221,12 +221,25 @@ struct GroupedSwiglu {
 
   bool is_split() const { return is_int4(weights[0]) && !is_int4(x); }
 
+  // A client may have cut the weight into tiles itself: see Note [Private formats].
+  Shape matrix_sizes() const {
+    In tiles = weights[0];
+    return {tiles.size(0), tiles.size(2) * tiles.size(3), tiles.size(1) * tiles.size(4)};
+  }
+  at::Tensor matrix_of(int64_t expert) const {
+    return weights[0].dim() == 5 ? join_tiles(weights[0][expert]) : weights[0][expert];
+  }
+
   Results results(Call& call, In out, Unsimulated unsimulated) const {
     for (In each : weights) call.accept_private_format(each);
     expect_absent(unsimulated);
     TORCH_CHECK(weights.size() == 1 && scales.size() == 1, "weight and weight_scale must each be one tensor");
-    In weight = weights[0], scale = scales[0];
-    TORCH_CHECK(weight.dim() != 5, note_gap("a weight in tiles, with 5 dimensions, is not simulated"));
+    // The alias's format cast is a plain copy, so under it five dimensions may hold either order.
+    TORCH_CHECK(weights[0].dim() != 5 || call.has_private_format(weights[0]),
+                note_gap("a weight in tiles, with 5 dimensions, is simulated only under torch_npu"));
+    const at::Tensor weight =
+        weights[0].dim() == 5 ? at::empty(matrix_sizes(), weights[0].options().device(at::kMeta)) : weights[0];
+    In scale = scales[0];
     TORCH_CHECK(is_int4(weight) || !is_int4(x), "an int4 x needs an int4 weight");
     TORCH_CHECK(assists.size() == is_split(), "weight_assist_matrix is one tensor for int8 by int4, and else absent");
     TORCH_CHECK(is_int4(x) || !smooth.defined(), note_gap("smooth_scale is simulated only for an int4 x"));
@@ -251,7 +264,7 @@ struct GroupedSwiglu {
     for (const Group& group : groups_in(list, list_type, x.size(0))) {
       if (group.size == 0) continue;
       const auto rows = [&](In whole) { return whole.narrow(0, group.begin, group.size); };
-      const at::Tensor matrix = unpacked(weights[0][group.index]), scale = scales[0][group.index];
+      const at::Tensor matrix = unpacked(matrix_of(group.index)), scale = scales[0][group.index];
       const at::Tensor y = is_split() ? split_product(rows(x), matrix, at::atleast_2d(scale), assists[0][group.index])
                                       : int8_product(unpacked(rows(x)), matrix, {.scale = scale}, at::kFloat);
       const auto half = (y * rows(row_scale).unsqueeze(-1)).chunk(2, -1);

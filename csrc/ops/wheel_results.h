@@ -1,0 +1,59 @@
+// Note [Results as torch_npu gives them]
+// torch_npu's kernels give a contiguous result where PyTorch's follow their input's strides, so a view of a result may
+// work under one and raise under the other. Its pooling indices differ too. A run that stands in for torch_npu on a
+// named chip has the operator table's kernels do the same.
+#pragma once
+
+#include <ATen/core/Tensor.h>
+#include <c10/util/FunctionRef.h>
+
+#include <string>
+#include <vector>
+
+#pragma GCC visibility push(default)
+namespace npu {
+
+// The `exceptions` are the ops that give PyTorch's results under torch_npu too. Call it before any op runs.
+void give_results_as_torch_npu(const std::vector<std::string>& exceptions);
+
+// For this thread, while it runs code that was compiled for PyTorch's strides. Returns the setting that it replaces.
+bool keep_pytorch_results(bool keeps);
+
+}  // namespace npu
+#pragma GCC visibility pop
+
+namespace npu {
+
+// For ATen's max pooling, which asks for the indices and drops them.
+at::Tensor pool_without_indices(c10::function_ref<at::Tensor()> pool);
+
+namespace detail {
+
+extern bool g_gives_wheel_results;
+
+bool has_wheel_result(const char* op);
+void turn_into_wheel_result(const char* op, at::Tensor& result);
+
+}  // namespace detail
+
+// An op is named as in "aten::add.Tensor".
+inline bool has_contiguous_result(const char* op) {
+  return detail::g_gives_wheel_results && detail::has_wheel_result(op);
+}
+
+inline at::Tensor as_result(const char* op, at::Tensor result) {
+  if (detail::g_gives_wheel_results) detail::turn_into_wheel_result(op, result);
+  return result;
+}
+
+template <class Other>
+Other as_result(const char*, Other other) {
+  return other;
+}
+
+template <class... Results>
+std::tuple<Results...> as_result(const char* op, std::tuple<Results...> results) {
+  return std::apply([op](Results&... each) { return std::tuple{as_result(op, std::move(each))...}; }, results);
+}
+
+}  // namespace npu
