@@ -164,14 +164,14 @@ void npusimLeaveOutDryWarning();
 
 // Triton kernels
 
-// `count` runs of `size` bytes, `stride` apart. The simulator fills in where the host finds the first.
+// `count` runs of `size` bytes, `stride` apart. Where the host finds the first is for the simulator's own use.
 struct npusimRange {
   int64_t address, size, count, stride, access, host_address;
 };
 
 // If `has_turn` comes back true, the caller runs the kernel now, and then calls npusimEndKernel.
-aclError npusimLaunchKernel(const char* name, int64_t number, npusimRange* arguments, size_t count, aclrtStream stream,
-                            bool* has_turn);
+aclError npusimLaunchKernel(const char* name, int64_t number, const npusimRange* arguments, size_t count,
+                            aclrtStream stream, bool* has_turn);
 aclError npusimEndKernel();
 
 // The number of a launch that will never run again, or 0.
@@ -180,23 +180,73 @@ int64_t npusimTakeRetiredKernel();
 // For Python's exit: no stream starts a kernel any more. Gives how many are still running.
 int npusimStopKernels();
 
-// Applies the chip's limits to a launch of this many programs, which moves blocks of this size.
-aclError npusimJudgeKernel(int64_t programs, int64_t block_bytes);
+// Applies the chip's limits to a kernel. A figure may be 0 and the dtype empty. `passed` may say what breaks a limit.
+aclError npusimJudgeKernel(int64_t programs, int64_t live_bytes, int64_t buffer_bytes, const char* dtype,
+                           const char* passed);
 
-// Whether the chip's compiler would take a kernel with blocks of this size. It is for an autotuner, and is no finding.
-bool npusimAcceptsBlock(int64_t block_bytes);
+// Whether the running kernel is checked: it keeps to its arguments' own bytes, and those that it uses are followed.
+bool npusimChecksKernels();
 
-// For the running kernel: finds memory that is in none of its arguments. If there is none, `host_address` is 0.
-aclError npusimReachFromKernel(npusimRange* range);
+// For the running kernel. An error fails with the report, unless the kernel can go on and the run lets it.
+aclError npusimReportKernelBug(const char* kind, const char* what, const char* where, const char* fix, bool is_error,
+                               bool can_go_on);
 
-// Whether a kernel should keep to its arguments' own bytes, and say afterwards which of them it used.
-bool npusimWantsKernelAccesses();
+// The running kernel's next group of programs: their places in the batch, in ascending order. With none, it is one
+// program in its turn. See Note [Programs run together].
+aclError npusimBeginPrograms(const uint16_t* order, size_t count);
 
-// For the running kernel: all that it has written, and all that it read without having written it.
-aclError npusimReportKernelAccesses(npusimRange* ranges, size_t count);
+enum npusimEnding : int { NPUSIM_KEEP_BATCH, NPUSIM_UNDO_BATCH, NPUSIM_UNDO_GROUP };
 
-// For the running kernel. It fails with the report, unless the kernel can go on and the run lets it.
-aclError npusimReportInvalidAccess(const char* what, const char* where, const char* fix, bool can_go_on);
+// `is_done` comes back false, with nothing undone, for a program in its turn that has stored too much to remember.
+aclError npusimEndPrograms(int ending, bool* is_done);
+
+// See Note [Pointers know their tensor].
+enum { NPUSIM_TAG_SHIFT = 52 };
+
+enum npusimAction : int64_t {
+  NPUSIM_LOAD,
+  NPUSIM_STORE,
+  NPUSIM_ADD,
+  NPUSIM_MAX,
+  NPUSIM_MIN,
+  NPUSIM_AND,
+  NPUSIM_OR,
+  NPUSIM_XOR,
+  NPUSIM_EXCHANGE,
+  NPUSIM_COMPARE_AND_SWAP,
+};
+
+// A lane's pointer is its row plus `scale` times its column. `dtype` is an aclDataType, for an atomic operation.
+struct npusimAccess {
+  int64_t action, dtype, itemsize, column_size, scale, rank;
+};
+
+// There are at least two. The first is that of the programs, and may be 1 for a load that all of them make alike. Rows
+// do not vary along the last.
+struct npusimDimension {
+  int64_t size, row_stride, column_stride, mask_stride;
+};
+
+struct npusimFault {
+  int64_t pointer;
+  bool can_go_on;
+};
+
+enum npusimOutcome : int {
+  NPUSIM_DONE,
+  NPUSIM_FAILED,        // with a message
+  NPUSIM_INVALID,       // nothing was touched, and the fault is filled in
+  NPUSIM_OUT_OF_ORDER,  // the batch must be undone, and its programs run in turn
+  NPUSIM_TOO_MANY,      // the batch must be undone, and a smaller one tried
+  NPUSIM_START_AGAIN,   // the batch must be undone, and will be watched more closely
+};
+
+// A load, store or atomic operation of the running group. It gives an npusimOutcome, and is not traced. The mask may be
+// null. The arrays after it have an element for each lane, except that a load's `values` is null, or one element for
+// all masked lanes.
+int npusimAccessFromKernel(const npusimAccess* access, const npusimDimension* dimensions, const int64_t* rows,
+                           const void* columns, const void* mask, const void* values, const void* expected,
+                           void* results, npusimFault* fault);
 
 }  // extern "C"
 #pragma GCC visibility pop

@@ -66,12 +66,12 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "npusimEndKernel": (c_int,),
     "npusimTakeRetiredKernel": (c_int64,),
     "npusimStopKernels": (c_int,),
-    "npusimJudgeKernel": (c_int, c_int64, c_int64),
-    "npusimAcceptsBlock": (c_bool, c_int64),
-    "npusimReachFromKernel": (c_int, c_void_p),
-    "npusimWantsKernelAccesses": (c_bool,),
-    "npusimReportKernelAccesses": (c_int, c_void_p, c_size_t),
-    "npusimReportInvalidAccess": (c_int, c_char_p, c_char_p, c_char_p, c_bool),
+    "npusimJudgeKernel": (c_int, c_int64, c_int64, c_int64, c_char_p, c_char_p),
+    "npusimChecksKernels": (c_bool,),
+    "npusimReportKernelBug": (c_int, c_char_p, c_char_p, c_char_p, c_char_p, c_bool, c_bool),
+    "npusimBeginPrograms": (c_int, c_void_p, c_size_t),
+    "npusimEndPrograms": (c_int, c_int, c_void_p),
+    "npusimAccessFromKernel": (c_int, *[c_void_p] * 9),
 }
 
 # The calls of the vendor's interface that the tools make themselves.

@@ -30,6 +30,7 @@ class Chip:
     aliases: list[str]
     default_soc: str
     socs: list[Soc]
+    buffer_bytes: int | None  # of a vector core's on-chip buffer, if a source gives it
     operators_limited: int
     covers_all_but: bool
     listed_operators: frozenset[str]
@@ -60,6 +61,7 @@ def profiles() -> dict[str, Chip]:
             aliases=row["aliases"],
             default_soc=row["default_soc"],
             socs=[Soc(**soc) for soc in row["socs"]],
+            buffer_bytes=row["buffer_bytes"],
             operators_limited=row["operators_limited"],
             covers_all_but=row["covers"]["is_all_but"],
             listed_operators=frozenset(row["covers"]["operators"]),
@@ -81,6 +83,15 @@ def find(text: str) -> tuple[Chip, str] | None:
             if name.lower() == spelling:
                 return chip, name
     return None
+
+
+def present() -> Chip:
+    """The chip that the simulator in this process is."""
+    from npu_tools._simulator.bindings import library
+
+    found = find(library().aclrtGetSocName().decode())
+    assert found is not None
+    return found[0]
 
 
 def operators() -> list[str]:

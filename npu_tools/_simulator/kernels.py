@@ -57,10 +57,10 @@ def _finish_at_exit() -> None:
     atexit.register(_finish, os.getpid())
 
 
-def submit(name: str, run: Callable[[], None], ranges: int, count: int) -> None:
+def submit(name: str, run: Callable[[], None], ranges: bytes, count: int) -> None:
     """Has `run` called when the current stream gets to it: now, later, on each replay, or never in a dry run.
 
-    `ranges` is the address of the arguments' `count` npusimRanges.
+    `ranges` holds the arguments' `count` npusimRanges.
     """
     _finish_at_exit()
     while retired := bindings.library().npusimTakeRetiredKernel():

@@ -1,7 +1,7 @@
 """Runs Triton kernels on the simulator, under either client. This is imported at the end of `import triton`.
 
-A kernel's Python runs as it stands, once for each program. Triton's own front end decides every type and raises its
-usual errors, and the builder of Triton's interpreter does the arithmetic with NumPy.
+A kernel's Python runs as it stands, for many programs at once. Triton's own front end decides every type and raises
+its usual errors, and the builder of Triton's interpreter does the arithmetic with NumPy.
 """
 
 from __future__ import annotations
@@ -55,7 +55,7 @@ def _divert_launches(triton: ModuleType) -> None:
             )
         from npu_tools._triton.launch import launch
 
-        return None if warmup else launch(kernel, grid, args, kwargs)
+        return launch(kernel, grid, args, kwargs, warmup=warmup)
 
     _HOOK.patch(triton.JITFunction, {"run": run})
 
@@ -76,7 +76,8 @@ def install() -> None:
     triton = sys.modules["triton"]
     _divert_launches(triton)
     if triton.__version__.startswith(SUPPORTED):
-        from npu_tools._triton import driver
+        from npu_tools._triton import autotune, driver
 
         driver.register()
+        autotune.register(_is_for_another_device)
         _add_modules(triton)

@@ -9,16 +9,17 @@ from __future__ import annotations
 import ast
 import functools
 import inspect
+import itertools
+import math
 import types
-import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
 import triton
 import triton.language as tl
 
-from npu_tools._findings.process import note_gap
 from npu_tools._triton.block import Block, as_block, plain, semantic
+from npu_tools._triton.programs import gap, running, same_for_all, take_path, user_code
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -28,7 +29,7 @@ _callees: dict[int, tuple[Any, Callable[..., Any]]] = {}
 # For functions of triton.language.extra.libdevice, which only declares them.
 libdevice: dict[str, Callable[..., Any]] = {}
 
-rewritten_code: weakref.WeakSet[types.CodeType] = weakref.WeakSet()
+_sites = itertools.count()  # numbers the branches and loops of all kernels
 
 
 class NotAScalar(ValueError):
@@ -45,20 +46,77 @@ def replaces(*originals: Any) -> Callable[[Function], Function]:
     return register
 
 
+def add_to_language(*functions: Any) -> None:
+    """Triton hashes a kernel for the autotuner's cache, and refuses one that names any other Python function."""
+    for function in functions:
+        if not tl.core.is_builtin(function):
+            setattr(replaces(function)(function), tl.core.TRITON_BUILTIN, True)
+
+
 def through_front_end(builtin: Callable[..., Any]) -> Callable[..., Any]:
     return lambda *args, **kwargs: plain(builtin(*args, **kwargs, _semantic=semantic))
 
 
+def signature(value: Any) -> object:
+    """All that the front end can know of an argument. It can be hashed."""
+    if isinstance(value, Block):
+        return value.dtype.name, value.sizes
+    if isinstance(value, list | tuple | tl.tuple):
+        return tuple([signature(item) for item in value])
+    if isinstance(value, tl.constexpr):
+        return signature(value.value)
+    if isinstance(value, tl.dtype):
+        return value.name
+    if isinstance(value, triton.JITFunction):  # whose own hash reads its source
+        return value.fn
+    return (value.__class__, value) if value.__class__.__hash__ else repr(value)
+
+
+def asked_once(builtin: Callable[..., Any]) -> Callable[[Function], Function]:
+    """See Note [The front end is asked once].
+
+    The function decorated first takes `like`, which has the type of the front end's result for such arguments.
+    """
+
+    def register(function: Function) -> Function:
+        answers: dict[object, Any] = {}
+
+        @replaces(builtin)
+        def call(*args: Any, **kwargs: Any) -> Any:
+            key = signature(args), *kwargs, signature(tuple(kwargs.values()))
+            if key not in answers:
+                if len(answers) == 4096:
+                    answers.clear()
+                answers[key] = plain(builtin(*args, **kwargs, _semantic=semantic)).without_values()
+            return function(answers[key], *args, **kwargs)
+
+        return function
+
+    return register
+
+
 def callee(named: Any) -> Callable[..., Any]:
+    if running.recorder is None:
+        known = _callees.get(id(named))
+        return known[1] if known else _resolved(named)
+    # The user's functions are looked into, and a block's methods come back here with the block as an argument.
+    named = named.value if isinstance(named, tl.constexpr) else named
+    is_users = isinstance(named, triton.JITFunction) and not named.module.startswith("triton.")
+    if is_users or isinstance(getattr(named, "__self__", None), Block):
+        return _resolved(named)
+    return functools.partial(running.recorder.record, getattr(named, "__name__", ""), _resolved(named))
+
+
+def _resolved(named: Any) -> Callable[..., Any]:
     if known := _callees.get(id(named)):
         return known[1]
     if isinstance(named, triton.JITFunction):
         return _rewritten(named)
     if isinstance(named, tl.constexpr):
-        return callee(named.value)
+        return _resolved(named.value)
     if getattr(named, "__module__", None) == "triton.language.extra.libdevice":
         if named.__name__ not in libdevice:
-            raise NotImplementedError(note_gap(f"libdevice.{named.__name__} is not simulated"))
+            raise gap(f"libdevice.{named.__name__} is not simulated")
         return libdevice[named.__name__]
     if not tl.core.is_builtin(named):
         return named
@@ -74,16 +132,36 @@ def add_method(name: str, function: Any) -> None:
     setattr(Block, name, method)
 
 
-def truth(value: Any) -> bool:
-    if value.__class__ is not Block:
+def _truth(value: Any, site: int) -> bool:
+    if not isinstance(value, Block):
         return bool(value)
-    if value.data.size != 1:
+    if value.data.ndim > 1 and math.prod(value.sizes) != 1:
         raise NotAScalar(f"a condition must be a scalar, not {value.type}: use tl.where")
-    return bool((value if value.dtype is tl.int1 else semantic.cast(value, tl.int1)).data)
+    outcome = bool(same_for_all((value if value.dtype is tl.int1 else semantic.cast(value, tl.int1)).data))
+    take_path((site, outcome))
+    return outcome
+
+
+class Loop:
+    """A loop that a card's compiler does not unroll."""
+
+    def __init__(self, count: int, indices: Iterable[Block]) -> None:
+        self.count, self._indices = count, indices
+
+    def __iter__(self) -> Iterator[Block]:
+        running.loop_depth += 1
+        yield from self._indices
+        running.loop_depth -= 1
+
+
+def _steps(steps: Iterable[Any], site: int) -> Iterable[Any]:
+    if steps.__class__ is Loop and steps.count:
+        take_path((site, steps.count > 1))
+    return steps
 
 
 def _assigned(value: Any) -> Any:
-    if value.__class__ is Block:
+    if isinstance(value, Block):
         return value
     value = plain(value)
     if isinstance(value, list):
@@ -113,7 +191,8 @@ def _attribute(value: Any, name: str) -> Any:
 
 
 _HELPERS = {
-    f"_npu_{helper.__name__}": helper for helper in (callee, truth, plain, _assigned, _boolean, _not, _attribute)
+    f"_npu_{helper.__name__}": helper
+    for helper in (callee, _truth, _steps, plain, _assigned, _boolean, _not, _attribute)
 }
 
 
@@ -166,10 +245,15 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_If(self, node: ast.If | ast.While | ast.IfExp) -> ast.AST:
         self.generic_visit(node)
-        node.test = _call(truth, node.test)
+        node.test = _call(_truth, node.test, ast.Constant(next(_sites)))
         return node
 
     visit_While = visit_IfExp = visit_If
+
+    def visit_For(self, node: ast.For) -> ast.stmt:
+        self.generic_visit(node)
+        node.iter = _call(_steps, node.iter, ast.Constant(next(_sites)))
+        return node
 
     def visit_Assert(self, node: ast.Assert) -> ast.stmt:
         self.generic_visit(node)
@@ -215,5 +299,5 @@ def _rewrite(kernel: triton.JITFunction) -> Callable[..., Any]:
     function.__qualname__ = original.__qualname__
     function.__defaults__ = tuple(map(plain, original.__defaults__ or ()))
     if not original.__module__.startswith("triton."):
-        rewritten_code.add(function.__code__)
+        user_code.add(function.__code__)
     return function

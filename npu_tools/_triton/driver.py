@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import contextvars
 import types
 import warnings
-from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 from triton.backends import Backend, backends
@@ -13,13 +11,11 @@ from triton.backends.compiler import BaseBackend, GPUTarget
 from triton.backends.driver import DriverBase
 
 from npu_tools._findings.process import note_gap
-from npu_tools._triton import simulator
+from npu_tools._triton import autotune, simulator
 
 _NAME = "ascend"
 _ASSUMED_CUBE_CORES = 20
-
-# Whether the autotuner is trying a configuration.
-is_trying = contextvars.ContextVar("is_trying", default=False)
+_LIMITS_REVISION = 2  # rises when a configuration that passed may be refused
 
 
 def _npu() -> Any:
@@ -42,8 +38,11 @@ class _Compiler(BaseBackend):
         return types.SimpleNamespace(hash=_no_compiler)
 
     def hash(self) -> str:
-        """The autotuner's cache is kept under this, so a card never takes a choice that was made here."""
-        return f"simulated-{self.target.arch}"
+        """The autotuner's cache is kept under this, so a card never takes a choice that was made here.
+
+        Nor does a run take one that was made with no trials, or under other limits.
+        """
+        return f"simulated-{self.target.arch}-{_LIMITS_REVISION}{'' if autotune.can_try() else '-untried'}"
 
     @staticmethod
     def supports_target(target: GPUTarget) -> bool:
@@ -70,17 +69,6 @@ class _Utilities:
             "num_aicore": self.get_aicore_num(),
             "num_vectorcore": self.get_aivector_core_num(),
         }
-
-
-def _try_once(launch: Callable[[], object], *, quantiles: Sequence[float], **_: object) -> list[float]:
-    """Interpreting says nothing of a card's speed. So all configurations that run tie, and the first of them wins."""
-    if not _npu().is_current_stream_capturing():
-        token = is_trying.set(True)
-        try:
-            launch()
-        finally:
-            is_trying.reset(token)
-    return [0.0] * len(quantiles)
 
 
 class _Driver(DriverBase):
@@ -111,13 +99,21 @@ class _Driver(DriverBase):
         return _npu()
 
     def get_benchmarker(self) -> Any:
-        return _try_once
+        return autotune.try_once
 
     def get_empty_cache_for_benchmark(self) -> None:
         """`triton.testing.do_bench` asks for a buffer with which to clear the device's cache. There is no cache."""
 
     def clear_cache(self, cache: None) -> None:
         pass
+
+
+def is_active() -> bool:
+    return _Driver.is_active()
+
+
+def compiler() -> BaseBackend:
+    return _Compiler(_Driver().get_current_target())
 
 
 def register() -> None:

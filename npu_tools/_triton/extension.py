@@ -10,9 +10,10 @@ import numpy as np
 import triton.language as tl
 
 from npu_tools._findings.process import note_gap
-from npu_tools._triton import calls, formats, language, libdevice
+from npu_tools._triton import accesses, calls, formats, language, libdevice
 from npu_tools._triton.block import Block, block
 from npu_tools._triton.builder import builder
+from npu_tools._triton.programs import expect_turn, gap, running
 
 # Those that work on a card's own buffers, or on its compiler.
 _NOT_SIMULATED = (
@@ -28,15 +29,17 @@ atan2, finitef, isfinited = (vars(libdevice)[name] for name in ("atan2", "finite
 
 def __getattr__(name: str) -> Any:
     if name in _NOT_SIMULATED:
+        if running.memory is not None:
+            expect_turn()
         raise AttributeError(note_gap(f"triton.language.extra.cann.extension.{name} is not simulated"))
     raise AttributeError(f"triton.language.extra.cann.extension.{name} does not exist, or is not simulated")
 
 
 def _window(whole: Block, offsets: list[Any], sizes: list[int], strides: list[int]) -> tuple[slice, ...]:
-    shape = whole.data.shape
+    shape = whole.sizes
     if not len(shape) == len(offsets) == len(sizes) == len(strides):
         raise ValueError(f"a slice of {whole.type} needs {len(shape)} offsets, sizes and strides")
-    window = []
+    window = [slice(None)]
     for extent, offset, size, stride in zip(shape, map(int, offsets), sizes, strides, strict=True):
         last = offset + (size - 1) * stride
         if not (size >= 1 and 0 <= offset <= last < extent):
@@ -47,30 +50,31 @@ def _window(whole: Block, offsets: list[Any], sizes: list[int], strides: list[in
 
 def extract_slice(ful: Block, offsets: list[Any], sizes: list[int], strides: list[int]) -> Block:
     part = ful.data[_window(ful, offsets, sizes, strides)]
-    return block(np.broadcast_to(part, sizes) if 0 in strides else part, ful.dtype)
+    return block(np.broadcast_to(part, (len(part), *sizes)) if 0 in strides else part, ful.dtype)
 
 
 def insert_slice(ful: Block, sub: Block, offsets: list[Any], sizes: list[int], strides: list[int]) -> Block:
-    if sub.dtype != ful.dtype or list(sub.data.shape) != list(sizes):
+    if sub.dtype != ful.dtype or list(sub.sizes) != list(sizes):
         raise ValueError(f"{sub.type} is not a slice of {ful.type} with the sizes {sizes}")
-    data = ful.data.copy()
+    data = np.empty((max(len(ful.data), len(sub.data)), *ful.sizes), ful.data.dtype)
+    data[...] = ful.data
     data[_window(ful, offsets, sizes, strides)] = sub.data
     return block(data, ful.dtype)
 
 
 def get_element(src: Block, indice: list[Any]) -> Block:
     ones = [1] * len(indice)
-    return block(src.data[_window(src, indice, ones, ones)].flat[0], src.dtype)
+    return block(formats.without_first_axis(src.data[_window(src, indice, ones, ones)].reshape(-1)), src.dtype)
 
 
 def flip(ptr: Block, dim: int = -1) -> Block:
-    return block(np.flip(ptr.data, dim), ptr.dtype)
+    return block(np.flip(ptr.data, range(1, ptr.data.ndim)[dim]), ptr.dtype)
 
 
 def sort(ptr: Block, dim: int = -1, descending: bool = False) -> Block:
-    if dim not in (-1, ptr.data.ndim - 1):
+    if dim not in (-1, len(ptr.sizes) - 1):
         raise ValueError(f"sort works only along the last dimension, not along {dim}")
-    order = np.argsort(formats.widened(ptr.data, ptr.dtype))
+    order = np.argsort(formats.widened(ptr.data, ptr.dtype), kind="stable")
     return block(np.take_along_axis(ptr.data, order[..., :: -1 if descending else 1], -1), ptr.dtype)
 
 
@@ -78,12 +82,13 @@ def index_select_simd(
     src: Block, dim: int, index: Block, src_shape: list[Any], src_offset: list[Any], read_shape: list[Any]
 ) -> Block:
     """Loads a tile of a contiguous tensor, whose positions along `dim` are `index`. What is past an edge is 0."""
-    offsets, inside = np.array(0, np.int64), np.array(True)
+    offsets, inside = np.zeros(1, np.int64), np.ones(1, bool)
     for axis, (extent, start, count) in enumerate(zip(map(int, src_shape), src_offset, read_shape, strict=True)):
-        positions = index.data.astype(np.int64) if axis == dim else int(start) + np.arange(int(count))
+        positions = index.data.astype(np.int64) if axis == dim else int(start) + np.arange(int(count))[None]
+        positions = formats.lifted(positions, offsets.ndim + 1)
         offsets = offsets[..., None] * extent + positions
         inside = inside[..., None] & ((positions < extent) | (axis == dim))
-    return language.load(src + block(offsets, tl.int64), block(inside, tl.int1))
+    return accesses.load(src + block(offsets, tl.int64), block(inside, tl.int1))
 
 
 def scope(core_mode: str | None = None, **hints: object) -> contextlib.AbstractContextManager[None]:
@@ -102,11 +107,11 @@ multibuffer = debug_barrier = sync_block_set = sync_block_wait = compile_hint
 
 def sync_block_all(mode: str, event_id: int) -> None:
     if builder.grid_dim != (1, 1, 1):
-        raise NotImplementedError(
-            note_gap("sync_block_all is not simulated for several programs, which run one after another")
-        )
+        raise gap("sync_block_all is not simulated for several programs, which run one after another")
 
 
 vars(libdevice)["flip"] = flip
+calls.add_to_language(cast, parallel, extract_slice, insert_slice, get_element, flip, sort, index_select_simd)
+calls.add_to_language(scope, compile_hint, sync_block_all)
 for _function in (extract_slice, insert_slice, get_element):
     calls.add_method(_function.__name__, _function)

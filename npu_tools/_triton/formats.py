@@ -1,4 +1,10 @@
-"""How NumPy holds each of Triton's element types. Floats that it lacks are held as their bits."""
+"""How NumPy holds each of Triton's element types. Floats that it lacks are held as their bits.
+
+Note [The first axis is the programs']
+A block's array has one axis more than the block. The first has a row for each program of the running group, or one row
+if they all have the same values. A scalar is an array of one axis, or one of NumPy's scalars if they all have the same.
+No value may depend on which programs run together, so sums and products are always taken of contiguous arrays.
+"""
 
 from __future__ import annotations
 
@@ -9,9 +15,9 @@ from typing import Any
 import numpy as np
 import triton.language as tl
 
-from npu_tools._findings.process import note_gap
+from npu_tools._triton.programs import gap
 
-Data = Any  # an array, or for a scalar one of NumPy's scalars
+Data = Any  # see Note [The first axis is the programs']
 Conversion = Callable[[Data], Data]
 
 _FLOAT8 = {
@@ -25,6 +31,29 @@ _HELD_AS: dict[str, Any] = {
     **dict.fromkeys([*_FLOAT8, "fp8e4b15"], np.uint8),
     **{"int1": np.bool_, "bf16": np.uint16, "fp16": np.float16, "fp32": np.float32, "fp64": np.float64},
 }
+
+
+_NEW_AXES = [(slice(None), *[None] * count) for count in range(64)]
+_LEAST_FOR_TORCH = 4096  # elements, from which its vector instructions make up for the time of a call
+
+
+def lifted(data: Data, ndim: int) -> Data:
+    """With the axes that it needs to be broadcast with an array of so many."""
+    return data[_NEW_AXES[ndim - data.ndim]] if 0 < data.ndim < ndim else data
+
+
+def aligned(*data: Data) -> list[Data]:
+    ndim = max([item.ndim for item in data])
+    return [lifted(item, ndim) for item in data]
+
+
+def with_first_axis(data: Data) -> np.ndarray:
+    return data if data.ndim else data.reshape(1)
+
+
+def without_first_axis(data: np.ndarray) -> Data:
+    """Where a scalar needs none."""
+    return data[0] if data.shape == (1,) else data
 
 
 def held_as(dtype: tl.dtype) -> Any:
@@ -41,15 +70,19 @@ def with_torch(function: Callable[..., Any], *data: Data) -> Data:
     import torch
 
     with torch._C._DisableTorchDispatch(), torch._C.DisableTorchFunction():
-        return function(torch, *(torch.from_numpy(np.array(item)) for item in data)).numpy()[()]
+        return function(torch, *(torch.from_numpy(np.require(item, requirements=["C", "W"])) for item in data)).numpy()[
+            ()
+        ]
 
 
 def _from_bfloat16(bits: Data) -> Data:
-    return (bits.astype(np.uint32) << 16).view(np.float32)
+    return np.left_shift(bits, 16, dtype=np.uint32).view(np.float32)
 
 
 def _to_bfloat16(values: Data) -> Data:
     """Rounds to nearest, and ties to even."""
+    if values.size >= _LEAST_FOR_TORCH and not np.isnan(values).any():  # torch has more than one NaN
+        return with_torch(lambda torch, x: x.bfloat16().view(torch.uint16), values)
     bits = values.view(np.uint32)
     rounded = ((bits + 0x7FFF + ((bits >> 16) & 1)) >> 16).astype(np.uint16)
     is_nan = values != values
@@ -58,7 +91,7 @@ def _to_bfloat16(values: Data) -> Data:
 
 def _float8(name: str) -> str:
     if name not in _FLOAT8:
-        raise NotImplementedError(note_gap(f"arithmetic on {name} is not simulated"))
+        raise gap(f"arithmetic on {name} is not simulated")
     return _FLOAT8[name]
 
 
@@ -78,6 +111,9 @@ def converter(source: str, target: str) -> Conversion | None:
     if target.startswith("fp8"):
         return functools.partial(with_torch, lambda torch, x: x.to(getattr(torch, _float8(target))).view(torch.uint8))
     kind = _HELD_AS[target]
+    if {source, target} == {"fp16", "fp32"}:
+        in_bulk = functools.partial(with_torch, lambda torch, x: x.half() if target == "fp16" else x.float())
+        return lambda data: data.astype(kind) if data.size < _LEAST_FOR_TORCH else in_bulk(data)
     return lambda data: data.astype(kind)
 
 

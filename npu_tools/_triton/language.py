@@ -5,26 +5,27 @@ from __future__ import annotations
 import builtins
 import functools
 import math
-from collections.abc import Callable, Iterator
+import operator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import triton.language as tl
 from triton.compiler.errors import CompileTimeAssertionFailure
 
-from npu_tools._findings.process import note_gap
 from npu_tools._patch import Hook
-from npu_tools._triton import formats
+from npu_tools._triton import formats, tiles
 from npu_tools._triton.block import Block, as_block, block, kind_of_number, plain, remembering, semantic
-from npu_tools._triton.builder import builder
-from npu_tools._triton.calls import add_method, callee, replaces, through_front_end
+from npu_tools._triton.builder import builder, product
+from npu_tools._triton.calls import Loop, add_method, asked_once, callee, replaces, through_front_end
+from npu_tools._triton.programs import gap, running, same_for_all
 
 _HOOK = Hook("Replaces Triton's check of a block's shape", "triton-ascend takes sizes that are not powers of two")
 _validate_powers_of_two = tl.core.validate_block_shape
 
 
 def _validate_block_shape(shape: list[int]) -> int:
-    if builder.memory is None:  # Triton is compiling for another device
+    if running.memory is None:  # Triton is compiling for another device
         return _validate_powers_of_two(shape)
     if not all(isinstance(size, int) and size > 0 for size in shape):
         raise TypeError(f"a block's sizes must be positive tl.constexpr integers, not {shape}")
@@ -41,7 +42,14 @@ _HOOK.patch(tl.core, {"validate_block_shape": _validate_block_shape})
 def program_id(axis: int) -> Block:
     if axis not in (0, 1, 2):
         raise ValueError(f"program_id axis must be 0, 1, or 2 but got {axis}")
-    return block(np.int32(builder.grid_idx[axis]), tl.int32)
+    return block(running.ids[axis], tl.int32)
+
+
+@replaces(tl.num_programs)
+def num_programs(axis: int) -> Block:
+    if axis not in (0, 1, 2):
+        raise ValueError(f"num_programs axis must be 0, 1, or 2 but got {axis}")
+    return block(np.int32(builder.grid_dim[axis]), tl.int32)
 
 
 @replaces(tl.arange)
@@ -55,7 +63,8 @@ def full(shape: list[int], value: Any, dtype: tl.dtype) -> Block:
     scalar = semantic.make_scalar(plain(value), plain(dtype))
     sizes = [plain(size) for size in shape]
     _validate_block_shape(sizes)
-    return block(np.full(sizes, scalar.data.reshape(()))[()], scalar.dtype)
+    values = formats.with_first_axis(scalar.data).reshape(-1, *[1] * len(sizes))
+    return block(formats.without_first_axis(np.full((len(values), *sizes), values)), scalar.dtype)
 
 
 @replaces(tl.static_range)
@@ -64,13 +73,28 @@ def static_range(arg1: int, arg2: int | None = None, step: int | None = None) ->
     return builtins.range(start, stop, 1 if step is None else step)
 
 
+def _bound(value: Any) -> formats.Data:
+    if not isinstance(value, Block):
+        return operator.index(value)
+    if not value.dtype.is_int() or math.prod(value.sizes) != 1:
+        raise TypeError(f"expected an integer scalar, not {value.type}")
+    return tiles.number(value.data)
+
+
 @replaces(tl.range, builtins.range)
-def range(arg1: Any, arg2: Any = None, step: Any = None, *hints: object, **more_hints: object) -> Iterator[Block]:
+def range(arg1: Any, arg2: Any = None, step: Any = None, *hints: object, **more_hints: object) -> Loop:
+    """Programs stay together if they go round equally often, wherever they start."""
     dtypes = [as_block(bound).dtype for bound in (arg1, arg2, step) if bound is not None]
-    steps = static_range(arg1, arg2, step)
-    dtype = functools.reduce(semantic.integer_promote_impl, dtypes, tl.int32)
+    dtype = tl.int32
+    if any(each is not tl.int32 for each in dtypes):
+        dtype = functools.reduce(semantic.integer_promote_impl, dtypes, tl.int32)
     kind = formats.held_as(dtype)
-    return (block(kind(index), dtype) for index in steps)
+    start, stop = (0, _bound(arg1)) if arg2 is None else (_bound(arg1), _bound(arg2))
+    stride = 1 if step is None else _bound(step)
+    if stride == 0 if isinstance(stride, int) else not stride.all():
+        raise ValueError("the step of a range must not be zero")
+    count = int(same_for_all(np.maximum(-((start - stop) // stride), 0)))
+    return Loop(count, (block(kind(start + index * stride), dtype) for index in builtins.range(count)))
 
 
 @replaces(tl.condition)
@@ -139,7 +163,7 @@ def where(condition: Any, x: Any, y: Any) -> Block:
             constant = semantic.scalar_constant(number, typed.dtype)
             x, y = (x, constant) if x is typed else (constant, y)
     if isinstance(x, Block) and isinstance(y, Block) and x.dtype.name == y.dtype.name:
-        chosen: Any = np.where(semantic.cast(condition, tl.int1).data, x.data, y.data)
+        chosen: Any = np.where(*formats.aligned(semantic.cast(condition, tl.int1).data, x.data, y.data))
         return block(chosen[()], x.dtype)
     return plain(tl.where(semantic.cast(condition, tl.int1), x, y, _semantic=semantic))
 
@@ -179,89 +203,32 @@ def cdiv(x: Any, div: Any) -> Any:
     return (x + (div - 1)) // div
 
 
-def _is_ordinary(pointer: Any, mask: Any) -> bool:
-    """Whether an access is through plain pointers, with no mask that the front end might object to."""
-    if pointer.__class__ is not Block or not pointer.dtype.is_ptr():
-        return False
-    element = pointer.dtype.element_ty
-    if element.is_block() or element.is_bool():
-        return False
-    return mask is None or (mask.__class__ is Block and mask.dtype.is_bool() and mask.data.ndim <= pointer.data.ndim)
+@asked_once(tl.dot)
+def _dot(like: Block, input: Block, other: Block, acc: Block | None = None, *hints: Any, **more_hints: Any) -> Block:
+    addend = None if acc is None else acc.data
+    return block(product(input.data, input.dtype, other.data, other.dtype, addend, like.dtype), like.dtype)
 
 
-def _stretched(data: formats.Data, shape: tuple[int, ...]) -> formats.Data:
-    if data.shape == shape:
-        return data
-    result = np.empty(shape, data.dtype)  # quicker than np.broadcast_to
-    result[...] = data
-    return result
+@replaces(tl.trans)
+def trans(input: Block, *dims: Any) -> Block:
+    if not dims and len(input.sizes) >= 2:
+        return block(input.data.swapaxes(-1, -2), input.dtype)
+    return plain(tl.trans(input, *dims, _semantic=semantic))
 
 
-@replaces(tl.load)
-def load(
-    pointer: Any, mask: Any = None, other: Any = None, *args: Any, care_padding: bool = True, **kwargs: Any
-) -> Block:
-    assert builder.memory is not None
-    if _is_ordinary(pointer, mask) and not args and not kwargs.keys() & {"boundary_check", "padding_option"}:
-        dtype, pointers = pointer.dtype.element_ty, pointer.data
-        if mask is None and other is None:
-            return block(builder.memory.load(pointers, formats.held_as(dtype)), dtype)
-        filler = None if other is None else semantic.cast(other, dtype).data
-        if (
-            mask is not None
-            and np.broadcast(pointers, mask.data, 0 if filler is None else filler).shape == pointers.shape
-        ):
-            wanted = _stretched(mask.data, pointers.shape)
-            return block(builder.memory.load(pointers, formats.held_as(dtype), wanted, filler), dtype)
-    return plain(tl.load(pointer, mask, other, *args, **kwargs, _semantic=semantic))
+def _reshaped(like: Block, input: Block, *args: Any, **kwargs: Any) -> Block:
+    data = formats.with_first_axis(as_block(input).data)
+    return block(formats.without_first_axis(data.reshape(len(data), *like.sizes)), like.dtype)
 
 
-@replaces(tl.store)
-def store(pointer: Any, value: Any, mask: Any = None, *args: Any, **kwargs: Any) -> None:
-    assert builder.memory is not None
-    if _is_ordinary(pointer, mask) and not args and "boundary_check" not in kwargs and not pointer.dtype.is_const():
-        pointers, values = pointer.data, semantic.cast(value, pointer.dtype.element_ty).data
-        if np.broadcast(pointers, values, 0 if mask is None else mask.data).shape == pointers.shape:
-            wanted = None if mask is None else _stretched(mask.data, pointers.shape)
-            builder.memory.store(pointers, _stretched(values, pointers.shape), wanted)
-            return
-    tl.store(pointer, value, mask, *args, **kwargs, _semantic=semantic)
+asked_once(tl.reshape)(_reshaped)
+asked_once(tl.expand_dims)(_reshaped)
 
 
-def _update(pointer: Block, operands: list[Any], mask: Any, combine: Callable[..., formats.Data]) -> Block:
-    """An atomic operation. Lanes that share an address take turns, and each gets the value that it found."""
-    assert builder.memory is not None
-    if not pointer.dtype.is_ptr() or pointer.dtype.is_const():
-        raise ValueError(f"an atomic operation needs a pointer that it may write through, not {pointer.type}")
-    dtype, shape = pointer.dtype.element_ty, pointer.data.shape
-    pointers, found = np.ravel(pointer.data), np.zeros(pointer.data.size, formats.held_as(dtype))
-    values = [np.ravel(_stretched(semantic.cast(operand, dtype).data, shape)) for operand in operands]
-    lanes = np.flatnonzero(_stretched(as_block(True if mask is None else mask).data, shape))
-    lanes = lanes[np.argsort(pointers[lanes], kind="stable")]
-    turns = np.arange(len(lanes)) - np.searchsorted(pointers[lanes], pointers[lanes])
-    for turn in np.split(lanes[np.argsort(turns, kind="stable")], np.cumsum(np.bincount(turns))[:-1]):
-        found[turn] = builder.memory.gather(pointers[turn], found.dtype.type)
-        result = formats.computing(combine, dtype)(found[turn], *(value[turn] for value in values))
-        builder.memory.scatter(pointers[turn], result)
-    return block(found.reshape(shape)[()], dtype)
-
-
-def _atomic(combine: Callable[..., formats.Data]) -> Callable[..., Block]:
-    return lambda pointer, val, mask=None, sem=None, scope=None: _update(pointer, [val], mask, combine)
-
-
-replaces(tl.atomic_add)(_atomic(np.add))
-replaces(tl.atomic_max)(_atomic(np.maximum))
-replaces(tl.atomic_min)(_atomic(np.minimum))
-replaces(tl.atomic_and)(_atomic(np.bitwise_and))
-replaces(tl.atomic_or)(_atomic(np.bitwise_or))
-replaces(tl.atomic_xor)(_atomic(np.bitwise_xor))
-replaces(tl.atomic_xchg)(_atomic(lambda _, new: new))
-
-
-@replaces(tl.atomic_cas)
-def atomic_cas(pointer: Block, cmp: Any, val: Any, sem: object = None, scope: object = None) -> Block:
-    return _update(pointer, [cmp, val], None, lambda found, expected, new: np.where(found == expected, new, found))
+@asked_once(tl.broadcast_to)
+def _broadcast_to(like: Block, input: Any, *args: Any, **kwargs: Any) -> Block:
+    data = formats.lifted(formats.with_first_axis(as_block(input).data), len(like.sizes) + 1)
+    return block(formats.without_first_axis(np.broadcast_to(data, (len(data), *like.sizes))), like.dtype)
 
 
 @replaces(tl.dot_scaled)
@@ -279,12 +246,10 @@ def dot_scaled(
 
     def scaled(rows: Block, scale: Block | None, form: str) -> Block:
         if form not in ("bf16", "fp16") or (scale is not None and not scale.dtype.is_int8()):
-            raise NotImplementedError(
-                note_gap("tl.dot_scaled is simulated only for bf16 and fp16, with scales of int8")
-            )
+            raise gap("tl.dot_scaled is simulated only for bf16 and fp16, with scales of int8")
         if scale is None:
             return rows
-        exponents = np.repeat(scale.data, rows.data.shape[1] // scale.data.shape[1], 1)
+        exponents = np.repeat(scale.data, rows.sizes[1] // scale.sizes[1], 2)
         return block(
             formats.rounded(np.ldexp(formats.widened(rows.data, rows.dtype), exponents), rows.dtype), rows.dtype
         )

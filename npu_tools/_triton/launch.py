@@ -3,16 +3,12 @@
 from __future__ import annotations
 
 import functools
-import itertools
 import math
 import operator
 import os
-import sys
 import threading
 import traceback
-from collections.abc import Iterable
-from types import FrameType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -21,11 +17,16 @@ import triton.language as tl
 from triton.runtime.jit import mangle_type
 from triton.tools.tensor_descriptor import TensorDescriptor
 
-from npu_tools._triton import calls, driver, extension, reductions, simulator  # noqa: F401  (they fill in the language)
+# Importing accesses, extension and reductions fills in the language.
+from npu_tools._triton import accesses, autotune, calls, extension, reductions, simulator, variants  # noqa: F401
 from npu_tools._triton.block import as_block, block, plain, semantic
 from npu_tools._triton.builder import OPTIONS, builder
+from npu_tools._triton.footprint import Footprint
+from npu_tools._triton.limits import BufferOverflow, Judge
 from npu_tools._triton.memory import TAG_SHIFT, Memory, Tensor
 from npu_tools._triton.outline import outline
+from npu_tools._triton.programs import present_line, running, user_code
+from npu_tools._triton.schedule import Schedule
 
 # There is one builder, and atomic operations rely on running alone.
 _interpreter = threading.Lock()
@@ -57,19 +58,41 @@ def _grid(grid: Any, arguments: dict[str, Any]) -> tuple[int, ...]:
     return (*sizes, 1, 1)[:3]
 
 
+class _Descriptor(NamedTuple):
+    """What makes one. The front end can be asked only while the kernel runs."""
+
+    base: Any
+    shape: list[Any]
+    strides: list[Any]
+    block_shape: list[int]
+    padding: str
+
+
+def _footprint(kernel: triton.JITFunction, arguments: list[Any]) -> Footprint:
+    """There is one for each form in which a card's compiler would compile the kernel."""
+    footprints: dict[object, Footprint] = vars(kernel).setdefault("_npu_footprints", {})
+    key = calls.signature(arguments)
+    if (footprint := footprints.get(key)) is None:
+        footprint = footprints[key] = Footprint()
+    return footprint
+
+
 class _Launch:
     """It holds addresses and no tensors, as a launch on a card does."""
 
-    def __init__(self, kernel: triton.JITFunction, grid: tuple[int, ...], given: dict[str, Any], debug: bool) -> None:
-        self._kernel, self._grid, self._debug = kernel, grid, debug
-        self._is_trial = driver.is_trying.get()
-        self._names: list[str] = []
-        self._rows: list[tuple[int, ...]] = []
+    def __init__(
+        self, kernel: triton.JITFunction, grid: tuple[int, ...], given: dict[str, Any], options: dict[str, Any]
+    ) -> None:
+        self._kernel, self._grid = kernel, grid
+        self._debug = bool(options.get("debug", kernel.debug) or triton.knobs.runtime.debug)
+        self._is_multibuffered = bool(options.get("multibuffer", True))
+        self._trial = autotune.present_trial.get()
+        self._tensors: list[Tensor] = []
+        self.ranges: list[tuple[int, ...]] = []
         self._arguments = [self._argument(parameter, given[parameter.name]) for parameter in kernel.params]
-        self.ranges = np.array(self._rows, np.int64).reshape(-1, 6)
         # A pointer that is made from no tensor may lead anywhere.
-        accesses = outline(kernel).loads, outline(kernel).stores
-        loads, stores = (any(origins.isdisjoint(self._names) for origins in each) for each in accesses)
+        names, sites = {tensor.name for tensor in self._tensors}, (outline(kernel).loads, outline(kernel).stores)
+        loads, stores = (any(map(names.isdisjoint, each)) for each in sites)
         if loads or stores:
             simulator.note_blind_kernel(kernel.__name__, loads=loads, stores=stores)
 
@@ -89,9 +112,7 @@ class _Launch:
         if isinstance(value, TensorDescriptor):
             shape, strides = (self._argument(parameter, tuple(sizes)) for sizes in (value.shape, value.strides[:-1]))
             base = self._pointer(parameter, value.base)
-            return functools.partial(
-                semantic.make_tensor_descriptor, base, shape, [*strides, 1], value.block_shape, value.padding
-            )
+            return _Descriptor(base, shape, [*strides, 1], value.block_shape, value.padding)
         if isinstance(value, triton.JITFunction | str):
             return value
         raise TypeError(
@@ -107,70 +128,63 @@ class _Launch:
             _pointer_types[value.dtype] = _named_type(mangle_type(value))
         dtype, address = _pointer_types[value.dtype], tensor.data_ptr()
         access = simulator.WRITE if parameter.name in outline(self._kernel).written else simulator.READ
-        self._names.append(parameter.name)
-        self._rows.append((address, _span(tensor), 1, 0, access, 0))
-        pointer = np.int64(address | len(self._rows) << TAG_SHIFT)
-        return block(pointer, tl.pointer_type(dtype.element_ty, const=True) if parameter.is_const else dtype)
+        size, pointer = _span(tensor), address | (len(self._tensors) + 1) << TAG_SHIFT
+        self._tensors.append(Tensor(parameter.name, pointer, size))
+        self.ranges.append((address, size, 1, 0, access, 0))
+        return block(np.int64(pointer), tl.pointer_type(dtype.element_ty, const=True) if parameter.is_const else dtype)
 
     def run(self) -> None:
-        tensors = [
-            Tensor(name, row[simulator.ADDRESS] | tag << TAG_SHIFT, row[simulator.SIZE], row[simulator.HOST_ADDRESS])
-            for tag, name, row in zip(itertools.count(1), self._names, self.ranges.tolist())
-        ]
-        is_vector_kernel = not outline(self._kernel).multiplies_matrices
-        memory = Memory(tensors, self._present_place, is_vector_kernel=is_vector_kernel, is_trial=self._is_trial)
+        footprint = _footprint(self._kernel, self._arguments)
+        judge = Judge(self._kernel.__name__, footprint, is_multibuffered=self._is_multibuffered, trial=self._trial)
         with _interpreter, np.errstate(all="ignore"):
-            builder.memory, builder.options, builder.grid_dim = memory, OPTIONS[self._debug], self._grid
-            builder.grid_idx = (0, 0, 0)
+            running.memory = Memory(self._tensors, lambda: self._place(present_line()))
+            running.ids, running.is_in_turn = (0, 0, 0), True
+            builder.options, builder.grid_dim = OPTIONS[self._debug], self._grid
             try:
-                self._run_programs()
-            except simulator.InvalidAccess as error:
+                simulator.begin_programs(b"")
+                judge()
+                arguments = [
+                    semantic.make_tensor_descriptor(*value) if value.__class__ is _Descriptor else value
+                    for value in self._arguments
+                ]
+                program = functools.partial(calls.callee(self._kernel), *arguments)
+                Schedule(program, self._grid, footprint, judge, self._place_of).run()
+            except simulator.Failure as error:
                 raise RuntimeError(str(error)) from None
+            except BufferOverflow:
+                raise
             except Exception as error:
-                error.__notes__ = [self._place(traceback.walk_tb(error.__traceback__))]
+                error.__notes__ = [self._place_of(error)]
                 raise
             finally:
-                builder.memory = None
-                if memory.accesses is not None:
-                    simulator.report_accesses(memory.accesses.table())
+                running.memory = running.trace = running.recorder = running.witness = None
 
-    def _run_programs(self) -> None:
-        function = calls.callee(self._kernel)
-        arguments = [value() if isinstance(value, functools.partial) else value for value in self._arguments]
-        columns, rows, layers = self._grid
-        for z in range(layers):
-            for y in range(rows):
-                for x in range(columns):
-                    builder.grid_idx = (x, y, z)
-                    function(*arguments)
+    def _place_of(self, error: BaseException) -> str:
+        frames = traceback.walk_tb(error.__traceback__)
+        lines = [f"{frame.f_code.co_filename}:{line}" for frame, line in frames if frame.f_code in user_code]
+        return self._place("".join(lines[-1:]))
 
-    def _present_place(self) -> str:
-        return self._place(reversed(list(traceback.walk_stack(sys._getframe()))))
-
-    def _place(self, frames: Iterable[tuple[FrameType, int]]) -> str:
-        """The frames come outermost first."""
-        lines = [
-            f", at {frame.f_code.co_filename}:{line}" for frame, line in frames if frame.f_code in calls.rewritten_code
-        ]
-        return f"in program {builder.grid_idx} of the Triton kernel {self._kernel.__name__}{''.join(lines[-1:])}"
+    def _place(self, line: str) -> str:
+        place = f"in program {tuple(map(int, running.ids))} of the Triton kernel {self._kernel.__name__}"
+        return f"{place}, at {line}" if line else place
 
 
-def launch(kernel: triton.JITFunction, grid: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-    for hook in kernel.pre_run_hooks:
-        hook(*args, **kwargs)
-    # Other keywords are options of the compiler.
-    parameters = kernel.signature.parameters
-    try:
-        bound = kernel.signature.bind(*args, **{name: value for name, value in kwargs.items() if name in parameters})
-    except TypeError as error:
-        raise TypeError(f"{kernel.__name__}: {error}") from None
-    bound.apply_defaults()
-    sizes = _grid(grid, bound.arguments)
+def _launch(kernel: triton.JITFunction, grid: Any, arguments: dict[str, Any], options: dict[str, Any]) -> None:
+    sizes = _grid(grid, arguments)
     if not math.prod(sizes):
         return
     if os.environ.get("TRITON_ALL_BLOCKS_PARALLEL", "").lower() not in ("1", "true"):
         simulator.judge(programs=math.prod(sizes))
-    work = _Launch(
-        kernel, sizes, bound.arguments, bool(kwargs.get("debug", kernel.debug) or triton.knobs.runtime.debug)
-    )
+    work = _Launch(kernel, sizes, arguments, options)
     simulator.submit(kernel.__name__, work.run, work.ranges)
+
+
+def launch(
+    kernel: triton.JITFunction, grid: Any, args: tuple[Any, ...], kwargs: dict[str, Any], *, warmup: bool = False
+) -> variants.Variant:
+    for hook in kernel.pre_run_hooks:
+        hook(*args, **kwargs)
+    variant, arguments = variants.bind(kernel, args, kwargs, _launch)
+    if not warmup:
+        _launch(kernel, grid, arguments, kwargs)
+    return variant

@@ -16,6 +16,8 @@ from npu_tools._triton.formats import Data
 
 def _of_floats(name: str, function: Callable[..., Data], result: tl.dtype | None = None) -> Callable[..., Block]:
     def compute(*operands: Any, ieee_rounding: bool = False) -> Block:
+        if len(operands) == 1 and result is None and operands[0].__class__ is Block and operands[0].dtype.is_fp32():
+            return block(function(operands[0].data).astype(np.float32, copy=False), tl.float32)
         values = [operand for operand in operands if isinstance(operand, Block)] or [as_block(operands[0])]
         dtype = max(
             (value.dtype for value in values), key=lambda dtype: (dtype.is_floating(), dtype.primitive_bitwidth)
@@ -23,7 +25,7 @@ def _of_floats(name: str, function: Callable[..., Data], result: tl.dtype | None
         if not dtype.is_floating():
             raise ValueError(f"{name}: Expected dtype ['bf16', 'fp16', 'fp32', 'fp64'] but got {dtype}")
         wide = tl.float32 if formats.is_narrow_float(dtype) else dtype
-        computed = function(*[semantic.cast(operand, wide).data for operand in operands])
+        computed = function(*formats.aligned(*[semantic.cast(operand, wide).data for operand in operands]))
         return block(formats.rounded(computed, result or dtype), result or dtype)
 
     compute.__name__ = compute.__qualname__ = name
@@ -80,7 +82,7 @@ def _nextafter(arg0: Block, arg1: Any) -> Block:
     def step(torch: Any, x: Any, y: Any) -> Any:
         return x.view(getattr(torch, kind)).nextafter(y.view(getattr(torch, kind))).view(x.dtype)
 
-    return block(formats.with_torch(step, *bits).view(arg0.data.dtype), arg0.dtype)
+    return block(formats.with_torch(step, *formats.aligned(*bits)).view(arg0.data.dtype), arg0.dtype)
 
 
 def _keeping_integers(of_floats: Callable[[Block], Block]) -> Callable[[Any], Block]:
@@ -98,4 +100,5 @@ calls.libdevice.update(
 calls.libdevice["ceil"] = _keeping_integers(calls.libdevice["ceil"])
 for _name in _FUNCTIONS.keys() & vars(tl.math).keys():
     calls.replaces(getattr(tl.math, _name))(calls.libdevice[_name])
+calls.add_to_language(*calls.libdevice.values())
 globals().update(calls.libdevice)

@@ -35,7 +35,7 @@ def _combiner(function: Any, dtypes: list[tl.dtype]) -> Callable[[Arrays, Arrays
         results = callee(function)(*map(block, data, dtypes * 2))
         results = results if isinstance(results, list) else [results]
         typed = [semantic.cast(result, dtype).data for result, dtype in zip(results, dtypes, strict=True)]
-        return [np.broadcast_to(result, data[0].shape) for result in typed]
+        return [np.broadcast_to(formats.lifted(result, data[0].ndim), data[0].shape) for result in typed]
 
     def combine(earlier: Arrays, later: Arrays) -> Arrays:
         try:
@@ -49,58 +49,95 @@ def _combiner(function: Any, dtypes: list[tl.dtype]) -> Callable[[Arrays, Arrays
 
 def _unpack(input: Any) -> list[Block]:
     blocks = input if isinstance(input, list) else [input]
-    if len({item.data.shape for item in blocks}) != 1:
+    if len(blocks) > 1 and len({item.sizes for item in blocks}) != 1:
         raise ValueError("all blocks of a reduction or a scan must have the same shape")
     return blocks
+
+
+def _along(value: Block, axis: int | None) -> tuple[np.ndarray, int]:
+    """The array, and its axis for the block's. With none, all of a program's lanes are put in a row."""
+    data = formats.with_first_axis(value.data)
+    if axis is None or data.ndim == 1:
+        return data.reshape(len(data), -1), 1
+    if not -data.ndim < axis < data.ndim - 1:
+        raise ValueError(f"axis {axis} is not one of {value.type}")
+    return data, axis + (data.ndim if axis < 0 else 1)
+
+
+def _rows(blocks: list[Block], axis: int | None) -> tuple[Arrays, int]:
+    """Arrays of one shape that have the axis second, and where it was."""
+    arrays, axes = zip(*(_along(item, axis) for item in blocks), strict=True)
+    return [np.moveaxis(array, axes[0], 1) for array in np.broadcast_arrays(*arrays)], axes[0]
+
+
+def _reduced(data: np.ndarray, dtype: tl.dtype, whole: Block, axis: int | None, keep_dims: bool) -> Block:
+    if keep_dims:
+        sizes = list(whole.sizes)
+        for gone in range(len(sizes)) if axis is None else [axis]:
+            sizes[gone] = 1
+        data = data.reshape(len(data), *sizes)
+    return block(formats.without_first_axis(data), dtype)
 
 
 @replaces(tl.reduce)
 def reduce(input: Any, axis: int | None, combine_fn: Any, keep_dims: bool = False) -> Any:
     blocks = _unpack(input)
     if known := _KNOWN.get(id(combine_fn)):
-        value = blocks[0]
-        results = [formats.rounded(known.reduce(formats.widened(value.data, value.dtype), axis), value.dtype)]
+        (data, along), dtype = _along(blocks[0], axis), blocks[0].dtype
+        results = [formats.rounded(known.reduce(np.ascontiguousarray(formats.widened(data, dtype)), along), dtype)]
     else:
-        combine = _combiner(combine_fn, [item.dtype for item in blocks])
-        rows = [np.ravel(item.data) if axis is None else np.moveaxis(item.data, axis, 0) for item in blocks]
+        combine, (rows, _) = _combiner(combine_fn, [item.dtype for item in blocks]), _rows(blocks, axis)
         # Neighbours are combined, so the function need not be commutative.
-        while (count := len(rows[0])) > 1:
-            pairs = combine([row[: count - 1 : 2] for row in rows], [row[1::2] for row in rows])
-            rows = [np.concatenate([pair, row[count - count % 2 :]]) for pair, row in zip(pairs, rows, strict=True)]
-        results = [row[0] for row in rows]
-    if keep_dims:
-        kept = tuple(range(blocks[0].data.ndim)) if axis is None else axis
-        results = [np.expand_dims(result, kept) for result in results]
-    reduced = [block(result, item.dtype) for result, item in zip(results, blocks, strict=True)]
+        while (count := rows[0].shape[1]) > 1:
+            pairs = combine([row[:, : count - 1 : 2] for row in rows], [row[:, 1::2] for row in rows])
+            rests = [row[:, count - count % 2 :] for row in rows]
+            rows = [np.concatenate(parts, 1) for parts in zip(pairs, rests, strict=True)]
+        results = [row[:, 0] for row in rows]
+    reduced = [_reduced(data, item.dtype, item, axis, keep_dims) for data, item in zip(results, blocks, strict=True)]
     return reduced if isinstance(input, list) else reduced[0]
 
 
 @replaces(tl.core._reduce_with_indices)
 def _reduce_with_indices(input: Block, axis: int, combine_fn: Any, keep_dims: bool = False) -> Any:
-    values = formats.widened(input.data, input.dtype)
+    data, along = _along(input, axis)
+    values = formats.widened(data, input.dtype)
+    # Where a NaN goes depends on the function's own comparisons.
     if (find := _FINDERS.get(id(combine_fn))) and not (values.dtype.kind == "f" and np.isnan(values).any()):
-        places = find(values, axis, keepdims=True)
-        found = [(np.take_along_axis(input.data, places, axis), input.dtype), (places.astype(np.int32), tl.int32)]
-        return [block(data if keep_dims else data.squeeze(axis)[()], dtype) for data, dtype in found]
-    positions = np.indices(input.data.shape, np.int32, sparse=True)[axis]
-    return reduce([input, block(np.broadcast_to(positions, input.data.shape), tl.int32)], axis, combine_fn, keep_dims)
+        places = find(values, along, keepdims=True)
+        found = [(np.take_along_axis(data, places, along), input.dtype), (places.astype(np.int32), tl.int32)]
+        return [_reduced(each.squeeze(along), dtype, input, axis, keep_dims) for each, dtype in found]
+    positions = block(np.broadcast_to(np.indices(data.shape, np.int32, sparse=True)[along], data.shape), tl.int32)
+    return reduce([input, positions], axis, combine_fn, keep_dims)
 
 
 @replaces(tl.associative_scan)
 def associative_scan(input: Any, axis: int, combine_fn: Any, reverse: bool = False) -> Any:
     blocks, order = _unpack(input), -1 if reverse else 1
-    rows = [np.moveaxis(item.data, axis, 0)[::order] for item in blocks]
+    rows, along = _rows(blocks, axis)
+    rows = [row[:, ::order] for row in rows]
     if known := _KNOWN.get(id(combine_fn)):
         dtype = blocks[0].dtype
-        rows = [formats.rounded(known.accumulate(formats.widened(rows[0], dtype)), dtype)]
+        rows = [formats.rounded(known.accumulate(formats.widened(rows[0], dtype), 1), dtype)]
     else:
         combine, reach = _combiner(combine_fn, [item.dtype for item in blocks]), 1
-        while reach < len(rows[0]):
-            joined = combine([row[:-reach] for row in rows], [row[reach:] for row in rows])
-            rows = [np.concatenate([row[:reach], rest]) for row, rest in zip(rows, joined, strict=True)]
+        while reach < rows[0].shape[1]:
+            joined = combine([row[:, :-reach] for row in rows], [row[:, reach:] for row in rows])
+            rows = [np.concatenate([row[:, :reach], rest], 1) for row, rest in zip(rows, joined, strict=True)]
             reach *= 2
-    scanned = [block(np.moveaxis(row[::order], 0, axis), item.dtype) for row, item in zip(rows, blocks, strict=True)]
+    scanned = [
+        block(np.moveaxis(row[:, ::order], 1, along), item.dtype) for row, item in zip(rows, blocks, strict=True)
+    ]
     return scanned if isinstance(input, list) else scanned[0]
+
+
+_upstream_sum = callee(tl.sum)
+
+
+@replaces(tl.sum)
+def _sum(input: Block, axis: int | None = None, keep_dims: bool = False, dtype: tl.dtype | None = None) -> Block:
+    if dtype is None and isinstance(input, Block) and input.dtype.is_fp32():
+        return reduce(input, axis, standard._sum_combine, keep_dims)
+    return _upstream_sum(input, axis, keep_dims, dtype)
 
 
 _upstream_max = callee(tl.max)
@@ -113,5 +150,6 @@ def _max(input: Block, axis: int | None = None, *args: Any, propagate_nan: Any =
     result = _upstream_max(input, axis, *args, **kwargs)
     if propagate_nan in (False, tl.PropagateNan.NONE) or not input.dtype.is_floating() or isinstance(result, list):
         return result
-    has_nan = np.isnan(formats.widened(input.data, input.dtype)).any(axis).reshape(result.data.shape)
+    data, along = _along(input, axis)
+    has_nan = np.isnan(formats.widened(data, input.dtype)).any(along).reshape(result.data.shape)
     return block(np.where(has_nan, np.nan, result.data).astype(result.data.dtype)[()], result.dtype)

@@ -1,4 +1,4 @@
-"""The simulator's calls for kernels, in terms of NumPy's arrays. csrc/ascend/npusim.h says what each does."""
+"""The simulator's calls for kernels. csrc/ascend/npusim.h says what each does."""
 
 from __future__ import annotations
 
@@ -10,55 +10,63 @@ import numpy as np
 from npu_tools._simulator import kernels
 from npu_tools._simulator.bindings import call, library
 
-# The columns of a table of ranges, and the values of ACCESS.
-ADDRESS, SIZE, COUNT, STRIDE, ACCESS, HOST_ADDRESS = range(6)
+# The values of an npusimRange's access, and of npusimEnding.
 READ, WRITE = 1, 2
+_KEEP_BATCH, _UNDO_BATCH, _UNDO_GROUP = range(3)
 
 
-class InvalidAccess(Exception):
-    """Its argument is the simulator's report."""
+class Failure(RuntimeError):
+    """Its argument is the simulator's report of a bug, or its refusal."""
 
 
-def _address(table: np.ndarray) -> int:
-    return table.__array_interface__["data"][0]
+def _call(name: str, *arguments: object) -> None:
+    try:
+        call(name, *arguments)
+    except RuntimeError as error:
+        raise Failure(str(error).removeprefix(f"{name}: ")) from None
 
 
-def submit(name: str, run: Callable[[], None], arguments: np.ndarray) -> None:
-    kernels.submit(name, run, _address(arguments), len(arguments))
-
-
-def reach(address: int, size: int) -> int:
-    """Where the host finds these bytes of the device's, or 0 if the kernel cannot reach them."""
-    table = np.array([address, size, 1, 0, 0, 0], np.int64)
-    call("npusimReachFromKernel", _address(table))
-    return int(table[HOST_ADDRESS])
+def submit(name: str, run: Callable[[], None], arguments: list[tuple[int, ...]]) -> None:
+    kernels.submit(name, run, np.array(arguments, np.int64).tobytes(), len(arguments))
 
 
 def note_blind_kernel(name: str, *, loads: bool, stores: bool) -> None:
     call("npusimNoteBlindKernel", name.encode(), loads, stores)
 
 
-def wants_accesses() -> bool:
-    return library().npusimWantsKernelAccesses()
+def checks_kernels() -> bool:
+    return library().npusimChecksKernels()
 
 
-def report_accesses(table: np.ndarray) -> None:
-    call("npusimReportKernelAccesses", _address(table), len(table))
+def begin_programs(order: bytes) -> None:
+    call("npusimBeginPrograms", order, len(order) // 2)
 
 
-def report_invalid_access(what: str, where: str, fix: str, *, can_go_on: bool) -> None:
-    try:
-        call("npusimReportInvalidAccess", what.encode(), where.encode(errors="replace"), fix.encode(), can_go_on)
-    except RuntimeError as error:
-        raise InvalidAccess(str(error).removeprefix("npusimReportInvalidAccess: ")) from None
+def _end_programs(ending: int) -> bool:
+    is_done = ctypes.c_bool()
+    call("npusimEndPrograms", ending, ctypes.byref(is_done))
+    return is_done.value
 
 
-def judge(*, programs: int = 0, block_bytes: int = 0) -> None:
-    call("npusimJudgeKernel", programs, block_bytes)
+def keep_batch() -> None:
+    _end_programs(_KEEP_BATCH)
 
 
-def accepts_block(size: int) -> bool:
-    return library().npusimAcceptsBlock(size)
+def undo_batch() -> None:
+    _end_programs(_UNDO_BATCH)
+
+
+def undo_group() -> bool:
+    return _end_programs(_UNDO_GROUP)
+
+
+def report_bug(kind: str, what: str, where: str, fix: str, *, is_error: bool = True, can_go_on: bool = True) -> None:
+    words = (text.encode(errors="replace") for text in (kind, what, where, fix))
+    _call("npusimReportKernelBug", *words, is_error, can_go_on)
+
+
+def judge(*, programs: int = 0, live_bytes: int = 0, buffer_bytes: int = 0, dtype: str = "", passed: str = "") -> None:
+    _call("npusimJudgeKernel", programs, live_bytes, buffer_bytes, dtype.encode(), passed.encode(errors="replace"))
 
 
 def cube_cores() -> int:

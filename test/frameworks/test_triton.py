@@ -26,6 +26,20 @@ def test_a_large_block_runs():
     assert torch.equal(source, target)
 
 
+@unchecked
+def test_float8_runs_with_no_chip_named():
+    import triton
+    import triton.language as tl
+
+    @triton.jit
+    def kernel(x):
+        tl.store(x + tl.arange(0, 64), tl.load(x + tl.arange(0, 64)).to(tl.float8e5))
+
+    x = torch.cat([torch.randn(62) * 300, torch.tensor([torch.nan, 3.4e38])])
+    kernel[(1,)](rounded := x.npu())
+    torch.testing.assert_close(rounded.cpu(), x.to(torch.float8_e5m2).float(), rtol=0, atol=0, equal_nan=True)
+
+
 @pytest.mark.slow
 @both_clients
 def test_nothing_of_triton_is_imported_unless_it_is_used(client):

@@ -1,10 +1,13 @@
 """What `--check --chip 910B` must find, and the correct kernels beside each."""
 
 import inspect
+import re
+from pathlib import Path
 
 import pytest
 import torch
 import triton
+import triton.language as tl
 from triton_kernels import add, checked, copy, hold, ready  # noqa: F401
 
 pytestmark = checked
@@ -17,6 +20,10 @@ def unwritten(count):
     """torch_npu's allocator does not say when it recycles a block, so this takes a segment of its own."""
     _segments.append(torch.empty(8 << 20, device="npu"))
     return _segments[-1][:count]
+
+
+def peak_memory():
+    return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) << 10
 
 
 def reports(pattern):
@@ -88,8 +95,21 @@ def test_the_chips_limits():
     with reports("refused by the 910B profile: programs is 65536.*coreDim"):
         add[(256, 256)](x, x, x, 0, 1)
     copy[(1,)](x, x, 0, 1, 49152)
-    with pytest.raises(triton.OutOfResources, match=r"block_bytes is 196612.*ub overflow"):
+    with pytest.raises(triton.OutOfResources, match=r"needs at least 196612 bytes.*ub overflow"):
         copy[(1,)](x, x, 0, 1, 49153)
-    tuned = triton.autotune([triton.Config({"BLOCK": size}) for size in (65536, 32768)], key=[])(add)
+    tuned = triton.autotune([triton.Config({"BLOCK": size}) for size in (32768, 16384)], key=[])(add)
     tuned[(1,)](x, x, ready(8), 8)
-    assert tuned.best_config.kwargs == {"BLOCK": 32768}
+    assert tuned.best_config.kwargs == {"BLOCK": 16384}
+
+
+def test_what_is_remembered_grows_with_the_data_and_not_with_the_grid():
+    @triton.jit
+    def share(out, weights, N: tl.constexpr):
+        number = tl.program_id(0)
+        tl.store(out + number, 1 / tl.sum(tl.load(weights + (number + 2 * tl.arange(0, N)) % (2 * N))))
+
+    weights, out = ready(4096), ready(4096)
+    share[(64,)](out, weights, 2048)
+    before = peak_memory()
+    share[(2048,)](out, weights, 2048)
+    assert peak_memory() - before < 64 << 20 and out[:2048].unique().tolist() == [1 / 2048]

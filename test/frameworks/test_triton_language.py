@@ -66,7 +66,6 @@ def test_integers_follow_c():
 def test_casts():
     x = torch.cat([torch.randn(60) * 300, torch.tensor([1.00390625, 1.01171875, torch.nan, 3.4e38])])
     check(lambda a: a.to(tl.bfloat16), x.bfloat16().float(), x, rtol=0, atol=0)
-    check(lambda a: a.to(tl.float8e5), x.to(torch.float8_e5m2).float(), x, rtol=0, atol=0)
     chopped = (x.view(torch.int32) & -65536).view(torch.float32)
     check(lambda a: a.to(tl.bfloat16, fp_downcast_rounding="rtz"), chopped, x, rtol=0, atol=0)
     check(lambda a: a.to(tl.int8, overflow_mode="saturate"), x[:60].clamp(-128, 127).long(), x[:60])
@@ -182,6 +181,18 @@ def test_autotune_and_heuristics():
     x = torch.arange(50.0).npu()
     tuned[lambda meta: (triton.cdiv(50, meta["BLOCK"]),)](x, x, x)
     assert x.tolist() == list(range(0, 100, 2)) and tuned.best_config is configs[0]
+
+
+def test_a_launch_gives_a_kernel_for_each_time_that_a_card_would_compile():
+    x, out = torch.ones(32).npu(), torch.zeros(32).npu()
+    variant = add.warmup(torch.float32, x, out, 3, BLOCK=4, grid=(1,))
+    assert not out.any() and variant.src.signature["BLOCK"] == "constexpr"
+    assert add[(1,)](x, x, out, 2, BLOCK=4) is variant
+    assert variant not in (add[(1,)](x, x, out, 2, BLOCK=8), add[(1,)](x[1:], x, out, 2, BLOCK=4))
+    variant[(2, 1, 1)](x, x, out, 7, 4)
+    assert out.tolist() == [2] * 7 + [0] * 25
+    with pytest.raises(AttributeError, match="`asm` of a compiled Triton kernel is not simulated"):
+        variant.asm  # noqa: B018
 
 
 def test_the_driver():

@@ -44,7 +44,7 @@ def test_every_row_names_an_operator_and_arguments_that_exist(monkeypatch):
         for name in re.findall(r"\w+", names)
     }
     arguments |= {name: {"dtype", "reduction"} for name in ("HcclAllReduce", "HcclReduce", "HcclReduceScatter")}
-    arguments["rtKernelLaunch"] = {"programs", "block_bytes"}
+    arguments["rtKernelLaunch"] = {"programs", "live_bytes", "buffer_bytes", "dtype"}
     profiles = read_profiles(PROFILES)
     for name in (name for name in profiles.operators if "::" in name):
         schema = torch._C._get_schema(*name.partition(".")[::2])

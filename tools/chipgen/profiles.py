@@ -75,6 +75,7 @@ class Chip:
     socs: list[Soc]
     covers: Coverage
     source: str
+    buffer_bytes: int | None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -182,14 +183,16 @@ def _coverage(value: object) -> Coverage:
 
 
 def _chip(name: str, value: object, sources: dict[str, str]) -> Chip:
-    row = _fields(value, ["title", "aliases", "default", "socs", "covers", "source"])
+    row = _fields(value, ["title", "aliases", "default", "socs", "covers", "source"], ["buffer_bytes"])
     socs = []
     for soc, figures in _mapping(row["socs"]).items():
         figures = _fields(figures, [], ["cube_cores", "vector_cores", "memory_mib", "usable_mib"])
         socs.append(Soc(soc, **{field: _count(figure) for field, figure in figures.items()}))
     _names([row["default"]], row["socs"])
     covers = _coverage(row["covers"])
-    return Chip(name, row["title"], _names(row["aliases"]), row["default"], socs, covers, _cite(row, sources))
+    buffer_bytes = _count(row["buffer_bytes"]) if "buffer_bytes" in row else None
+    aliases = _names(row["aliases"])
+    return Chip(name, row["title"], aliases, row["default"], socs, covers, _cite(row, sources), buffer_bytes)
 
 
 def _dtype_limit(row: dict[str, Any]) -> dict[str, Any]:

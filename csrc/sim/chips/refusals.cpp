@@ -109,18 +109,14 @@ void check_condition(std::string_view op, const Limit& limit, c10::ArrayRef<Valu
   refuse(op, limit, [&] { return describe(limit, values); }, may_raise);
 }
 
-void check_call(std::string_view call, Arguments arguments) {
+void check_call(std::string_view call, Arguments arguments, std::string_view passed) {
   for (const int index : find_entry(call).limits) {
     const Limit& limit = kLimits[index];
-    if (applies(limit)) check_condition(call, limit, values_for(limit, arguments));
+    if (!applies(limit)) continue;
+    const auto values = values_for(limit, arguments);
+    if (limit.holds(values.data())) continue;
+    refuse(call, limit, [&] { return passed.empty() ? describe(limit, values) : std::string(passed); });
   }
-}
-
-bool accepts_call(std::string_view call, Arguments arguments) {
-  return std::ranges::all_of(find_entry(call).limits, [&](int index) {
-    const Limit& limit = kLimits[index];
-    return !is_selected_chips(limit) || limit.holds(values_for(limit, arguments).data());
-  });
 }
 
 }  // namespace npusim::chips

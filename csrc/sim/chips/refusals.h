@@ -25,10 +25,7 @@ void check_condition(std::string_view op, const Limit& limit, c10::ArrayRef<Valu
 
 using Arguments = std::initializer_list<std::pair<std::string_view, Value>>;
 
-// Applies the limits on a call that is not an operator.
-void check_call(std::string_view call, Arguments arguments);
-
-// Whether the chip for which the run is judged would take such a call. Asking is no finding.
-bool accepts_call(std::string_view call, Arguments arguments);
+// Applies the limits on a call that is not an operator. `passed` stands in the message for the arguments' values.
+void check_call(std::string_view call, Arguments arguments, std::string_view passed = {});
 
 }  // namespace npusim::chips

@@ -9,6 +9,7 @@ skips: the tests that torch_npu skips (Ascend/pytorch, test/unsupported_test_cas
 diopi: DeepLink-org/DIOPI, impl/ascend
 torch-fl: flagos-ai/Torch-FL, docs/vendors/ascend and scripts/codegen_ascend.py
 triton-ascend: Ascend/triton-ascend, docs/en (migrate_from_gpu.md and programming_guide.md)
+triton-ascend-api: Ascend/triton-ascend, docs/zh/triton_api (the dtypes of load, store and cast)
 msprof-analyze: the AI CPU rules of Ascend/msprof-analyze, which stop at CANN 8.0
 hami: Project-HAMi/ascend-device-plugin, ascend-device-configmap.yaml
 
@@ -16,6 +17,7 @@ hami: Project-HAMi/ascend-device-plugin, ascend-device-configmap.yaml
 ascend-45: Ascend/pytorch issue 45
 ascend-100: Ascend/pytorch issue 100
 ascend-158: Ascend/pytorch issue 158
+ascend-sglang-754: Ascend/sglang issue 754
 deepseek-v3-903: deepseek-ai/DeepSeek-V3 pull request 903
 diffusers-10428: huggingface/diffusers issue 10428
 diffusers-12979: huggingface/diffusers pull request 12979
@@ -32,6 +34,8 @@ sglang-14159: sgl-project/sglang issue 14159
 sglang-26146: sgl-project/sglang pull request 26146
 sglang-28635: sgl-project/sglang pull request 28635
 sglang-29838: sgl-project/sglang issue 29838
+triton-ascend-302: triton-lang/triton-ascend issue 302
+verl-7950: verl-project/verl issue 7950
 vllm-ascend-1127: vllm-project/vllm-ascend issue 1127
 vllm-ascend-1670: vllm-project/vllm-ascend issue 1670
 vllm-ascend-6285: vllm-project/vllm-ascend issue 6285

@@ -17,6 +17,7 @@
 #include "sim/base/host.h"
 #include "sim/chips/refusals.h"
 #include "sim/runtime/stream.h"
+#include "sim/triton/kernel_memory.h"
 
 namespace npusim::triton {
 namespace {
@@ -39,12 +40,10 @@ Span reach(int64_t address, int64_t size, int device) {
 
 class Ranges {
  public:
-  void add(Range& range, int device) {
-    add(range, reach(range.address, range.size + (range.count - 1) * range.stride, device));
-  }
-
-  void add(Range& range, Span span) {
+  void add(Range range, int device) {
+    Span span = reach(range.address, range.size + (range.count - 1) * range.stride, device);
     range.host_address = reinterpret_cast<int64_t>(span.bytes);
+    ranges_.push_back(range);
     at::Tensor view;
     if (range.count > 1) {
       const PlainAten plain;
@@ -52,6 +51,8 @@ class Ranges {
     }
     if (span.size) items_.push_back({std::move(span), static_cast<Access>(range.access), std::move(view)});
   }
+
+  std::span<const Range> all() const { return ranges_; }
 
   Work::Touches touches() const {
     Work::Touches touches;
@@ -67,7 +68,8 @@ class Ranges {
     at::Tensor view;
   };
 
-  std::vector<Item> items_;
+  std::vector<Range> ranges_;
+  std::vector<Item> items_;  // for those that are not empty
 };
 
 struct Launch {
@@ -90,8 +92,7 @@ struct Current {
   std::shared_ptr<Stream> stream;
   bool is_launching = false;  // on a stream that was idle
   bool has_turn = false;
-  Ranges held;  // memory that it reached through no argument
-  std::optional<Ranges> accessed;
+  std::unique_ptr<KernelMemory> memory;  // once its programs have begun
 };
 
 thread_local Current t_current;
@@ -128,8 +129,17 @@ class Kernel final : public Work {
   // Tells the observers, and forgets this thread's kernel.
   void end() const {
     const Current ended = std::exchange(t_current, {});
-    const Touches used = ended.accessed ? ended.accessed->touches() : Touches();
-    notify(&Observer::kernel_ended, *this, *ended.stream, ended.accessed ? &used : nullptr);
+    const auto ranges = ended.memory ? ended.memory->used() : std::nullopt;
+    Ranges accessed;
+    try {
+      for (const Range& range : ranges ? std::span(*ranges) : std::span<const Range>())
+        accessed.add(range, ended.stream->device());
+    } catch (const Error&) {  // the memory was freed while the kernel waited
+      notify(&Observer::kernel_ended, *this, *ended.stream, nullptr);
+      throw;
+    }
+    const Touches used = accessed.touches();
+    notify(&Observer::kernel_ended, *this, *ended.stream, ranges ? &used : nullptr);
   }
 
  private:
@@ -157,9 +167,18 @@ Current& running() {
   return t_current;
 }
 
+KernelMemory& kernel_memory() {
+  Current& current = running();
+  if (!current.memory) {
+    current.memory = std::make_unique<KernelMemory>(current.launch->arguments.all(), current.stream->device(),
+                                                    npusimChecksKernels());
+  }
+  return *current.memory;
+}
+
 }  // namespace
 
-SIM_EXPORT aclError npusimLaunchKernel(const char* name, int64_t number, Range* arguments, size_t count,
+SIM_EXPORT aclError npusimLaunchKernel(const char* name, int64_t number, const Range* arguments, size_t count,
                                        aclrtStream handle, bool* has_turn) {
   return entry(__func__, [&] {
     if (trace::enabled()) trace::field("kernel", json::quote(name));
@@ -171,7 +190,7 @@ SIM_EXPORT aclError npusimLaunchKernel(const char* name, int64_t number, Range* 
     launch->number = number;
     const auto stream = find_stream(handle);
     notify(&Observer::using_device, stream->device());
-    for (Range& argument : std::span(arguments, count)) launch->arguments.add(argument, stream->device());
+    for (const Range& argument : std::span(arguments, count)) launch->arguments.add(argument, stream->device());
 
     t_current = {};
     t_current.launch = launch;
@@ -205,44 +224,55 @@ SIM_EXPORT int npusimStopKernels() {
   return global<Interpreter>().running;
 }
 
-SIM_EXPORT aclError npusimJudgeKernel(int64_t programs, int64_t block_bytes) {
+SIM_EXPORT aclError npusimJudgeKernel(int64_t programs, int64_t live_bytes, int64_t buffer_bytes, const char* dtype,
+                                      const char* passed) {
   return entry(__func__, [&] {
-    chips::check_call("rtKernelLaunch",
-                      {{"programs", chips::number(programs)}, {"block_bytes", chips::number(block_bytes)}});
+    const chips::Arguments arguments = {{"programs", chips::number(programs)},
+                                        {"live_bytes", chips::number(live_bytes)},
+                                        {"buffer_bytes", chips::number(buffer_bytes)},
+                                        {"dtype", chips::text(dtype)}};
+    chips::check_call("rtKernelLaunch", arguments, passed);
   });
 }
 
-SIM_EXPORT bool npusimAcceptsBlock(int64_t block_bytes) {
-  return chips::accepts_call("rtKernelLaunch",
-                             {{"programs", chips::number(0)}, {"block_bytes", chips::number(block_bytes)}});
-}
-
-SIM_EXPORT aclError npusimReachFromKernel(Range* range) {
-  return entry(__func__, [&] {
-    const int device = running().stream->device();
-    t_current.held.add(*range, find_reachable(reinterpret_cast<const void*>(range->address), range->size, device));
-  });
-}
-
-SIM_EXPORT bool npusimWantsKernelAccesses() {
+SIM_EXPORT bool npusimChecksKernels() {
   return std::ranges::any_of(observers(), &Observer::wants_kernel_accesses);
 }
 
-SIM_EXPORT aclError npusimReportKernelAccesses(Range* ranges, size_t count) {
-  return entry(__func__, [&] {
-    const int device = running().stream->device();
-    t_current.accessed.emplace();
-    for (Range& range : std::span(ranges, count)) t_current.accessed->add(range, device);
-  });
-}
-
-SIM_EXPORT aclError npusimReportInvalidAccess(const char* what, const char* where, const char* fix, bool can_go_on) {
+SIM_EXPORT aclError npusimReportKernelBug(const char* kind, const char* what, const char* where, const char* fix,
+                                          bool is_error, bool can_go_on) {
   return entry(__func__, [&] {
     const Launch& launch = *running().launch;
-    const Bug bug{"invalid access", what, {where}, fix, launch.place, launch.name};
+    const Bug bug{
+        kind, what, {where}, fix, launch.place, launch.name, is_error ? Severity::kError : Severity::kWarning};
     if (!can_go_on) throw fatal_bug(bug);
     report_bug(bug);
   });
+}
+
+SIM_EXPORT aclError npusimBeginPrograms(const uint16_t* order, size_t count) {
+  return entry(__func__, [&] { kernel_memory().begin({order, count}); });
+}
+
+SIM_EXPORT aclError npusimEndPrograms(int ending, bool* is_done) {
+  return entry(__func__, [&] { *is_done = kernel_memory().end(static_cast<npusimEnding>(ending)); });
+}
+
+SIM_EXPORT int npusimAccessFromKernel(const npusimAccess* access, const npusimDimension* dimensions,
+                                      const int64_t* rows, const void* columns, const void* mask, const void* values,
+                                      const void* expected, void* results, npusimFault* fault) {
+  try {
+    const Lanes lanes{rows,
+                      columns,
+                      static_cast<const char*>(mask),
+                      static_cast<const char*>(values),
+                      static_cast<const char*>(expected),
+                      static_cast<char*>(results)};
+    return kernel_memory().access(*access, std::span(dimensions, access->rank), lanes, *fault);
+  } catch (...) {
+    report(__func__, current_error(ACL_ERROR_INTERNAL_ERROR));
+    return NPUSIM_FAILED;
+  }
 }
 
 }  // namespace npusim::triton

@@ -8,7 +8,12 @@ limits:
   source: [triton-ascend]
 
 - operators: [rtKernelLaunch]
-  chips: [910B]
-  require: block_bytes <= 196608
-  accepts: a block of at most 196608 bytes, the size of its on-chip buffer (ub overflow)
-  source: [triton-ascend]
+  require: live_bytes <= buffer_bytes
+  accepts: no more than its on-chip buffer holds (ub overflow)
+  source: [triton-ascend, triton-ascend-302, verl-7950]
+
+# The pages rule out the unsigned integers too, but other pages list them, and kernels that run on cards use them.
+- operators: [rtKernelLaunch]
+  require: dtype not in ('float64', 'float8')
+  accepts: no float64 or float8 in a Triton kernel
+  source: [triton-ascend-api]
