@@ -1,0 +1,3 @@
+from . import platform
+
+__all__ = ["platform"]
