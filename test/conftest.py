@@ -4,7 +4,7 @@ import signal
 
 import hypothesis
 import pytest
-from harness import environments, relay
+from harness import environments, peers, relay
 
 IN_A_WORKER = os.environ.pop(relay.IN_A_WORKER, None) is not None
 
@@ -26,6 +26,7 @@ hypothesis.settings.load_profile("seeded")
 
 def pytest_configure(config):
     config.pluginmanager.register(environments)
+    config.pluginmanager.register(peers)
     if not IN_A_WORKER:
         config.pluginmanager.register(relay.Relay())
 

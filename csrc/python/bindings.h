@@ -18,5 +18,6 @@ void define_blocking(py::module& module, const char* name, Function function) {
 
 void define_graphs(py::module& module);
 void define_memory(py::module& module);
+void define_sharing(py::module& module);
 
 }  // namespace npu::python

@@ -71,6 +71,7 @@ PYBIND11_MODULE(_C, module) {
 
   define_memory(module);
   define_graphs(module);
+  define_sharing(module);
 
   define(module, "default_generator", [](DeviceIndex device) { return npu::default_generator(device); });
   define(module, "seed_all_devices", [](uint64_t seed) { npu::seed_all_devices(seed); });

@@ -5,6 +5,7 @@
 #include "runtime/block_cache.h"
 #include "runtime/device.h"
 #include "runtime/error.h"
+#include "runtime/sharing.h"
 #include "runtime/simulator_hooks.h"
 #include "runtime/stream.h"
 
@@ -129,6 +130,15 @@ void begin_routing(c10::DeviceIndex device, Route route) {
 
 void end_routing(c10::DeviceIndex device, const void* owner) {
   cache_of(resolve(device)).with_pools([&](Pools& pools) { pools.end(owner); });
+}
+
+StorageHandle lend(c10::DeviceIndex device, void* pointer) {
+  return cache_of(resolve(device)).lend(pointer);
+}
+
+void collect_loans() {
+  start();
+  for (c10::DeviceIndex device = 0; device < device_count(); ++device) cache_of(device).collect_loans();
 }
 
 std::vector<Segment> memory_segments() {

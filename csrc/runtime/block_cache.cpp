@@ -150,6 +150,10 @@ BlockCache::Block* BlockCache::take_pooled(const Fit& wanted) {
 C10_NOINLINE BlockCache::Block* BlockCache::take_or_make(const Fit& wanted, size_t bytes, const Context& context,
                                                          std::unique_lock<std::mutex>& lock) {
   Block* block = take_pooled(wanted);
+  if (!block && !loans_.empty()) {
+    collect_returned_loans();
+    block = take_pooled(wanted);
+  }
   if (!block) block = grow(wanted, context);
   if (!block) {
     ++stats_.num_alloc_retries;
@@ -213,6 +217,7 @@ void BlockCache::evict(const Fit& wanted, size_t needed, size_t budget) {
 }
 
 BlockCache::Block* BlockCache::take_new_segment(const Fit& wanted, size_t size, const Context& context) {
+  refusal_.clear();
   if (total(stats_.reserved_bytes) + size > limit_) return nullptr;
   bind(device_);
   const RelaxedCapture relaxed;
@@ -223,7 +228,8 @@ BlockCache::Block* BlockCache::take_new_segment(const Fit& wanted, size_t size, 
   const aclError status =
       (unpadded ? unpadded : ASCEND_FUNCTION(aclrtMalloc))(&address, size, ACL_MEM_MALLOC_HUGE_FIRST);
   if (status == ACL_ERROR_RT_MEMORY_ALLOCATION || status == ACL_ERROR_BAD_ALLOC) {
-    ASCEND_FUNCTION(aclGetRecentErrMsg)();  // handled here, so it explains no later failure
+    const char* message = ASCEND_FUNCTION(aclGetRecentErrMsg)();  // read here, so it explains no later failure
+    refusal_ = message ? message : "";
     return nullptr;
   }
   check(status, unpadded ? "aclrtMallocAlign32" : "aclrtMalloc");
@@ -324,6 +330,7 @@ void BlockCache::release_unused_segments(std::unique_lock<std::mutex>& lock) {
     NPU_CALL(aclrtSynchronizeDevice);
   }
   collect_finished_blocks();
+  collect_returned_loans();
   for (Block* block : unused_segments()) release_segment(block);
 }
 
@@ -347,6 +354,7 @@ std::vector<BlockCache::Block*> BlockCache::unused_segments() {
 
 void BlockCache::release_segment(Block* block) {
   bind(device_);
+  withdraw(block->address);
   NPU_CALL(aclrtFree, block->address);
   remove_from_pool(block);
   adjust(stats_.segment, stats_.reserved_bytes, block->small, -1, block->size);
@@ -363,12 +371,15 @@ void BlockCache::throw_out_of_memory(size_t bytes, c10::StreamId stream, const m
   const int64_t reserved = total(stats_.reserved_bytes);
   memory_history::record(device_, "oom", reinterpret_cast<void*>(info.free), bytes, stream, context);
   c10::reportOutOfMemoryToProfiler(bytes, allocated, reserved, c10::Device(kNPU, device_));
+  // If the device would have had room but for others, the runtime may know who they are.
+  const bool blames_others = !refusal_.empty() && reserved + bytes <= info.total;
+  const std::string cause = blames_others ? " The runtime said: " + refusal_ : "";
   C10_THROW_ERROR(OutOfMemoryError,
                   c10::str("NPU out of memory. Tried to allocate ", format_size(bytes), ". NPU ", +device_,
                            " has a total capacity of ", format_size(info.total), " of which ", format_size(info.free),
                            " is free. ", limit_ == SIZE_MAX ? "" : format_size(limit_) + " is allowed. ",
                            format_size(allocated), " is allocated by PyTorch, and ", format_size(reserved - allocated),
-                           " is reserved by PyTorch but unallocated."));
+                           " is reserved by PyTorch but unallocated.", cause));
 }
 
 void BlockCache::remember(const char* action, const Block& block, size_t size,

@@ -31,6 +31,8 @@
 
 namespace npu {
 
+struct StorageHandle;
+
 class BlockCache {
  public:
   using Stats = c10::CachingDeviceAllocator::DeviceStats;
@@ -49,6 +51,10 @@ class BlockCache {
   static inline std::atomic<bool> follows_torch_npu{false};
 
   void record_stream(void* pointer, c10::Stream stream);
+
+  // See Note [Blocks on loan]. The pointer may be anywhere in a block.
+  StorageHandle lend(void* pointer);
+  void collect_loans();
 
   // Gives wholly unused segments back to the runtime.
   void empty();
@@ -125,6 +131,8 @@ class BlockCache {
   void add_to_pool(Block* block);
   void remove_from_pool(Block* block);
   void collect_finished_blocks();
+  void collect_returned_loans();
+  void withdraw(char* segment);
   std::set<c10::DeviceIndex> devices_with_blocks() const;
   void release_unused_segments(std::unique_lock<std::mutex>& lock);
   [[noreturn]] void throw_out_of_memory(size_t bytes, c10::StreamId stream, const memory_history::Context& context);
@@ -143,6 +151,10 @@ class BlockCache {
   Budget budget_;
   size_t limit_ = SIZE_MAX;
   Stats stats_;
+  std::string refusal_;                // the runtime's words, if it refused the latest segment
+  std::map<char*, std::string> keys_;  // of the segments that other processes may open
+  std::vector<std::pair<int64_t, Block*>> loans_;
+  size_t loans_worth_collecting_ = 0;
 };
 
 }  // namespace npu

@@ -1,9 +1,11 @@
 #include "runtime/device.h"
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <mutex>
 
+#include "ascend/ipc.h"
 #include "ascend/options.h"
 #include "runtime/error.h"
 #include "runtime/simulator_hooks.h"
@@ -18,8 +20,13 @@ thread_local c10::DeviceIndex t_bound = -1;
 std::array<std::atomic<bool>, kMaxDevices> g_used{};
 
 [[noreturn]] C10_NOINLINE void throw_out_of_range(c10::DeviceIndex device) {
+  const char* visible = std::getenv("ASCEND_RT_VISIBLE_DEVICES");
+  const bool lists_more = visible && std::ranges::count(std::string_view(visible), ',') >= device_count() && *visible;
+  const std::string cause = lists_more ? c10::str(". ASCEND_RT_VISIBLE_DEVICES is '", visible,
+                                                  "', but the runtime drops an id that is past the last card")
+                                       : "";
   TORCH_CHECK(false, "npu device index ", +device, " is out of range: there ", device_count() == 1 ? "is " : "are ",
-              +device_count(), device_count() == 1 ? " device" : " devices");
+              +device_count(), device_count() == 1 ? " device" : " devices", cause);
 }
 
 C10_NOINLINE void rebind(c10::DeviceIndex device) {
@@ -84,6 +91,15 @@ std::pair<int64_t, int64_t> core_counts(c10::DeviceIndex device) {
   NPU_CALL(aclGetDeviceCapability, device, ACL_DEVICE_INFO_AI_CORE_NUM, &cube);
   NPU_CALL(aclGetDeviceCapability, device, ACL_DEVICE_INFO_VECTOR_CORE_NUM, &vector);
   return {cube, vector};
+}
+
+std::string device_uuid(c10::DeviceIndex device) {
+  device = resolve(device);
+  const auto get = reinterpret_cast<decltype(&aclrtDeviceGetUuid)>(ascend::find_runtime_symbol("aclrtDeviceGetUuid"));
+  aclrtUuid uuid{};
+  if (get && get(device, &uuid) == ACL_SUCCESS) return {uuid.bytes, sizeof(uuid)};
+  ASCEND_FUNCTION(aclGetRecentErrMsg)();  // handled here, so it explains no later failure
+  return {};
 }
 
 MemoryInfo memory_info(c10::DeviceIndex device) {

@@ -37,6 +37,9 @@ std::string device_name();
 // The numbers of cube and of vector cores.
 std::pair<int64_t, int64_t> core_counts(c10::DeviceIndex device);
 
+// 16 bytes, or none if the runtime does not say.
+std::string device_uuid(c10::DeviceIndex device);
+
 struct MemoryInfo {
   size_t free = 0;
   size_t total = 0;

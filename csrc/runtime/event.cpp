@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "ascend/ipc.h"
 #include "runtime/device.h"
 #include "runtime/error.h"
 #include "runtime/interrupt.h"
@@ -46,6 +47,31 @@ Event Event::recorded_on(c10::Stream stream, bool timed) {
   Event event(stream.device_index(), timed);
   event.record(stream);
   return event;
+}
+
+Event Event::interprocess(c10::DeviceIndex device) {
+  bind(device = resolve(device));
+  aclrtEvent event = nullptr;
+  NPU_CALL(aclrtCreateEventExWithFlag, &event, ACL_EVENT_IPC);
+  return {event, device};
+}
+
+Event Event::from_ipc_handle(c10::DeviceIndex device, const std::string& handle) {
+  aclrtIpcEventHandle bytes{};
+  TORCH_CHECK_VALUE(handle.size() == sizeof(bytes), "an event's handle has ", sizeof(bytes), " bytes, not ",
+                    handle.size());
+  handle.copy(bytes.bytes, sizeof(bytes));
+  bind(device = resolve(device));
+  aclrtEvent event = nullptr;
+  NPU_CALL(aclrtIpcOpenEventHandle, bytes, &event);
+  return {event, device};
+}
+
+std::string Event::ipc_handle() const {
+  bind(device_);
+  aclrtIpcEventHandle handle{};
+  NPU_CALL(aclrtIpcGetEventHandle, handle_, &handle);
+  return {handle.bytes, sizeof(handle)};
 }
 
 void Event::record(c10::Stream stream) {

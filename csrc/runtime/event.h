@@ -17,6 +17,11 @@ class Event {
 
   static Event recorded_on(c10::Stream stream, bool timed = false);
 
+  // One that other processes can record and wait for, by its handle.
+  static Event interprocess(c10::DeviceIndex device);
+  static Event from_ipc_handle(c10::DeviceIndex device, const std::string& handle);
+  std::string ipc_handle() const;
+
   void record(c10::Stream stream);
 
   // Makes later work on `stream` wait for the event. A stream cannot wait for another device's, so the host does then.
@@ -33,6 +38,9 @@ class Event {
   float milliseconds_between(const Event& end) const;
 
  private:
+  // Another process may record it at any time, so it counts as recorded.
+  Event(aclrtEvent shared, c10::DeviceIndex device) : device_(device), handle_(shared), recorded_(true) {}
+
   c10::DeviceIndex device_;
   aclrtEvent handle_ = nullptr;
   bool recorded_ = false;

@@ -11,6 +11,7 @@
 #include "sim/observers/task_queue/task_queue.h"
 #include "sim/observers/timeline/timeline.h"
 #include "sim/runtime/device.h"
+#include "sim/runtime/page_move.h"
 #include "sim/runtime/stream.h"
 
 using namespace npusim;
@@ -49,6 +50,7 @@ aclError aclInit(const char* config_file) {
       host_memory::guard();
       task_queue::watch();
       check::install_signal_handlers();
+      set_fault_handler(check::install_signal_handlers);
       for (const faults::Fault& fault : wanted) faults::add(fault);
     });
   });

@@ -13,11 +13,6 @@ from npu_tools._findings import process
 from npu_tools._findings.model import Finding, Kind
 
 
-def ipc_collect() -> None:
-    """A tensor goes to another process as a copy, so no memory is ever held for a receiver."""
-    npu.init()
-
-
 def _set_allocator_settings(settings: str) -> None:
     setting = str(settings).replace(" ", "")
     if setting not in ("expandable_segments:True", "expandable_segments:False"):

@@ -30,7 +30,6 @@ def add_to(npu: Any) -> None:
         memory_cached=npu.memory_reserved,
         max_memory_cached=npu.max_memory_reserved,
         mstx=_mstx.mstx,
-        ipc_collect=_memory.ipc_collect,
         NPUPluggableAllocator=_memory.NPUPluggableAllocator,
         get_device_properties=_properties.get_device_properties,
         get_device_capability=_properties.get_device_capability,

@@ -16,6 +16,7 @@ from npu_backend.npu import (
     device,
     device_of,
     get_soc_version,
+    ipc_collect,
     is_bf16_supported,
     set_device,
     set_stream,
@@ -27,7 +28,6 @@ from npu_tools import _settings
 from npu_tools._alias.finder import missing_names
 from npu_tools._simulator import chips
 
-from ._memory import ipc_collect
 from .utils import collect_env
 
 __all__ = [

@@ -5,31 +5,22 @@ from __future__ import annotations
 import dataclasses
 import os
 import re
-import socket
-import uuid
 import warnings
 
 from torch.types import Device
 
 from npu_backend.npu import _device
-from npu_backend.npu._utils import _get_device_index
 
 
 @dataclasses.dataclass(frozen=True)
 class _NPUDeviceProperties(_device._DeviceProperties):
-    uuid: uuid.UUID
     # A card has no value for these.
     major = minor = gcnArchName = warp_size = is_integrated = is_multi_gpu_board = None
     max_threads_per_multi_processor = regs_per_multiprocessor = None
 
 
 def get_device_properties(device: Device = None) -> _NPUDeviceProperties:
-    """`uuid` tells this host's devices apart, whichever of them are visible. It is not the one that a card reports."""
-    index = _get_device_index(device)
-    properties = _device.get_device_properties(index)
-    visible = re.findall(r"\d+", os.environ.get("ASCEND_RT_VISIBLE_DEVICES", ""))
-    name = f"{socket.gethostname()} npu {visible[index] if index < len(visible) else index}"
-    return _NPUDeviceProperties(**vars(properties), uuid=uuid.uuid5(uuid.NAMESPACE_OID, name))
+    return _NPUDeviceProperties(**vars(_device.get_device_properties(device)))
 
 
 def get_device_capability(device: Device = None) -> tuple[int, int] | None:

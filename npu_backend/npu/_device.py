@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import warnings
+from uuid import UUID
 
 import torch
 from torch.types import Device
@@ -92,6 +93,7 @@ class _DeviceProperties:
     total_memory: int
     cube_core_num: int
     vector_core_num: int
+    uuid: UUID
 
     @property
     def multi_processor_count(self) -> int:
@@ -104,11 +106,10 @@ def get_device_name(device: Device = None) -> str:
 
 
 def get_device_properties(device: Device = None) -> _DeviceProperties:
-    """The device's `name`, `total_memory` and core counts. A count that the runtime does not know is 0."""
+    """The device's `name`, `total_memory`, core counts and `uuid`. What the runtime does not know is 0."""
     index = _get_device_index(device)
-    return _DeviceProperties(
-        get_device_name(index), torch.accelerator.get_memory_info(index)[1], *_C.core_counts(index)
-    )
+    name, total = get_device_name(index), torch.accelerator.get_memory_info(index)[1]
+    return _DeviceProperties(name, total, *_C.core_counts(index), UUID(bytes=_C.device_uuid(index) or bytes(16)))
 
 
 def get_soc_version() -> int:

@@ -20,6 +20,7 @@ __all__ = [
     "MemPool",
     "empty_cache",
     "get_per_process_memory_fraction",
+    "ipc_collect",
     "max_memory_allocated",
     "max_memory_reserved",
     "mem_get_info",
@@ -43,8 +44,13 @@ def empty_cache() -> None:
     torch.accelerator.empty_cache()
 
 
+def ipc_collect() -> None:
+    """Lets the cache reuse freed tensors that other processes are done with. It does so anyway before it grows."""
+    _C.collect_loans()
+
+
 def mem_get_info(device: Device = None) -> tuple[int, int]:
-    """The device's free and total bytes."""
+    """The device's free and total bytes. What other processes hold is not free."""
     return torch.accelerator.get_memory_info(_get_device_index(device))
 
 

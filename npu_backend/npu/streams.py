@@ -28,14 +28,45 @@ class _EventType(type):
 class Event(torch.Event, metaclass=_EventType):
     """A marker in a stream, to wait for or to time.
 
-    What this makes is a plain `torch.Event` on npu, since the methods of events and streams accept no subclass.
+    What this makes is a plain `torch.Event` on npu, since some methods of events and streams accept no subclass. With
+    `interprocess=True` it also has `ipc_handle()`, and can be sent to another process.
     """
 
     def __new__(cls, enable_timing: bool = False, blocking: bool = False, interprocess: bool = False) -> Self:
-        if interprocess:
-            raise NotImplementedError("npu events cannot be shared between processes")
-        kind: Any = torch.Event if cls is Event else cls
+        if interprocess and enable_timing:
+            raise ValueError("an interprocess event cannot be timed")
+        kind: Any = cls
+        if cls is Event:
+            kind = _InterprocessEvent if interprocess else torch.Event
+        elif interprocess and not issubclass(cls, _InterprocessEvent):
+            raise TypeError("a subclass of torch.npu.Event cannot be interprocess")
         return torch.Event.__new__(kind, "npu", enable_timing=enable_timing, blocking=blocking)
+
+    @classmethod
+    def from_ipc_handle(cls, device: Device, handle: bytes) -> Event:
+        """The event whose `ipc_handle()` that is. `device` is this process's own index for its card."""
+        event, stream = Event(interprocess=True), current_stream(device)
+        torch.Event.record(event, stream)
+        _C.open_event_handle(event, stream.device_index, handle)
+        return event
+
+
+class _InterprocessEvent(Event):
+    """As any event, it gets its device when it is first used. torch makes a plain one then, which this replaces."""
+
+    def _create_on(self, stream: torch.Stream) -> None:
+        if not self.event_id:
+            super().record(stream)
+            _C.make_event_interprocess(self, stream.device_index)
+
+    def record(self, stream: torch.Stream | None = None) -> None:
+        stream = current_stream() if stream is None else stream
+        self._create_on(stream)
+        super().record(stream)
+
+    def ipc_handle(self) -> bytes:
+        self._create_on(current_stream())
+        return _C.event_handle(self)
 
 
 class Stream(torch.Stream):
@@ -45,6 +76,12 @@ class Stream(torch.Stream):
         if identity:
             return super().__new__(cls, **identity)
         return super().__new__(cls, torch.device("npu", _get_device_index(device)), priority=priority)
+
+    def record_event(self, event: torch.Event | None = None) -> torch.Event:
+        if not isinstance(event, _InterprocessEvent):
+            return super().record_event(event)
+        event.record(self)
+        return event
 
     @property
     def npu_stream(self) -> int:

@@ -19,6 +19,7 @@ from npu_tools._findings.journal import Journal
 from npu_tools._findings.model import Ending, Run
 from npu_tools._findings.session import Session
 from npu_tools._simulator import bindings
+from npu_tools._toolkit import machine
 
 if TYPE_CHECKING:
     import torch
@@ -51,7 +52,7 @@ class _Judge:
         source = Journal.of_this_run() if self._is_inside_run else Journal.create()
         self._session = Session(settings, client, "pytest", source)
         if not self._is_inside_run:
-            os.environ.update(self._session.journal.variables())
+            os.environ.update(self._session.journal.variables() | machine.create())
         os.environ[_TEST_AROUND_SESSION] = collect.current_test()
         self._run: Run | None = None
 
@@ -101,6 +102,7 @@ def _is_worker() -> bool:
 # A project's conftest.py may itself import torch_npu.
 @pytest.hookimpl(tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    machine.separate_xdist_worker()
     if _is_on(early_config.known_args_namespace):
         try:
             _turn_on(early_config, early_config.known_args_namespace)

@@ -19,6 +19,7 @@ from npu_tools._findings.journal import Journal
 from npu_tools._findings.model import Ending, Run
 from npu_tools._findings.session import Session
 from npu_tools._settings import Settings
+from npu_tools._toolkit import machine
 
 
 def _show(judged: Run) -> None:
@@ -74,7 +75,13 @@ def run(command: list[str], settings: Settings) -> NoReturn:
         # The guard reaches a program that is linked statically only through one that is not.
         if guard and command[0] != sys.executable and "=" not in command[0] and shutil.which(command[0]):
             command = ["/usr/bin/env", *command]
-        shared = {**os.environ, **guard, **session.journal.variables(), environment.JUDGED_BY_RUN: "1"}
+        shared = {
+            **os.environ,
+            **guard,
+            **session.journal.variables(),
+            **machine.create(),
+            environment.JUDGED_BY_RUN: "1",
+        }
         ending = _run_each_rank(command, [shared | environment.variables(client, each) for each in _by_rank(settings)])
         judged = session.finish(ending, guard=folder)
     if session.is_worth_showing(judged):

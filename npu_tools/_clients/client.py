@@ -11,6 +11,7 @@ from npu_tools import _locations
 from npu_tools._findings.model import Finding
 from npu_tools._patch import after_import
 from npu_tools._settings import Settings
+from npu_tools._toolkit import home
 
 if TYPE_CHECKING:
     from npu_tools._simulator.wheel_blocks import History
@@ -40,7 +41,7 @@ class Client(abc.ABC):
             "NPU_BACKEND_RUNTIME": "sim",
             # Autoload would start whichever backend is installed.
             "TORCH_DEVICE_BACKEND_AUTOLOAD": "0",
-            "ASCEND_HOME_PATH": str(_locations.simulator()),
+            "ASCEND_HOME_PATH": str(home.for_version(settings.cann)),
             "ASCEND_OPP_PATH": str(_locations.opp()),
         }
 

@@ -76,6 +76,8 @@ class _Collector:
                 self._add_dry_run(
                     record["steps"], record["stopped_too_soon"], [Guess(**guess) for guess in record["guesses"]]
                 )
+            case "crowding":
+                self._run.crowding = record["holders"]
             case "passed":
                 self._run.passed.add(record["test"])
             case "suite":

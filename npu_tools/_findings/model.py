@@ -114,6 +114,7 @@ class Run:
     stale: list[str] = dataclasses.field(default_factory=list)  # the baseline's entries that no longer occur
     objection: str | None = None  # why a status of 0 becomes 1
     lost_records: int = 0
+    crowding: str = ""  # who held what, the last time that an allocation did not fit on a card that processes share
     unwritten: list[str] = dataclasses.field(default_factory=list)  # why an output that was asked for is missing
 
     @property

@@ -55,7 +55,7 @@ def _failures(run: Run, chip: str) -> Iterator[str]:
     if bugs := errors(run):
         yield f"the checks found {counted(len(bugs), 'bug')}"
     if any(failure.is_out_of_memory for failure in run.failures):
-        yield "the device ran out of memory"
+        yield "the device ran out of memory" + (f", and {run.crowding}" if run.crowding else "")
 
 
 def _doubts_about_the_ending(run: Run) -> Iterator[str]:

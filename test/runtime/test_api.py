@@ -55,7 +55,7 @@ def test_dlpack_capsules():
 
 
 def test_sending_tensors_between_processes():
-    assert "copied, not shared" in run(*forked_python(), ROOT / "test/programs/sending_tensors.py").stderr
+    assert run(*forked_python(), ROOT / "test/programs/sending_tensors.py").stderr == ""
 
 
 @in_a_fresh_process(GLOO_SOCKET_IFNAME="lo")
@@ -83,7 +83,6 @@ def test_what_is_missing_raises():
     x = torch.ones(2, 2, device="npu")
     assert torch.nested.nested_tensor([x, x[:1]], layout=torch.jagged).sin().values().shape == (3, 2)
     for error, use in [
-        (NotImplementedError, lambda: torch.npu.Event(interprocess=True)),
         (RuntimeError, lambda: torch.nested.nested_tensor([x, x[:1]]).sin()),
         (ValueError, x.__dlpack_device__),
         (AttributeError, lambda: torch.nn.DataParallel(torch.nn.Linear(2, 2).npu())(x)),

@@ -110,7 +110,7 @@ def test_a_toolkit_that_lacks_an_operator(toolkit):
         ("NPU_SIM_CHECK", "yes", "0 or 1"),
         ("NPU_SIM_FAULT", "allocation@x", "accepts allocation"),
         ("NPU_SIM_TRACE", "/nowhere/trace", "can be written"),
-        ("ASCEND_RT_VISIBLE_DEVICES", "0,9", "from 0 to 7"),
+        ("ASCEND_RT_VISIBLE_DEVICES", "0,0", "from 0 to 7"),
         ("ASCEND_LAUNCH_BLOCKING", "yes", "0 or 1"),
     ],
 )

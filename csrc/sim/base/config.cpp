@@ -1,7 +1,8 @@
 #include "sim/base/config.h"
 
-#include <bitset>
+#include <algorithm>
 #include <charconv>
+#include <numeric>
 #include <optional>
 #include <sstream>
 
@@ -32,19 +33,19 @@ int installed_devices() {
   return static_cast<int>(*count);
 }
 
-int visible_devices(int installed) {
+std::vector<int> listed_cards(int installed) {
   const char* text = std::getenv("ASCEND_RT_VISIBLE_DEVICES");
-  if (!text) return installed;
-  std::bitset<kMaxDevices> seen;
-  std::istringstream list(text);
+  std::vector<int> cards(text ? 0 : installed);
+  std::iota(cards.begin(), cards.end(), 0);
+  std::istringstream list(text ? text : "");
   for (std::string item; std::getline(list, item, ',');) {
     const auto index = number(item);
-    SIM_CHECK(index && *index < static_cast<uint64_t>(installed) && !seen[*index], ACL_ERROR_INVALID_PARAM,
-              "ASCEND_RT_VISIBLE_DEVICES is '", text, "'; it accepts distinct indices from 0 to ", installed - 1,
-              ", separated by commas");
-    seen[*index] = true;
+    SIM_CHECK(index && *index <= INT32_MAX && std::ranges::count(cards, static_cast<int>(*index)) == 0,
+              ACL_ERROR_INVALID_PARAM, "ASCEND_RT_VISIBLE_DEVICES is '", text,
+              "'; it accepts distinct indices from 0 to ", installed - 1, ", separated by commas");
+    cards.push_back(static_cast<int>(*index));
   }
-  return static_cast<int>(seen.count());
+  return cards;
 }
 
 std::optional<size_t> memory_asked_for() {
@@ -85,8 +86,16 @@ Config read_config(size_t total_mib, size_t usable_mib) {
   const std::optional<size_t> asked = memory_asked_for();
   const size_t capacity = asked.value_or((total_mib ? total_mib : kAssumedMib) << 20);
   const size_t usable = asked || !usable_mib ? capacity : usable_mib << 20;
-  return {
-      .devices = visible_devices(installed_devices()), .capacity = capacity, .usable = usable, .modes = read_modes()};
+  const int installed = installed_devices();
+  std::vector<int> cards = listed_cards(installed);
+  // A card's runtime drops these in silence (vllm-project/vllm-ascend pull 10227).
+  const size_t dropped = std::erase_if(cards, [&](int card) { return card >= installed; });
+  return {.devices = static_cast<int>(cards.size()),
+          .capacity = capacity,
+          .usable = usable,
+          .modes = read_modes(),
+          .cards = cards,
+          .has_dropped_ids = dropped > 0};
 }
 
 }  // namespace npusim

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <vector>
 
 namespace npusim {
 
@@ -21,6 +22,8 @@ struct Config {
   size_t capacity = 0;  // bytes on each
   size_t usable = 0;    // those that the card's own runtime leaves to the program
   Modes modes;
+  std::vector<int> cards;        // the machine's own number for each visible device
+  bool has_dropped_ids = false;  // ASCEND_RT_VISIBLE_DEVICES names a card that the machine lacks
 };
 
 // The sizes are the chip's, or 0 if no source gives them. Throws an Error that names the variable and what it

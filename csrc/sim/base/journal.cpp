@@ -1,18 +1,12 @@
 #include "sim/base/journal.h"
 
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
-#include <c10/util/ScopeExit.h>
-
 #include <cstdio>
 #include <cstring>
 #include <map>
 #include <mutex>
 #include <sstream>
 
+#include "ascend/unnamed_file.h"
 #include "sim/base/global.h"
 
 namespace npusim::journal {
@@ -24,19 +18,6 @@ constexpr uint64_t kSlotsTaken = 0, kLosses = 1, kFixedSlots = 2;
 // The file of counters is mapped a piece at a time. A piece is a whole number of the largest pages.
 constexpr uint64_t kSlotsInPiece = 8192;
 constexpr size_t kPieceBytes = kSlotsInPiece * sizeof(uint64_t);
-
-// A file of another process. It is opened for each use, since a program may close descriptors that it does not know.
-struct RemoteFile {
-  std::string path;
-  ino_t inode = 0;
-
-  // Once the owner has ended, the path may lead to a file of a process that has been given its id.
-  int open(int flags) const {
-    struct stat status{};
-    const bool is_same = stat(path.c_str(), &status) == 0 && status.st_ino == inode;
-    return is_same ? ::open(path.c_str(), flags | O_CLOEXEC) : -1;
-  }
-};
 
 class Journal {
  public:
@@ -62,10 +43,8 @@ class Journal {
   void append(std::string_view record) {
     if (!is_open()) return;
     const std::string line = std::string(record) + '\n';
-    const int file = records_.open(O_WRONLY | O_APPEND);
-    if (file < 0) return note_loss();
-    if (write(file, line.data(), line.size()) != std::ssize(line)) note_loss();
-    close(file);
+    const ascend::File file = records_.open(O_WRONLY | O_APPEND);
+    if (!file || write(file.get(), line.data(), line.size()) != std::ssize(line)) note_loss();
   }
 
  private:
@@ -82,16 +61,15 @@ class Journal {
   }
 
   std::atomic<uint64_t>* map_piece(uint64_t index) const {
-    const int file = counters_.open(O_RDWR);
-    if (file < 0) return nullptr;
-    const auto close_it = c10::make_scope_exit([file] { close(file); });
+    const ascend::File file = counters_.open();
+    if (!file) return nullptr;
     const auto offset = static_cast<off_t>(index * kPieceBytes);
-    if (posix_fallocate(file, offset, kPieceBytes) != 0) return nullptr;
-    void* piece = mmap(nullptr, kPieceBytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, offset);
+    if (posix_fallocate(file.get(), offset, kPieceBytes) != 0) return nullptr;
+    void* piece = mmap(nullptr, kPieceBytes, PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), offset);
     return piece == MAP_FAILED ? nullptr : static_cast<std::atomic<uint64_t>*>(piece);
   }
 
-  RemoteFile records_, counters_;
+  ascend::RemoteFile records_, counters_;
   std::mutex mutex_;
   std::map<uint64_t, std::atomic<uint64_t>*> pieces_;
   std::atomic<uint64_t>* fixed_ = nullptr;

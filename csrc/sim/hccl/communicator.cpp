@@ -11,6 +11,7 @@
 #include "sim/base/findings.h"
 #include "sim/base/handles.h"
 #include "sim/runtime/device.h"
+#include "sim/runtime/page_move.h"
 
 namespace npusim::hccl {
 namespace {
@@ -101,7 +102,10 @@ class Communicator::Collective final : public Exchange {
     comm_->changed_.wait(lock, [&] { return comm_->collectives_done_ == turn || comm_->failure_; });
     lock.unlock();
     comm_->throw_if_broken();
-    if (!comm_->compare_headers(header_, problem, is_hollow()) && header_.count != 0) payload_();
+    if (!comm_->compare_headers(header_, problem, is_hollow()) && header_.count != 0) {
+      const auto pages = keep_pages_in_place();
+      payload_();
+    }
     lock.lock();
     ++comm_->collectives_done_;
     comm_->changed_.notify_all();
@@ -242,6 +246,7 @@ Error Communicator::break_with(const std::string& description) {
 
 void Communicator::abort() {
   std::lock_guard lock(mutex_);
+  port_.reset();
   if (failure_ || (collectives_done_ == collectives_called_ && transfers_waiting_.empty())) return;
   failure_.emplace(HCCL_E_UNAVAIL, "the communicator was destroyed while work on it was unfinished");
   excuse_failures(*failure_);
@@ -283,7 +288,9 @@ HcclResult HcclCommInitRootInfo(uint32_t ranks, const HcclRootInfo* info, uint32
     SIM_CHECK(info && comm, HCCL_E_PTR, "an argument is null");
     SIM_CHECK(rank < ranks && ranks <= 1 << 16, HCCL_E_PARA, "there cannot be a rank ", rank, " of ", ranks);
     const int device = current_device();
+    const std::vector<PortRange> ports = ports_from_environment();
     auto communicator = std::make_shared<Communicator>(connect(*info, rank, ranks), device);
+    communicator->settle(ports);
     *comm = global<Communicators>().create([&](auto& slot) { slot = std::move(communicator); });
   });
 }

@@ -4,6 +4,7 @@
 
 #include "sim/hccl/header.h"
 #include "sim/hccl/network.h"
+#include "sim/hccl/placement.h"
 #include "sim/hccl/rendezvous.h"
 #include "sim/runtime/memory.h"
 #include "sim/runtime/stream.h"
@@ -92,8 +93,11 @@ class Communicator : public std::enable_shared_from_this<Communicator> {
 
   std::optional<Error> failure();
 
-  // Gives up whatever is waiting.
+  // Gives up its port, and whatever is waiting.
   void abort();
+
+  // Once, before its first collective. See take_place().
+  void settle(const std::vector<PortRange>& ports) { port_ = take_place(*this, device_, ports); }
 
  private:
   friend class Exchange;
@@ -106,6 +110,7 @@ class Communicator : public std::enable_shared_from_this<Communicator> {
 
   Transport transport_;
   const int device_;
+  std::shared_ptr<void> port_;
   std::mutex mutex_;
   std::condition_variable changed_;
   std::optional<Error> failure_;

@@ -1,5 +1,6 @@
 // Send and receive. A send waits for its receive, and all the items of a batch proceed together.
 #include "sim/hccl/communicator.h"
+#include "sim/runtime/page_move.h"
 
 namespace npusim::hccl {
 namespace {
@@ -54,6 +55,7 @@ void transfer_all(Communicator& comm, std::vector<Transfer> batch) {
   }
   comm.finish_transfers(headers);
   for (size_t i = 0; i < batch.size(); ++i) expect_match(comm, batch[i], Header::unpack(replies[i]));
+  const auto pages = keep_pages_in_place();
   for (const Transfer& t : batch) {
     if (t.header.count && !is_left_out(t.buffer.span.size))
       payloads.push_back(t.post(comm, t.sends(), Transfer::kPayload, t.buffer.bytes()));

@@ -43,11 +43,6 @@ bool bind(aclrtContext context) {
   return machine.contexts.visit(context, [&](int device) { t_binding = {context, device, epoch}; });
 }
 
-void check_device(int device) {
-  SIM_CHECK(device >= 0 && device < config().devices, ACL_ERROR_RT_INVALID_DEVICEID, "there is no device ", device,
-            "; ", config().devices, " are visible");
-}
-
 aclrtContext create_context(int device) {
   return global<Machine>().contexts.create([&](int& slot) { slot = device; });
 }
@@ -111,6 +106,13 @@ const Config& config() {
   auto& machine = global<Machine>();
   SIM_CHECK(machine.phase != Phase::kNew, ACL_ERROR_UNINITIALIZE, "aclInit has not been called");
   return machine.config;
+}
+
+void check_device(int device) {
+  SIM_CHECK(
+      device >= 0 && device < config().devices, ACL_ERROR_RT_INVALID_DEVICEID, "there is no device ", device, "; ",
+      config().devices, " are visible",
+      config().has_dropped_ids ? ". An id in ASCEND_RT_VISIBLE_DEVICES is past the last card, and is dropped" : "");
 }
 
 int current_device() {

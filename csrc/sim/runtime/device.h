@@ -20,6 +20,9 @@ void reset_device(int device);
 // Throws unless aclInit has run.
 const Config& config();
 
+// Throws unless the device is a visible one.
+void check_device(int device);
+
 // The device of this thread's context. Throws if the thread has none.
 int current_device();
 

@@ -1,13 +1,16 @@
 // Events.
 #include <chrono>
+#include <cstring>
 #include <map>
 
+#include "ascend/ipc.h"
 #include "sim/base/findings.h"
 #include "sim/base/handles.h"
 #include "sim/base/host.h"
 #include "sim/runtime/device.h"
 #include "sim/runtime/memory.h"
 #include "sim/runtime/record.h"
+#include "sim/runtime/shared_event.h"
 
 namespace npusim {
 namespace {
@@ -16,9 +19,11 @@ struct Event {
   int device = 0;
   bool timed = false;
   bool resettable = false;
+  bool is_interprocess = false;
   RecordPtr record = {};
-  Recorder::Point captured = {};    // in place of a record, if the latest was made during a capture
-  std::shared_ptr<Flag> flag = {};  // in place of both, if the event is external
+  Recorder::Point captured = {};             // in place of a record, if the latest was made during a capture
+  std::shared_ptr<Flag> flag = {};           // in place of both, if the event is external
+  std::shared_ptr<SharedEvent> shared = {};  // in place of all three, once it has a handle
 
   // An event that was never recorded counts as complete.
   aclrtEventRecordedStatus status() const {
@@ -63,7 +68,11 @@ using Events = HandleTable<Event, HandleKind::kEvent>;
 
 void create_event(aclrtEvent* event, uint32_t flags, bool resettable) {
   SIM_CHECK_POINTER(event);
-  Event fresh{current_device(), (flags & ACL_EVENT_TIME_LINE) != 0, resettable};
+  if (trace::enabled()) trace::field("flags", std::to_string(flags));
+  // As a comment in torch_npu's csrc/npu/Event.cpp says.
+  SIM_CHECK(!(flags & ACL_EVENT_IPC) || flags == ACL_EVENT_IPC, ACL_ERROR_RT_PARAM_INVALID,
+            "an interprocess event can have no other flag");
+  Event fresh{current_device(), (flags & ACL_EVENT_TIME_LINE) != 0, resettable, (flags & ACL_EVENT_IPC) != 0};
   if (flags & ACL_EVENT_EXTERNAL) fresh.flag = std::make_shared<Flag>();
   *event = global<Events>().create([&](Event& slot) { slot = fresh; });
 }
@@ -77,6 +86,7 @@ Event find_event(aclrtEvent handle) {
   Event event;
   with_event(handle, [&](const Event& slot) { event = slot; });
   if (event.flag) event.record = event.flag->record();
+  if (event.shared) event.record = event.shared->latest();
   return event;
 }
 
@@ -121,6 +131,11 @@ aclError aclrtRecordEvent(aclrtEvent event, aclrtStream handle) {
               found.device, ", but the stream to device ", stream->device());
     if (found.flag) return perform(*stream, [flag = found.flag](Stream& on) { flag->raise_on(on); });
     const auto capture = stream->capture();
+    if (found.shared) {
+      SIM_CHECK(!capture, ACL_ERROR_INTERNAL_ERROR,
+                note_gap("capturing the record of an event that another process has is not simulated"));
+      return found.shared->publish(record_on(*stream));
+    }
     found.record = capture ? nullptr : record_on(*stream);
     found.captured = capture ? capture->point_on(*stream) : nullptr;
     with_event(event, [&](Event& slot) { std::swap(slot, found); });
@@ -131,6 +146,8 @@ aclError aclrtResetEvent(aclrtEvent event, aclrtStream handle) {
   return entry(__func__, [&] {
     const auto stream = stream_for_work(handle);
     if (const auto flag = find_event(event).flag) return perform(*stream, [flag](Stream& on) { flag->lower_on(on); });
+    SIM_CHECK(!find_event(event).shared, ACL_ERROR_INTERNAL_ERROR,
+              note_gap("resetting an event that another process has is not simulated"));
     with_event(event, [](Event& slot) {
       SIM_CHECK(slot.resettable, ACL_ERROR_RT_PARAM_INVALID, "an event from aclrtCreateEventExWithFlag is not reset");
       slot.record = {};
@@ -204,5 +221,34 @@ aclError aclrtEventElapsedTime(float* milliseconds, aclrtEvent start, aclrtEvent
   return entry(__func__, [&] {
     SIM_CHECK_POINTER(milliseconds);
     *milliseconds = std::chrono::duration<float, std::milli>(timestamp(end).time - timestamp(start).time).count();
+  });
+}
+
+// Until now the event has been this process's own, which costs nothing more.
+aclError aclrtIpcGetEventHandle(aclrtEvent handle, aclrtIpcEventHandle* result) {
+  return entry(__func__, [&] {
+    SIM_CHECK_POINTER(result);
+    static std::mutex sharing;
+    const std::lock_guard lock(sharing);
+    Event event = find_event(handle);
+    SIM_CHECK(event.is_interprocess, ACL_ERROR_RT_PARAM_INVALID, "the event was not created with interprocess=True");
+    if (!event.shared) {
+      event.shared = std::make_shared<SharedEvent>();
+      if (event.record) event.shared->publish(event.record);
+      event.captured = {};
+      with_event(handle, [&](Event& slot) { slot = event; });
+    }
+    *result = {};
+    event.shared->key().copy(result->bytes, sizeof(result->bytes) - 1);
+  });
+}
+
+aclError aclrtIpcOpenEventHandle(aclrtIpcEventHandle handle, aclrtEvent* event) {
+  return entry(__func__, [&] {
+    SIM_CHECK_POINTER(event);
+    const std::string_view key(handle.bytes, strnlen(handle.bytes, sizeof(handle.bytes)));
+    const Event opened{
+        .device = current_device(), .is_interprocess = true, .shared = std::make_shared<SharedEvent>(key)};
+    *event = global<Events>().create([&](Event& slot) { slot = opened; });
   });
 }

@@ -3,48 +3,21 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <array>
-#include <map>
+#include <c10/util/ScopeExit.h>
+
 #include <mutex>
 
+#include "sim/base/entry.h"
 #include "sim/base/findings.h"
-#include "sim/base/handles.h"
-#include "sim/base/spin_lock.h"
+#include "sim/runtime/address_space.h"
+#include "sim/runtime/cards.h"
 #include "sim/runtime/device.h"
+#include "sim/runtime/shared_region.h"
 
 namespace npusim {
 namespace {
 
 constexpr size_t kPageBytes = 4096;
-constexpr size_t kHugePageBytes = size_t{2} << 20;
-
-using Allocations = std::map<uintptr_t, std::shared_ptr<Allocation>>;
-
-// Note [Expandable segments]
-// A client may reserve addresses, and map physical memory into them piece by piece. Only that counts against the
-// capacity. Its pages move into the reservation while it is mapped, so a tensor may span pieces.
-struct Physical {
-  int device = 0;
-  size_t size = 0;
-  char* bytes = nullptr;  // null while it is mapped
-};
-
-struct Mapping {
-  size_t size;
-  void* physical;
-};
-
-using Physicals = HandleTable<Physical, HandleKind::kPhysicalMemory>;
-
-struct Memory {
-  SpinLock mutex;
-  Allocations device;
-  Allocations pinned;
-  std::array<size_t, kMaxDevices> used{};
-  uintptr_t next = 0;
-  std::map<uintptr_t, Mapping> mappings;  // within reserved allocations
-  std::map<void*, uintptr_t> registered;  // the device's address for host memory
-};
 
 std::atomic<uintptr_t> g_first_address{0};
 std::atomic<uintptr_t> g_end_address{0};
@@ -57,10 +30,6 @@ struct Mapped {
   std::atomic<void (*)()> action{nullptr};
 } g_mapped;
 
-constexpr size_t round_up(size_t size, size_t unit) {
-  return (size + unit - 1) / unit * unit;
-}
-
 // `stale` is a pointer that may have outlived its allocation.
 [[noreturn]] void throw_invalid_access(const std::string& what, std::string_view fix, const void* stale = nullptr) {
   std::vector<std::string> details;
@@ -68,13 +37,6 @@ constexpr size_t round_up(size_t size, size_t unit) {
   throw fatal_bug(
       {.kind = "invalid access", .summary = what, .details = details, .fix = std::string(fix), .place = user_place()},
       ACL_ERROR_RT_PARAM_INVALID);
-}
-
-char* map_bytes(size_t size) {
-  void* bytes = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  SIM_CHECK(bytes != MAP_FAILED, ACL_ERROR_RT_MEMORY_ALLOCATION, "the host cannot map ", size, " bytes");
-  if (size >= kHugePageBytes && g_uses_huge_pages) madvise(bytes, size, MADV_HUGEPAGE);
-  return static_cast<char*>(bytes);
 }
 
 // An unused page follows each allocation, so an overrun never lands in the next one.
@@ -96,19 +58,6 @@ uintptr_t next_fit(Memory& memory, size_t size) {
   throw Error(ACL_ERROR_RT_MEMORY_ALLOCATION, "no range of device addresses is large enough");
 }
 
-void expect_room(const Memory& memory, int device, size_t size, size_t padding) {
-  const size_t free = config().usable - memory.used[device];
-  SIM_CHECK(size <= free && padding <= free - size, ACL_ERROR_RT_MEMORY_ALLOCATION, size,
-            " bytes were requested, but device ", device, " has ", free, " free");
-}
-
-void* place(Memory& memory, const std::shared_ptr<Allocation>& allocation) {
-  allocation->address = next_fit(memory, allocation->size);
-  notify(&Observer::allocated, *allocation);
-  memory.device.emplace(allocation->address, allocation);
-  return reinterpret_cast<void*>(allocation->address);
-}
-
 void allocate_device(void** pointer, size_t size, size_t padding, aclrtMemMallocPolicy policy) {
   const int device = current_device();
   SIM_CHECK_POINTER(pointer);
@@ -118,28 +67,13 @@ void allocate_device(void** pointer, size_t size, size_t padding, aclrtMemMalloc
   notify(&Observer::using_device, device);
   notify(&Observer::allocating);
 
-  auto& memory = global<Memory>();
-  std::lock_guard lock(memory.mutex);
-  expect_room(memory, device, size, 0);
-  expect_room(memory, device, round_up(size, 32), padding);
-  *pointer = place(memory, std::make_shared<Allocation>(device, round_up(size, 32) + padding));
-  memory.used[device] += round_up(size, 32) + padding;
-}
-
-void release(Allocations& allocations, void* pointer) {
-  auto& memory = global<Memory>();
-  std::unique_lock lock(memory.mutex);
-  const auto node = allocations.extract(reinterpret_cast<uintptr_t>(pointer));
-  if (node && node.mapped()->device != kHost && node.mapped()->kind == Allocation::Kind::kPlain)
-    memory.used[node.mapped()->device] -= node.mapped()->size;
-  lock.unlock();
-  if (!node) {
-    throw_invalid_access(c10::str(pointer, " is not the start of a live allocation of this kind. Was it freed twice?"),
-                         "free each allocation once, with the call that goes with its kind.", pointer);
-  }
-  node.mapped()->freed = true;
-  if (node.mapped().use_count() > 1) ++g_frees_of_held_memory;
-  notify(&Observer::freed, *node.mapped());
+  const size_t taken = size > config().usable ? size : round_up(size, 32) + padding;  // which cannot overflow
+  take_memory(device, taken);
+  auto undo = c10::make_scope_exit([&] { give_memory_back(device, taken); });
+  const auto allocation = std::make_shared<Allocation>(device, taken);
+  const std::lock_guard lock(global<Memory>().mutex);
+  *pointer = place(global<Memory>(), allocation);
+  undo.release();
 }
 
 std::optional<uintptr_t> first_unmapped(uintptr_t address, size_t size) {
@@ -161,7 +95,48 @@ void expect_mapped(uintptr_t address, size_t size) {
                        "keep the tensor alive for as long as its data_ptr() is used.");
 }
 
-Span find(const Allocations& allocations, const void* pointer, size_t size, bool may_be_unmapped = false) {
+}  // namespace
+
+char* map_bytes(size_t size) {
+  void* bytes = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  SIM_CHECK(bytes != MAP_FAILED, ACL_ERROR_RT_MEMORY_ALLOCATION, "the host cannot map ", size, " bytes");
+  if (size >= kHugePageBytes && g_uses_huge_pages) madvise(bytes, size, MADV_HUGEPAGE);
+  return static_cast<char*>(bytes);
+}
+
+char* move_pages(char* from, size_t size, char* to) {
+  SIM_CHECK(mremap(from, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, to) != MAP_FAILED, ACL_ERROR_RT_MEMORY_ALLOCATION,
+            "the host cannot remap ", size, " bytes");
+  return to;
+}
+
+void* place(Memory& memory, const std::shared_ptr<Allocation>& allocation) {
+  allocation->address = next_fit(memory, allocation->size);
+  notify(&Observer::allocated, *allocation);
+  memory.device.emplace(allocation->address, allocation);
+  return reinterpret_cast<void*>(allocation->address);
+}
+
+void release(Allocations& allocations, void* pointer) {
+  auto& memory = global<Memory>();
+  std::unique_lock lock(memory.mutex);
+  const auto node = allocations.extract(reinterpret_cast<uintptr_t>(pointer));
+  lock.unlock();
+  if (!node) {
+    throw_invalid_access(c10::str(pointer, " is not the start of a live allocation of this kind. Was it freed twice?"),
+                         "free each allocation once, with the call that goes with its kind.", pointer);
+  }
+  Allocation& allocation = *node.mapped();
+  if (allocation.device != kHost && allocation.kind == Allocation::Kind::kPlain) {
+    give_memory_back(allocation.device, allocation.size);
+    if (allocation.region) allocation.region->withdraw();
+  }
+  allocation.freed = true;
+  if (node.mapped().use_count() > 1) ++g_frees_of_held_memory;
+  notify(&Observer::freed, allocation);
+}
+
+Span find(const Allocations& allocations, const void* pointer, size_t size, bool may_be_unmapped) {
   const auto address = reinterpret_cast<uintptr_t>(pointer);
   std::lock_guard lock(global<Memory>().mutex);
   auto found = allocations.upper_bound(address);
@@ -177,22 +152,6 @@ Span find(const Allocations& allocations, const void* pointer, size_t size, bool
   if (allocation->kind == Allocation::Kind::kReserved && !may_be_unmapped) expect_mapped(address, size);
   return {allocation, allocation->bytes + offset, size};
 }
-
-char* move_pages(char* from, size_t size, char* to) {
-  SIM_CHECK(mremap(from, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, to) != MAP_FAILED, ACL_ERROR_RT_MEMORY_ALLOCATION,
-            "the host cannot remap ", size, " bytes");
-  return to;
-}
-
-Span reserved_range(void* pointer, size_t size) {
-  const Span range = find(global<Memory>().device, pointer, size, /*may_be_unmapped=*/true);
-  SIM_CHECK(range.allocation && range.allocation->kind == Allocation::Kind::kReserved &&
-                range.offset() % sysconf(_SC_PAGESIZE) == 0,
-            ACL_ERROR_RT_PARAM_INVALID, pointer, " is not the start of a page of reserved addresses");
-  return range;
-}
-
-}  // namespace
 
 Allocation::Allocation(int device, size_t size, Kind kind, char* borrowed)
     : device(device),
@@ -341,99 +300,8 @@ aclError aclrtGetMemInfo(aclrtMemAttr, size_t* free, size_t* total) {
     const int device = current_device();
     SIM_CHECK_POINTER(free);
     SIM_CHECK_POINTER(total);
-    auto& memory = global<Memory>();
-    std::lock_guard lock(memory.mutex);
     *total = config().capacity;
-    *free = config().usable - memory.used[device];
-  });
-}
-
-SIM_EXPORT aclError aclrtReserveMemAddress(void** pointer, size_t size, size_t /*alignment*/, void* /*hint*/,
-                                           uint64_t /*flags*/) {
-  return entry(__func__, [&] {
-    SIM_CHECK_POINTER(pointer);
-    SIM_CHECK(size > 0 && size < size_t{1} << 46, ACL_ERROR_INVALID_PARAM, size, " addresses cannot be reserved");
-    const auto range =
-        std::make_shared<Allocation>(current_device(), round_up(size, kHugePageBytes), Allocation::Kind::kReserved);
-    const std::lock_guard lock(global<Memory>().mutex);
-    *pointer = place(global<Memory>(), range);
-  });
-}
-
-SIM_EXPORT aclError aclrtReleaseMemAddress(void* pointer) {
-  return entry(__func__, [&] {
-    const Span range = reserved_range(pointer, 1);
-    auto& memory = global<Memory>();
-    std::unique_lock lock(memory.mutex);
-    const auto mapped = memory.mappings.lower_bound(range.allocation->address);
-    SIM_CHECK(mapped == memory.mappings.end() || mapped->first - range.allocation->address >= range.allocation->size,
-              ACL_ERROR_RT_PARAM_INVALID, "memory is still mapped at these addresses");
-    lock.unlock();
-    release(memory.device, pointer);
-  });
-}
-
-// The properties are not read: the memory is the current device's.
-SIM_EXPORT aclError aclrtMallocPhysical(void** handle, size_t size, const void* /*properties*/, uint64_t /*flags*/) {
-  return entry(__func__, [&] {
-    SIM_CHECK_POINTER(handle);
-    SIM_CHECK(size > 0, ACL_ERROR_INVALID_PARAM, "the size is 0");
-    const int device = current_device();
-    notify(&Observer::using_device, device);
-    notify(&Observer::allocating);
-    auto& memory = global<Memory>();
-    const std::lock_guard lock(memory.mutex);
-    expect_room(memory, device, size, 0);
-    *handle = global<Physicals>().create([&](Physical& slot) { slot = {device, size, map_bytes(size)}; });
-    memory.used[device] += size;
-  });
-}
-
-// Memory that is still mapped keeps its pages until it is unmapped.
-SIM_EXPORT aclError aclrtFreePhysical(void* handle) {
-  return entry(__func__, [&] {
-    auto& memory = global<Memory>();
-    const std::lock_guard lock(memory.mutex);
-    const auto free = [&](Physical& physical) {
-      memory.used[physical.device] -= physical.size;
-      if (physical.bytes) munmap(physical.bytes, physical.size);
-    };
-    SIM_CHECK(global<Physicals>().destroy(handle, free), ACL_ERROR_RT_INVALID_HANDLE, handle,
-              " is not live physical memory");
-  });
-}
-
-SIM_EXPORT aclError aclrtMapMem(void* pointer, size_t size, size_t offset, void* handle, uint64_t /*flags*/) {
-  return entry(__func__, [&] {
-    const Span range = reserved_range(pointer, size);
-    const auto address = reinterpret_cast<uintptr_t>(pointer);
-    auto& memory = global<Memory>();
-    const std::lock_guard lock(memory.mutex);
-    Physical* physical = global<Physicals>().peek(handle);
-    SIM_CHECK(physical, ACL_ERROR_RT_INVALID_HANDLE, handle, " is not live physical memory");
-    SIM_CHECK(physical->bytes && offset == 0 && size == physical->size, ACL_ERROR_INTERNAL_ERROR,
-              note_gap("mapping a part of physical memory, or mapping it twice, is not simulated"));
-    const auto next = memory.mappings.lower_bound(address + size);
-    SIM_CHECK(next == memory.mappings.begin() || std::prev(next)->first + std::prev(next)->second.size <= address,
-              ACL_ERROR_RT_PARAM_INVALID, "memory is mapped there already");
-    move_pages(physical->bytes, size, range.bytes);
-    physical->bytes = nullptr;
-    memory.mappings[address] = {size, handle};
-  });
-}
-
-SIM_EXPORT aclError aclrtUnmapMem(void* pointer) {
-  return entry(__func__, [&] {
-    char* const bytes = reserved_range(pointer, 1).bytes;
-    auto& memory = global<Memory>();
-    const std::lock_guard lock(memory.mutex);
-    const auto node = memory.mappings.extract(reinterpret_cast<uintptr_t>(pointer));
-    SIM_CHECK(node, ACL_ERROR_RT_PARAM_INVALID, "no mapping starts at ", pointer);
-    const auto [size, handle] = node.mapped();
-    if (Physical* physical = global<Physicals>().peek(handle))
-      physical->bytes = move_pages(bytes, size, map_bytes(size));
-    // Fresh pages take their place, in case work that was not waited for still runs.
-    mmap(bytes, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0);
+    *free = free_memory(device);
   });
 }
 

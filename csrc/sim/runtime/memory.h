@@ -22,6 +22,7 @@ struct Allocation {
     kPlain,
     kReserved,  // addresses, of which only those that are mapped may be used
     kBorrowed,  // the client's own host memory
+    kImported,  // another process's
   };
 
   Allocation(int device, size_t size, Kind kind = Kind::kPlain, char* borrowed = nullptr);
@@ -35,6 +36,8 @@ struct Allocation {
   char* bytes;            // that, unless checked mode has put another in its place
   uintptr_t address = 0;  // what the client sees
   std::atomic<bool> freed{false};
+  std::atomic<bool> is_shared{false};    // some of it is, or was: see Note [Memory becomes shared where it is]
+  std::shared_ptr<SharedRegion> region;  // if all of it is
   Note note;
 };
 

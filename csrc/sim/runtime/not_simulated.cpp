@@ -9,7 +9,6 @@ namespace {
 
 constexpr const char* kProfiler = "the vendor's profiler and dumps";
 constexpr const char* kKernels = "launching device kernels";
-constexpr const char* kSharedMemory = "device memory shared between processes";
 
 // The status is not "feature unsupported", which torch_npu only logs before it carries on with unwritten results. The
 // message is also printed, for callers that look at no status.
@@ -53,10 +52,5 @@ SIM_ABSENT(rtDevBinaryRegister, kKernels)
 SIM_ABSENT(rtFunctionRegister, kKernels)
 SIM_ABSENT(rtGetC2cCtrlAddr, kKernels)
 SIM_ABSENT(rtKernelLaunch, kKernels)
-
-SIM_ABSENT(aclrtDeviceGetBareTgid, kSharedMemory)
-SIM_ABSENT(aclrtMemExportToShareableHandle, kSharedMemory)
-SIM_ABSENT(aclrtMemImportFromShareableHandle, kSharedMemory)
-SIM_ABSENT(aclrtMemSetPidToShareableHandle, kSharedMemory)
 
 }  // namespace npusim

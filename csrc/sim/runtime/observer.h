@@ -15,6 +15,7 @@
 
 namespace npusim {
 
+class SharedRegion;
 class Stream;
 class Work;
 struct Allocation;
@@ -37,6 +38,13 @@ struct BlockEvent {
   bool is_in_backward = false;
   bool has_grad_mode = false;
   int device = 0;  // of an event that is past
+};
+
+// Bytes of an allocation that other processes have too: see Note [Shared regions].
+struct SharedPart {
+  size_t offset;
+  std::shared_ptr<SharedRegion> region;
+  bool is_imported;
 };
 
 class Observer {
@@ -79,6 +87,14 @@ class Observer {
 
   // An allocator's query, which orders nothing but the reuse of one block.
   virtual void allocator_queried(const Mark&, const Span& /*block*/) {}
+
+  // A part stays shared until the allocation is freed, unless it is unmapped.
+  virtual void shared(Allocation&, const SharedPart&) {}
+  virtual void unshared(Allocation&, size_t /*offset*/) {}
+
+  // A mark goes to other processes through an event, which is locked.
+  virtual void mark_sent(const Mark&, SharedRegion& /*event*/) {}
+  virtual void mark_received(Mark&, SharedRegion& /*event*/) {}
 };
 
 namespace detail {

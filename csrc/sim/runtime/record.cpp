@@ -1,5 +1,7 @@
 #include "sim/runtime/record.h"
 
+#include <thread>
+
 #include "sim/base/host.h"
 
 namespace npusim {
@@ -76,20 +78,32 @@ RecordPtr submit_record(Stream& stream, std::shared_ptr<Flag> flag) {
 
 }  // namespace
 
+void Record::on_arrival(std::function<void()> action) {
+  const std::lock_guard lock(mutex_);
+  if (arrival_) return action();
+  on_arrival_ = std::move(action);
+}
+
 void Record::arrive(const Stream& stream) {
   const std::lock_guard lock(mutex_);
   arrival_ = {std::chrono::steady_clock::now(), stream.failure()};
+  if (on_arrival_) on_arrival_();
   arrived_.notify_all();
 }
 
 bool Record::complete() {
   const std::lock_guard lock(mutex_);
+  if (look_ && !arrival_) arrival_ = look_();
   return arrival_.has_value();
 }
 
 Record::Arrival Record::wait() {
   std::optional<GilLent> gil;
   if (!complete()) gil.emplace();
+  while (look_ && !complete()) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    expect_no_interrupt();
+  }
   std::unique_lock lock(mutex_);
   if (!arrival_) wait_unless_interrupted(arrived_, lock, [&] { return arrival_.has_value(); });
   return *arrival_;

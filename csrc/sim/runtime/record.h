@@ -16,6 +16,12 @@ class Record {
 
   explicit Record(Stream& stream) : stream_(stream.weak_from_this()) {}
 
+  // One that another process has made. `look` gives its arrival, once it has one.
+  explicit Record(std::function<std::optional<Arrival>()> look) : is_admitted(true), look_(std::move(look)) {}
+
+  // Calls `action` then, or now if it has arrived. A record takes one.
+  void on_arrival(std::function<void()> action);
+
   void arrive(const Stream& stream);
   bool complete();
   Arrival wait();
@@ -28,6 +34,8 @@ class Record {
 
  private:
   const std::weak_ptr<Stream> stream_;
+  const std::function<std::optional<Arrival>()> look_;
+  std::function<void()> on_arrival_;
   std::mutex mutex_;
   std::condition_variable arrived_;
   std::optional<Arrival> arrival_;

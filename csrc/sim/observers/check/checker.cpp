@@ -11,6 +11,7 @@
 #include "sim/observers/check/mode.h"
 #include "sim/observers/check/notes.h"
 #include "sim/observers/check/order.h"
+#include "sim/observers/check/peers.h"
 #include "sim/observers/check/pinned.h"
 #include "sim/observers/check/signals.h"
 #include "sim/observers/check/values.h"
@@ -117,12 +118,14 @@ class Checker final : public Observer {
     const auto held = lock();
     host_clock().join(clock_of(mark));
     release_pinned(host_clock());
+    tell_peers_of_wait(host_clock());
   }
 
   void host_queried(const Mark& mark) override {
     const auto held = lock();
     note_query(clock_of(mark));
     if (t_works) release_pinned(clock_of(mark));
+    tell_peers_of_wait(clock_of(mark));
   }
 
   void allocator_queried(const Mark& mark, const Span& block) override {
@@ -133,6 +136,26 @@ class Checker final : public Observer {
     if (block.allocation->device != kHost) return;
     take_spoiled(*block.allocation, begin, end);
     protect_pinned(block.allocation, begin, end);
+  }
+
+  void shared(Allocation& allocation, const SharedPart& part) override {
+    const auto held = lock();
+    watch_shared(allocation, part);
+  }
+
+  void unshared(Allocation& allocation, size_t offset) override {
+    const auto held = lock();
+    stop_watching_shared(allocation, offset);
+  }
+
+  void mark_sent(const Mark& mark, SharedRegion& event) override {
+    const auto held = lock();
+    send_clock(clock_of(mark), event);
+  }
+
+  void mark_received(Mark& mark, SharedRegion& event) override {
+    const auto held = lock();
+    mark.note = std::make_shared<Clock>(receive_clock(event));
   }
 
  private:

@@ -44,6 +44,18 @@ void Clock::join(const Clock& other) {
   for (uint32_t stream = other.ticks_.size(); stream-- > 0;) include({stream, other.ticks_[stream]});
 }
 
+std::vector<Stamp> Clock::stamps() const {
+  std::vector<Stamp> latest;
+  for (uint32_t stream = 0; stream < ticks_.size(); ++stream) {
+    if (ticks_[stream]) latest.push_back({stream, ticks_[stream]});
+  }
+  return latest;
+}
+
+uint32_t new_stream_number() {
+  return global<Clocks>().streams++;
+}
+
 Clock& host_clock() {
   return global<Clocks>().host;
 }

@@ -10,6 +10,7 @@
 #include <c10/util/SmallVector.h>
 
 #include <cstdint>
+#include <vector>
 
 namespace npusim::check {
 
@@ -25,6 +26,9 @@ class Clock {
   void include(Stamp stamp);
   void join(const Clock& other);
 
+  // The latest that it covers on each stream.
+  std::vector<Stamp> stamps() const;
+
  private:
   c10::SmallVector<uint64_t, 6> ticks_;
 };
@@ -39,6 +43,9 @@ Clock thread_clock();
 const Clock& queried_clock();
 
 void note_query(const Clock& finished);
+
+// For a stream of another process.
+uint32_t new_stream_number();
 
 // A stream's place in the order. Its constructor and destructor take the lock themselves.
 class Timeline {

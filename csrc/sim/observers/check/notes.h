@@ -13,6 +13,9 @@ struct MemoryNote {
   std::optional<Shadow> shadow;       // of device memory
   std::shared_ptr<void> other_view;   // of pinned memory: see Note [Pinned memory is mapped twice]
 
+  // By offset: see Note [Races between processes]. It needs check::lock().
+  std::map<size_t, std::shared_ptr<SharedRegion>> shared_parts;
+
   // Of pinned memory: see Note [Spoiled downloads]. It needs check::lock().
   IntervalMap<std::shared_ptr<const Bug>> spoiled;
 };
@@ -35,10 +38,18 @@ inline auto& spoiled_in(const Allocation& allocation) {
   return static_cast<MemoryNote*>(allocation.note.get())->spoiled;
 }
 
+inline auto& shared_parts_of(const Allocation& allocation) {
+  return static_cast<MemoryNote*>(allocation.note.get())->shared_parts;
+}
+
+inline Shadow& shadow_of(const Allocation& on_device) {
+  return *static_cast<MemoryNote*>(on_device.note.get())->shadow;
+}
+
 // Null for the host's memory, and for an empty span.
 inline Shadow* shadow_of(const Span& span) {
   const bool has_one = span.allocation && span.allocation->device != kHost;
-  return has_one ? &*static_cast<MemoryNote*>(span.allocation->note.get())->shadow : nullptr;
+  return has_one ? &shadow_of(*span.allocation) : nullptr;
 }
 
 inline StreamNote& note_of(Stream& stream) {

@@ -2,6 +2,7 @@
 
 #include "sim/observers/check/mode.h"
 #include "sim/observers/check/notes.h"
+#include "sim/observers/check/peers.h"
 #include "sim/observers/check/pinned.h"
 #include "sim/runtime/copy.h"
 
@@ -74,6 +75,10 @@ bool judge_order(const Touch& touch, const Region& region, const Operation& oper
     report_bug(use_of_spoiled(*race, operation.describe()));
     return true;
   }
+  if (const auto race = allocation.is_shared ? find_race_with_peer(touch, region, operation, clock) : std::nullopt) {
+    report_bug(*race);
+    return true;
+  }
   const auto only_spoils = [&](const History::Conflict& earlier) {
     if (earlier.wrote || !earlier.operation->download) return false;
     spoil(*earlier.operation, describe_race(earlier, operation, touch));
@@ -110,7 +115,9 @@ OperationPtr admit(const Work& work, Stream* stream, c10::ArrayRef<Touch> touche
     const auto& allocation = touch->span.allocation;
     history_of(*allocation).add(region, writes(touch->access), stamp, operation);
     if (allocation->device == kHost) protect_pinned(allocation, region.begin, region.end());
+    if (allocation->is_shared) log_for_peers(*touch, region, *operation, stamp);
   }
+  if (work.kind() == Work::Kind::kCollective) tell_peers_of_wait(note_of(*stream).timeline.clock());
   return operation;
 }
 

@@ -54,6 +54,18 @@ void Shadow::mark_unwritten(const Region& region, uint64_t recycling) {
   const std::lock_guard held(mutex_);
   captured_.erase(region.begin, region.end());
   if (latest_writer_ < recycling) states_.assign(region.begin, region.end(), State::kUnwritten);
+  count_shared_as_written(region.begin, region.end());
+}
+
+void Shadow::set_shared(size_t begin, size_t end, bool is_shared) {
+  const std::lock_guard held(mutex_);
+  if (!is_shared) return shared_.erase(begin, end);
+  shared_.assign(begin, end, {});
+  count_shared_as_written(begin, end);
+}
+
+void Shadow::count_shared_as_written(size_t begin, size_t end) {
+  shared_.for_each(begin, end, [&](size_t first, size_t last, auto) { states_.erase(first, last); });
 }
 
 void Shadow::mark_captured(const Region& region) {
@@ -76,6 +88,7 @@ void Shadow::set_unwritten_elements(const Span& span, const at::Tensor& view, co
   const std::lock_guard held(mutex_);
   latest_writer_ = std::max(latest_writer_, writer.number);
   flags_of(span, view).copy_(unwritten.unsqueeze(-1));
+  count_shared_as_written(span.offset(), span.offset() + span.size);
 }
 
 }  // namespace npusim::check

@@ -21,6 +21,9 @@ class Shadow {
   // For a block that an allocator hands out again. Does nothing if work submitted after `recycling` has run already.
   void mark_unwritten(const Region& region, uint64_t recycling);
 
+  // Another process may write shared bytes at any time, so they count as written.
+  void set_shared(size_t begin, size_t end, bool is_shared);
+
   // See Note [Capturing in pieces].
   void mark_captured(const Region& region);
   void count_captured_as_written(const Region& region);
@@ -33,13 +36,14 @@ class Shadow {
  private:
   enum class State { kUnwritten, kFlagged };  // what has no state is written
 
+  void count_shared_as_written(size_t begin, size_t end);
   uint8_t* flag(size_t begin, size_t end);
   at::Tensor flags_of(const Span& span, const at::Tensor& view);
 
   const size_t size_;
   std::mutex mutex_;
   IntervalMap<State> states_;
-  IntervalMap<std::monostate> captured_;
+  IntervalMap<std::monostate> captured_, shared_;
   std::unique_ptr<uint8_t[]> flags_;
   uint64_t latest_writer_ = 0;
 };

@@ -10,6 +10,7 @@
 #include "sim/observers/check/mode.h"
 #include "sim/observers/check/pinned.h"
 #include "sim/observers/check/report.h"
+#include "sim/runtime/page_move.h"
 
 namespace npusim::check {
 namespace {
@@ -91,6 +92,7 @@ void trap_after_one_instruction([[maybe_unused]] ucontext_t& context, [[maybe_un
 }
 
 void on_fault(int signal, siginfo_t* info, void* raw_context) {
+  if (info->si_code == SEGV_ACCERR && waited_for_pages()) return;
   auto& context = *static_cast<ucontext_t*>(raw_context);
   const void* address = fault_address(*info, context);
   if (enabled() && info->si_code == SEGV_ACCERR && open_pinned_page(address, is_surely_read(context))) {

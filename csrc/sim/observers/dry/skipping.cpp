@@ -11,6 +11,7 @@
 #include "sim/observers/dry/work.h"
 #include "sim/runtime/copy.h"
 #include "sim/runtime/device.h"
+#include "sim/runtime/shared_region.h"
 
 namespace npusim::dry {
 namespace {
@@ -52,6 +53,13 @@ class Skipping final : public Observer {
 
   void allocated(Allocation& allocation) override { unknowns_.add(allocation); }
   void freed(const Allocation& allocation) override { unknowns_.forget(allocation); }
+
+  // The owner may have skipped the work that wrote it.
+  void shared(Allocation& allocation, const SharedPart& part) override {
+    if (!part.is_imported) return;
+    const std::shared_ptr<Allocation> unowned(std::shared_ptr<void>(), &allocation);
+    unknowns_.set({unowned, allocation.bytes + part.offset, part.region->size()}, {Doubt::kUnknown, true});
+  }
 
  private:
   void follow(const Span& to, const Span& from, Run run) {

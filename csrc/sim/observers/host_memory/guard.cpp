@@ -5,6 +5,7 @@
 #include "sim/aclnn/call.h"
 #include "sim/observers/host_memory/pages.h"
 #include "sim/runtime/copy.h"
+#include "sim/runtime/page_move.h"
 #include "sim/runtime/stream.h"
 
 namespace npusim::host_memory {
@@ -133,9 +134,10 @@ class HostGuard final : public Observer {
   }
 
  private:
-  // ATen's threads are quicker where there is nothing to save.
+  // ATen's threads are quicker where there is nothing to save. A shared page that is dropped keeps its bytes.
   static void zero(const Span& span, Run run) {
-    if (untouched_bytes(span.bytes, span.size) == 0) return run();
+    const auto pages = keep_pages_in_place();
+    if (span.allocation->is_shared || untouched_bytes(span.bytes, span.size) == 0) return run();
     zero_without_touching(span.bytes, span.size);
   }
 
