@@ -1,16 +1,17 @@
 import pytest
 import torch
-import toy_backend  # noqa: F401
+from toy_backend import NAME
 
 
 def test_add_and_views():
     x = torch.arange(6.0).view(2, 3)
-    on_toy = x.toy()
-    assert on_toy.is_toy and torch.equal(on_toy.add(on_toy, alpha=2).cpu(), 3 * x)
+    on_toy = x.to(NAME)
+    assert on_toy.device.type == NAME and torch.equal(on_toy.add(on_toy, alpha=2).cpu(), 3 * x)
     on_toy.t()[0].add_(10)
     assert (on_toy + 1).tolist() == [[11, 2, 3], [14, 5, 6]]
-    with pytest.raises(RuntimeError, match="there is no toy:1"):
-        x.to("toy:1")
+    assert x.to(NAME).to("cpu", non_blocking=True).tolist() == x.tolist()
+    with pytest.raises(RuntimeError, match=f"there is no {NAME}:1"):
+        x.to(f"{NAME}:1")
 
 
 def test_a_model_trains_as_on_the_cpu():
@@ -28,5 +29,5 @@ def test_a_model_trains_as_on_the_cpu():
             losses.append(loss.item())
         return losses
 
-    losses = train("toy")
+    losses = train(NAME)
     assert losses == pytest.approx(train("cpu"), rel=1e-3) and losses[-1] < losses[0] / 5

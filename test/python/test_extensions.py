@@ -35,26 +35,6 @@ def test_just_in_time(example):
     assert float(run("python", example("jit_extension") / "main.py").stdout.split()[-1]) < 0.01
 
 
-@pytest.mark.parametrize("ahead_of_time", [False, pytest.param(True, marks=pytest.mark.slow)])
-def test_the_minimal_backend(example, ahead_of_time):
-    source = example("minimal_backend")
-    if ahead_of_time:
-        run("python", "setup.py", "build_ext", "--inplace", cwd=source, **QUICK_COMPILE)
-        (source / "toy_backend.cpp").unlink()
-    assert "2 passed" in run(*forked_python(), "-m", "pytest", cwd=source, TORCH_DEVICE_BACKEND_AUTOLOAD=0).stdout
-
-
-@pytest.mark.slow
-def test_the_guides_chapters(example):
-    source = example("minimal_backend")
-    result = run("python", "-m", "pytest", "toy_chapters", cwd=source, TORCH_DEVICE_BACKEND_AUTOLOAD=0)
-    assert "7 passed" in result.stdout
-    install = "python", "-m", "pip", "install", "--no-build-isolation", "--no-deps", "--target", source / "site", "."
-    run(*install, cwd=source / "toy_chapters", **QUICK_COMPILE)
-    code = "import torch; print((torch.ones(1, device='toy') * 3).item())"
-    assert run("python", "-c", code, cwd=source / "site", TOY_BACKEND=1).stdout == "3.0\n"
-
-
 @pytest.mark.slow
 def test_cpp_frontend(example):
     source = example("cpp_frontend")

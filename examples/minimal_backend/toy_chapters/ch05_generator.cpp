@@ -18,9 +18,13 @@ struct Generator final : c10::GeneratorImpl {
 
   void set_current_seed(uint64_t seed) override { state = {seed, 0}; }
   uint64_t current_seed() const override { return state.seed; }
-  uint64_t seed() override { return set_current_seed(c10::detail::getNonDeterministicRandom()), state.seed; }
   void set_offset(uint64_t offset) override { state.offset = offset; }
   uint64_t get_offset() const override { return state.offset; }
+
+  uint64_t seed() override {
+    set_current_seed(c10::detail::getNonDeterministicRandom());
+    return state.seed;
+  }
 
   c10::intrusive_ptr<c10::TensorImpl> get_state() const override {
     const at::Tensor bytes = at::empty({sizeof state}, at::kByte);
@@ -30,7 +34,7 @@ struct Generator final : c10::GeneratorImpl {
 
   void set_state(const c10::TensorImpl& bytes) override {
     at::detail::check_rng_state(bytes);
-    TORCH_CHECK(bytes.numel() == sizeof state, "a toy generator's state has ", sizeof state, " bytes");
+    TORCH_CHECK(bytes.numel() == sizeof state, "the generator's state has ", sizeof state, " bytes");
     std::memcpy(&state, bytes.data(), sizeof state);
   }
 
@@ -41,6 +45,8 @@ struct Generator final : c10::GeneratorImpl {
   }
 };
 
+}  // namespace
+
 at::Generator Hooks::getNewGenerator(c10::DeviceIndex) const {
   return at::make_generator<Generator>();
 }
@@ -50,9 +56,11 @@ const at::Generator& Hooks::getDefaultGenerator(c10::DeviceIndex) const {
   return generator;
 }
 
+namespace {
+
 // The numbers for one kernel depend on the seed and the offset alone. A real driver would be handed those two.
 at::Generator next_stream(at::Generator generator) {
-  TORCH_CHECK(generator.device() == kDevice, "a toy tensor needs a toy generator, not one for ", generator.device());
+  TORCH_CHECK(generator.device() == kDevice, "expected a generator for ", kDevice, ", not ", generator.device());
   const std::lock_guard lock(generator.mutex());
   auto& state = generator.get<Generator>()->state;
   return at::detail::createCPUGenerator(c10::get_hash(state.seed, state.offset++));
@@ -82,7 +90,7 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
 }
 
 // The toy has no Python bindings, so Python reaches the default generator through an op.
-TORCH_LIBRARY(toy, library) {
+TORCH_LIBRARY(toy_kernels, library) {
   library.def("default_generator", [] { return Hooks().getDefaultGenerator(0); });
 }
 

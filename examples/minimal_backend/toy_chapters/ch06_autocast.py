@@ -1,11 +1,11 @@
-"""Chapter 6: `torch.autocast("toy")` and `torch.amp.GradScaler("toy")`."""
+"""Chapter 6: `torch.autocast` and `torch.amp.GradScaler`."""
 
 import torch
 from torch.utils._pytree import tree_map_only
+from toy_backend import NAME, module
 
-torch.toy.get_amp_supported_dtype = lambda: [torch.float16, torch.bfloat16]
+module.get_amp_supported_dtype = lambda: [torch.float16, torch.bfloat16]
 
-# A registration lasts as long as its Library does, so these are kept in the module.
 every_op = torch.library.Library("_", "IMPL", "AutocastPrivateUse1")
 policies = torch.library.Library("aten", "IMPL", "AutocastPrivateUse1")
 kernels = torch.library.Library("aten", "IMPL", "PrivateUse1")
@@ -15,21 +15,24 @@ every_op.fallback(torch.library.fallthrough_kernel)
 
 def cast_operands(op, choose_dtype):
     def cast(tensor):
-        is_eligible = tensor.is_toy and tensor.is_floating_point() and tensor.dtype != torch.float64
+        is_eligible = tensor.device.type == NAME and tensor.is_floating_point() and tensor.dtype != torch.float64
         return tensor.to(choose_dtype()) if is_eligible else tensor
 
     def kernel(*args, **kwargs):
         args, kwargs = tree_map_only(torch.Tensor, cast, (args, kwargs))
-        with torch.autocast("toy", enabled=False):  # or the call would come back here
+        with torch.autocast(NAME, enabled=False):  # or the call would come back here
             return op(*args, **kwargs)
 
     policies.impl(op, kernel)
 
 
 aten = torch.ops.aten
-for op in (aten.addmm.default, aten.bmm.default, aten.linear.default, aten.matmul.default, aten.mm.default):
-    cast_operands(op, lambda: torch.get_autocast_dtype("toy"))
-for op in (aten.exp.default, aten.log_softmax.int, aten.mse_loss.default, aten.softmax.int):
+PRODUCTS = aten.addmm, aten.baddbmm, aten.bmm, aten.conv1d, aten.conv2d, aten.linear, aten.matmul, aten.mm
+SUMS = aten.cross_entropy_loss, aten.exp, aten.group_norm, aten.layer_norm, aten.mse_loss, aten.nll_loss, aten.sum
+
+for op in (*PRODUCTS, aten.scaled_dot_product_attention):
+    cast_operands(op.default, lambda: torch.get_autocast_dtype(NAME))
+for op in (*(op.default for op in SUMS), aten.log_softmax.int, aten.softmax.int):
     cast_operands(op, lambda: torch.float32)
 
 

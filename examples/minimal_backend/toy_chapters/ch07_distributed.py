@@ -1,10 +1,13 @@
-"""Chapter 7: a process group with the three collectives that DistributedDataParallel needs."""
+"""Chapter 7: a process group with a barrier, and the three collectives that DistributedDataParallel needs."""
 
 import itertools
 
 import torch
 import torch.distributed as dist
 from torch._C._distributed_c10d import _create_work_from_future
+from toy_backend import NAME
+
+BACKEND = f"{NAME}ccl"
 
 
 def finished(result):
@@ -20,7 +23,7 @@ class ToyGroup(dist.ProcessGroup):
         self._store, self._calls = store, itertools.count()
 
     def getBackendName(self):
-        return "toyccl"
+        return BACKEND
 
     def _exchange(self, tensor):
         """Gives every rank's tensor. A real backend has the vendor's library move the bytes, and not the store."""
@@ -31,7 +34,7 @@ class ToyGroup(dist.ProcessGroup):
 
     def allreduce(self, tensors, options=None):
         if options is not None and options.reduceOp != dist.ReduceOp.SUM:
-            raise NotImplementedError("toyccl can only sum")
+            raise NotImplementedError(f"{BACKEND} can only sum")
         for tensor in tensors:
             tensor.detach().copy_(sum(self._exchange(tensor)))
         return finished(tensors)
@@ -47,5 +50,9 @@ class ToyGroup(dist.ProcessGroup):
                 output.copy_(received)
         return finished(output_lists)
 
+    def barrier(self, opts=None):
+        self._exchange(torch.zeros(1))
+        return finished([])
 
-dist.Backend.register_backend("toyccl", ToyGroup, devices=["toy"])
+
+dist.Backend.register_backend(BACKEND, ToyGroup, devices=[NAME])

@@ -27,7 +27,7 @@ def coalesce(self):
 
 def add_out(self, other, *, alpha=1, out):
     if not other.is_sparse or self.shape != other.shape:
-        raise RuntimeError("toy can add only a sparse tensor, and only to a tensor of the same shape")
+        raise RuntimeError("only a sparse tensor can be added, and only to a tensor of the same shape")
     terms = other._values() * alpha
     if not self.is_sparse:
         return out.resize_(self.shape).copy_(self).index_put_(tuple(other._indices()), terms, accumulate=True)

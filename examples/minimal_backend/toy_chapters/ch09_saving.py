@@ -3,6 +3,7 @@
 import functools
 
 import torch
+from toy_backend import module
 
 kernels = torch.library.Library("aten", "IMPL", "PrivateUse1")
 CPU = torch.DispatchKeySet(torch.DispatchKey.CPU)
@@ -23,4 +24,4 @@ kernels.impl(set_.source_Storage_storage_offset, set_storage)
 kernels.impl(set_.source_Storage, functools.partial(set_.source_Storage.redispatch, CPU))
 
 # torch.load makes the saved device current while it fills a storage. The guard of chapter 2 does the switching.
-torch.toy.device = lambda device: torch.accelerator.device_index(getattr(device, "index", device))
+module.device = lambda device: torch.accelerator.device_index(getattr(device, "index", device))

@@ -32,6 +32,8 @@ struct Stubs final : torch::profiler::impl::ProfilerStubs {
   void rangePop() const override {}
 };
 
-[[maybe_unused]] const bool kProfiled = (torch::profiler::impl::registerPrivateUse1Methods(new Stubs()), true);
+[[gnu::constructor]] void register_stubs() {
+  torch::profiler::impl::registerPrivateUse1Methods(new Stubs());
+}
 
 }  // namespace
