@@ -20,11 +20,16 @@ MOST_CAPTURES = 64
 
 def _can_be_captured(module: GraphModule) -> bool:
     values = pytree.tree_leaves([node.meta.get("val") for node in module.graph.nodes])
-    devices = {value.device for value in values if isinstance(value, torch.Tensor)}
+    tensors = [value for value in values if isinstance(value, torch.Tensor)]
+    if [device.type for device in {x.device for x in tensors}] != ["npu"]:
+        return False
+    # A copy that is made from sizes and strides would lose what else these have.
+    if any(x.layout != torch.strided or x.is_conj() or x.is_neg() for x in tensors):
+        return False
     # These name an offset in a tensor's storage, which a copy of the tensor does not keep.
-    has_offsets = any("as_strided" in str(node.target) for node in module.graph.nodes)
-    is_on_one_npu = [device.type for device in devices] == ["npu"]
-    return is_on_one_npu and not has_offsets and get_first_incompatible_cudagraph_node(module) is None
+    if any("as_strided" in str(node.target) for node in module.graph.nodes):
+        return False
+    return get_first_incompatible_cudagraph_node(module) is None
 
 
 def _written_inputs(module: GraphModule) -> set[int]:
@@ -110,7 +115,7 @@ class _Shapes:
 
     def __init__(self, module: GraphModule) -> None:
         self._module = module
-        self._kept: dict[int, object] | None = None
+        self._kept: Mapping[int, object] | None = None
         self._capture: _Capture | None = None
         self._falls_back = False
 

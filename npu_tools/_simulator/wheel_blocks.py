@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import collections
 import functools
+import re
 import sys
 import sysconfig
 from typing import Any
@@ -16,6 +17,8 @@ from npu_tools._simulator import bindings
 
 _PADDING, _ROUNDING = 32, 512
 _MOST_ENTRIES = 1 << 20
+# What torch.compile has written, as in csrc/sim/host/frames.cpp.
+_GENERATED = re.compile(r"^<eval_with_key>|/(\w\w)/c\1\w{49}\.py$")
 _THREAD_ROOTS = ("<module>", "_run_module_as_main", "_bootstrap")
 
 
@@ -50,9 +53,12 @@ class History:
         so_far = sys.modules["torch_npu"]._C._npu_memoryStats(device)["allocation"]["all"]["allocated"]
         self._labels[device, so_far] += [(block, kind) for block in blocks]
 
+    def _is_the_users(self, file: str) -> bool:
+        return not file.startswith(self._libraries) and not _GENERATED.search(file)
+
     def _tell(self, device: int, entry: dict[str, Any], size: int) -> None:
         frames = entry.get("frames", [])
-        own = next((frame for frame in frames if not frame["filename"].startswith(self._libraries)), None)
+        own = next((frame for frame in frames if self._is_the_users(frame["filename"])), None)
         is_in_backward = not frames or frames[-1]["name"] not in _THREAD_ROOTS
         if is_in_backward:
             has_grad_mode = any(frame["filename"].endswith("/checkpoint.py") for frame in frames)

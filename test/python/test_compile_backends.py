@@ -4,7 +4,7 @@ import collections
 
 import pytest
 import torch
-from helpers import OURS, OURS_FIRST, THEIRS, operators_in, runs_under, torch_npu
+from helpers import OURS, OURS_FIRST, THEIRS, only_torch_2_13, operators_in, runs_under, torch_npu
 from programs import small_transformer
 
 from npu_tools import sim
@@ -45,7 +45,9 @@ both_jobs = pytest.mark.parametrize("job", [small_transformer.train, small_trans
 
 @both_jobs
 @runs_under(CHECKED, slow=True)
-def test_inductor_matches_eager(job):
+def test_inductor_matches_eager(job, client):
+    if client == "torch_npu" and torch.__version__ < "2.13":
+        pytest.skip("older releases of torch_npu need Triton 3.2")
     assert_matches_eager(job, "inductor")
 
 
@@ -153,6 +155,10 @@ class TestTheAliasesReplays:
                 compiled = torch.compile(work, backend="npugraphs", fullgraph=True)
                 assert all(torch.equal(compiled(x), work(x)) for _ in range(3))
 
+    def test_a_conjugate_view_stays_one(self):
+        compiled, x = torch.compile(lambda x: (x * 2).conj(), backend="npugraphs"), torch.tensor([1j]).npu()
+        assert [compiled(x).item() for _ in range(3)] == [-2j] * 3
+
     def test_inside_a_capture_of_the_users(self):
         compiled, x = torch.compile(lambda x: x + 1, backend="npugraph_ex"), torch.zeros(1).npu()
         with torch.inference_mode():
@@ -180,6 +186,7 @@ def test_limits_on_cores():
 
 @pytest.mark.parametrize("backend", ["inductor", "npugraph_ex"])
 @runs_under(ranks=2, slow=True)
+@only_torch_2_13("older releases of torch_npu need Triton 3.2")
 def test_a_collective_in_the_graph(rank, backend):
     def work(x):
         torch.distributed.all_reduce(y := x * 2)

@@ -2,10 +2,11 @@
 
 import inspect
 import json
+import sys
 
 import pytest
 import torch
-from helpers import both_clients, run_function
+from helpers import both_clients, only_torch_2_13, run_function
 
 pytestmark = [pytest.mark.slow, pytest.mark.simulator]
 
@@ -73,12 +74,24 @@ def read_what_was_never_written():
 
 
 @both_clients
+@only_torch_2_13("older releases of torch_npu need Triton 3.2")
 def test_a_bug_in_generated_code_has_the_users_line(client, tmp_path):
     flags = ["--check", "--keep-going"]
     (bug,) = report_of(read_what_was_never_written, client=client, folder=tmp_path, flags=flags, status=1)["bugs"]
     assert bug["kind"] == "uninitialized" and bug["location"] == bug["origin"]
     assert bug["location"].endswith(last_line_of(read_what_was_never_written))
     assert ("Triton kernel" in bug["operator"]) == (client == "torch_npu")
+
+
+def compile_without_triton():
+    sys.modules["triton"] = None
+    torch.compile(lambda x: x.softmax(0))(torch.ones(2).npu())
+
+
+@pytest.mark.parametrize("client", ["torch_npu"])
+def test_the_wheels_inductor_asks_for_triton(client):
+    result = run_function(compile_without_triton, client=client, status=1, fork=False)
+    assert "Inductor needs Triton" in result.stderr and "pip install 'triton==3.6.*'" in result.stderr
 
 
 def print_the_options():
@@ -95,6 +108,7 @@ def print_the_options():
 
 
 @pytest.mark.parametrize("client", ["torch_npu"])
+@only_torch_2_13("the options are those of that release")
 def test_the_alias_takes_the_wheels_options(client):
     ours, theirs = (
         set(run_function(print_the_options, client=each).stdout.split()) for each in ("npu_backend", client)

@@ -116,3 +116,9 @@ def test_generated_kernels_with_changing_shapes(options):
     for rows in (3, 3, 3, 50):
         x = torch.randn(rows, rows + 4)
         torch.testing.assert_close(compiled(x.npu()).cpu(), (x * 2).softmax(1))
+
+
+@only_theirs
+def test_the_cpp_wrapper_is_not_simulated():
+    with pytest.raises(Exception, match=r"C\+\+ wrapper is not simulated"):
+        torch.compile(lambda x: x.sin(), options={"cpp_wrapper": True})(torch.ones(2).npu())
