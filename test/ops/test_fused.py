@@ -46,6 +46,8 @@ def inference_samples():
     f32, f16, i8, i32, i64 = map(of, (torch.float32, torch.float16, torch.int8, torch.int32, torch.int64))
     x, positions, ends = f16(4, 64), torch.arange(8, dtype=torch.int32, device="npu"), i64(2).cumsum(0) * 2
     tokens, cache = f16(4, 2, 16), f16(3, 16, 2, 16)
+    routes, by_map = torch.ones(4, 2, dtype=torch.bool, device="npu"), (positions % 4, [4, 64])
+    padded = {"probs": f32(4, 2).requires_grad_(), "routing_map": routes, "drop_and_pad": True}
     routing = {"expert_num": 4, "expert_tokens_num_flag": True, "quant_mode": 1, "active_expert_range": [0, 4]}
     return {
         "npu_add_rms_norm_dynamic_quant": (x, x, f16(64), {"smooth_scale1": f16(64), "smooth_scale2": f16(64)}),
@@ -73,6 +75,18 @@ def inference_samples():
         "npu_moe_token_permute_grad": (x, f16(8, 64), i32(4, 2), positions, {}),
         "npu_moe_token_unpermute": (f32(8, 64).requires_grad_(), positions, f32(4, 2).requires_grad_(), {}),
         "npu_moe_token_unpermute_grad": (f16(8, 64), x, positions, f16(4, 2), {}),
+        "npu_moe_token_permute_with_routing_map": (
+            f32(4, 64).requires_grad_(),
+            routes,
+            {"probs": padded["probs"], "num_out_tokens": 8},
+        ),
+        "npu_moe_token_permute_with_routing_map_grad": (f16(8, 64), f16(8), positions, routes, 2, 4, False, {}),
+        "_npu_moe_token_unpermute_with_routing_map": (f32(8, 64).requires_grad_(), *by_map, padded),
+        "npu_moe_token_unpermute_with_routing_map": (f32(8, 64).requires_grad_(), *by_map, padded),
+        "npu_moe_token_unpermute_with_routing_map_grad": (
+            *(x, positions, positions, routes, f16(8, 64), f16(4, 2), False, [4, 64]),
+            {},
+        ),
         "npu_mrope": (i64(4), x, x, f16(9, 32), 32, {}),
         "npu_quant_matmul": (i8(4, 64), i8(64, 8), f32(8), {}),
         "npu_quantize": (x, f32(64), None, 1, {}),

@@ -26,6 +26,11 @@ def shaped(call, name, of, accepted, refused, **fixed):
 
 
 # A call, the value with which it is accepted, and the value with which it is refused.
+def permute_by_map(tokens, experts, rows, dtype=f16):
+    routes, options = t(tokens, experts, of=torch.bool), {"num_out_tokens": rows, "drop_and_pad": True}
+    return torch_npu.npu_moe_token_permute_with_routing_map(t(tokens, 1, of=dtype), routes, **options)
+
+
 ON_A_910B = [
     typed(c.train, "atten_mask", (16, 16), torch.uint8, f16),
     shaped(c.train, "padding_mask", torch.bool, None, (16, 16)),
@@ -150,6 +155,9 @@ ON_A_910B = [
     typed(c.gate, "bias", [16], f32, f16),
     (lambda rows: torch_npu.npu_moe_token_permute(t(rows, 1), t(rows, of=i32)), 2**24 - 2, 2**24 - 1),
     (lambda padded: torch_npu.npu_moe_token_permute(t(4, 8), t(4, 2, of=i32), None, padded), False, True),
+    (lambda dtype: permute_by_map(4, 2, 8, dtype), f32, i32),
+    (lambda tokens: permute_by_map(tokens, 1, tokens), 2**24 - 2, 2**24 - 1),
+    (lambda k: permute_by_map(2, 512, 2 * k), 511, 512),
     bent(c.unpermute, "positions", i32, i64),
     bent(c.unpermute, "k", 512, 513),
     bent(c.route, "of", i8, i32),

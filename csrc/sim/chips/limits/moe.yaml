@@ -59,6 +59,20 @@ limits:
   accepts: at most 512 experts for a token
   source: [docstrings]
 
+- operators: [aclnnMoeTokenPermuteWithRoutingMap]
+  dtypes: [floats]
+  source: [docstrings]
+
+- operators: [aclnnMoeTokenPermuteWithRoutingMap]
+  require: map.size(0) < 16777215 and map.size(1) < 16777215
+  accepts: fewer than 16777215 tokens, and as few experts
+  source: [docstrings]
+
+- operators: [aclnnMoeTokenPermuteWithRoutingMap]
+  require: wanted < 512 * map.size(0) or wanted == 0
+  accepts: fewer than 512 rows for a token
+  source: [docstrings]
+
 - operators: [aclnnMoeInitRoutingV3]
   dtypes: [floats, int8]
   source: [custom]

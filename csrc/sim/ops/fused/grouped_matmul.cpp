@@ -212,6 +212,25 @@ at::Tensor ends_as_tensor(Ints ends) {
   return ends.empty() ? at::Tensor() : at::tensor(ends);
 }
 
+// x is [k, m] and the weight [k, n]. Each group takes some of k, and adds its product to its part of `total`.
+Result accumulated_result(Call& call, In x, In weight, In ends, In total, Unsimulated unsimulated) {
+  expect_absent(unsimulated);
+  expect_rank(call, x, 2, 2);
+  expect_rank(call, weight, 2, 2);
+  expect_shape(call, weight, {x.size(0), weight.size(1)});
+  TORCH_CHECK(x.is_floating_point() && x.dtype() == weight.dtype(), "x and weight must have one floating point dtype");
+  expect_group_list(call, ends, kEnds, ends.numel());
+  const int64_t count = ends.numel(), m = x.size(1), n = weight.size(1);
+  return fractional(total.dim() == 3 ? Shape{count, m, n} : Shape{count * m, n});
+}
+
+void accumulate_by_depth(In x, In weight, In ends, In total) {
+  for (const auto& [i, begin, size] : groups_in(ends, kEnds, x.size(0))) {
+    const at::Tensor part = total.dim() == 3 ? total[i] : total.narrow(0, i * x.size(1), x.size(1));
+    store(part, wide(part) + at::mm(wide(x.narrow(0, begin, size)).t(), wide(weight.narrow(0, begin, size))));
+  }
+}
+
 // A quantized product for each expert, then SwiGLU, and then int8 again.
 struct GroupedSwiglu {
   at::Tensor x;
@@ -304,6 +323,15 @@ SIM_FUSED_OP(aclnnGroupedMatmul,
 SIM_GROUPED_MATMUL(aclnnGroupedMatmulV4, Outs out);
 SIM_GROUPED_MATMUL(aclnnGroupedMatmulV5, Ignored<Ints> tuning, Outs out);
 SIM_GROUPED_MATMUL(aclnnGroupedMatmulWeightNz, Ignored<Ints> tuning, Ignored<int64_t> quant_group_size, Outs out);
+
+SIM_FUSED_OP(aclnnGroupedMatmulAdd,
+             (In x, In weight, In group_list, InOut total, bool transposes_x, bool transposes_weight,
+              int64_t group_type),
+             accumulated_result(call, x, weight, group_list, total,
+                                {{"transpose_x=False", !transposes_x},
+                                 {"transpose_weight=True", transposes_weight},
+                                 {"a group_type other than 2", group_type != kByDepth}}),
+             accumulate_by_depth(x, weight, group_list, total));
 
 #define SIM_GROUPED_SWIGLU(name)                                                                                      \
   SIM_FUSED_OP(                                                                                                       \
