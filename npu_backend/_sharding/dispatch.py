@@ -7,7 +7,7 @@ these ops have a handler instead.
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 from torch._ops import OpOverload
@@ -21,6 +21,10 @@ from npu_tools._patch import Hook
 _HOOK = Hook(
     "Adds handlers to DTensor's dispatcher, once it is imported",
     "So that attention and the fused layers take DTensors, as they do under torch_npu",
+)
+_PRODUCTS = Hook(
+    "Gives `matmul` and its gradient entries among DTensor's strategies, which leave it to be decomposed",
+    "torch_npu has such entries, and torchtitan's plugin refuses to start without them",
 )
 _NO_SPLIT = Split({}, ())
 
@@ -94,5 +98,13 @@ def _handle(op: OpOverload, args: tuple[Any, ...], kwargs: Arguments) -> Any:
     return tuple(_distributed(position, result, splits, mesh) for position, result in enumerate(results))
 
 
+def _decompose(schema: object) -> NoReturn:
+    """At this error DTensor decomposes a composite op, as it does one that has no strategy."""
+    raise NotImplementedError(f"{schema} has no sharding strategy of its own")
+
+
 def register() -> None:
+    strategies = DTensor._op_dispatcher.sharding_propagator.op_strategy_funcs
+    products = torch.ops.aten.matmul.default, torch.ops.aten.matmul_backward.default
+    _PRODUCTS.patch(strategies, {op: _decompose for op in products if op not in strategies})
     _HOOK.patch(DTensor._op_dispatcher._custom_op_handlers, {packet.default: _handle for packet in RULES})

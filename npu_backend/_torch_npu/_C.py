@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import datetime
 import sys
 import types
@@ -24,18 +23,17 @@ class _BackendType(type):
 class ProcessGroupHCCL(metaclass=_BackendType):
     """Stands for the class of this backend's process groups."""
 
-    @dataclasses.dataclass(slots=True)
-    class Options:
+    class Options(torch._C._distributed_c10d.Backend.Options):
         """They tune a card's buffers and streams. No result depends on them."""
 
-        backend: str = "hccl"
-        op_timeout: datetime.timedelta = datetime.timedelta(0)
-        is_high_priority_stream: bool = False
-        global_ranks_in_group: list[int] = dataclasses.field(default_factory=list)
-        hccl_config: dict[str, Any] = dataclasses.field(default_factory=dict)
-        group_id: str = ""
-        group_name: str = ""
-        _timeout: datetime.timedelta = torch.distributed.constants.default_pg_timeout
+        __slots__ = "group_id", "hccl_config", "is_high_priority_stream", "op_timeout"
+
+        def __init__(self) -> None:
+            super().__init__("hccl", torch.distributed.constants.default_pg_timeout)
+            self.op_timeout = datetime.timedelta(0)
+            self.is_high_priority_stream = False
+            self.hccl_config: dict[str, Any] = {}
+            self.group_id = ""
 
     def __new__(cls, store: Any, rank: int, size: int, timeout: Options | datetime.timedelta | None = None) -> Any:
         """The last argument may be the options, which hold a timeout."""

@@ -71,3 +71,14 @@ def test_context_parallel(rank):
         results = [each.detach() for each in with_gradients(causal, inputs)]
         results = context_parallel_unshard(mesh, results, [2] * 4)
     torch.testing.assert_close(list(results), expected, rtol=1e-3, atol=1e-3)
+
+
+@ours
+def test_matmul_has_a_strategy_to_wrap_and_is_still_decomposed(rank):
+    from torch.distributed.tensor import DTensor, Shard, distribute_tensor, init_device_mesh
+
+    assert torch.ops.aten.matmul.default in DTensor._op_dispatcher.sharding_propagator.op_strategy_funcs
+    mesh, x, weight = init_device_mesh("npu", (2,)), torch.arange(24.0).view(2, 3, 4), torch.arange(8.0).view(4, 2)
+    with torch.inference_mode():  # in which the composite op itself reaches DTensor
+        product = distribute_tensor(x.npu(), mesh, [Shard(0)]) @ distribute_tensor(weight.npu(), mesh, [Shard(1)])
+        assert torch.equal(product.full_tensor().cpu(), x @ weight)

@@ -183,6 +183,7 @@ def test_names_for_verl_and_torchtitan():
     hccl = torch_npu._C._distributed_c10d.ProcessGroupHCCL
     options = hccl.Options()
     options.hccl_config = {"hccl_buffer_size": 200}
+    assert isinstance(options, torch._C._distributed_c10d.Backend.Options)  # by which a device mesh knows it
     torch.distributed.init_process_group("hccl", store=torch.distributed.HashStore(), rank=0, world_size=1)
     try:
         group = torch.distributed.new_group([0], pg_options=options)
