@@ -42,6 +42,48 @@ def test_an_unknown_shape_is_the_largest_and_routing_is_balanced():
 
 
 @dry
+def test_a_map_of_routing_that_starts_as_large_zeros_decides_shapes():
+    scores = unknown(4096, 128)
+    routes = torch.zeros_like(scores).int().scatter(1, scores.topk(8).indices, 1).bool()
+    assert routes.sum(0).tolist() == [256] * 128 and scores.masked_select(routes).shape == (4096 * 8,)
+    assert torch.full((1 << 20,), -2.5, device="npu")[7].item() == -2.5
+
+
+@runs_under("--dry --ranks=8", clients=OURS_FIRST)
+def test_a_large_map_of_routing_is_gathered():
+    torch.distributed.init_process_group("hccl")
+    scores, gathered = unknown(4096, 160), torch.empty(8 * 4096, 160, dtype=torch.bool, device="npu")
+    routes = torch.zeros_like(scores).int().scatter(1, scores.topk(5).indices, 1).bool()
+    torch.distributed.all_gather_into_tensor(gathered, routes)
+    assert gathered[:, :20].contiguous().sum(0).tolist() == [1024] * 20
+
+
+@dry
+def test_experts_with_a_capacity_keep_their_own_tokens_first():
+    scores = unknown(2048, 4)
+    routes = torch.zeros(2048, 4, dtype=torch.int32, device="npu").scatter(1, scores.topk(2).indices, 1).bool()
+    for capacity in (900, 1100):
+        kept = torch.zeros_like(scores).scatter(0, (scores * routes).topk(capacity, dim=0).indices, 1).bool()
+        assert len(scores.masked_select(kept)) == 4 * capacity
+        assert len(scores.masked_select(kept & routes)) == 4 * min(capacity, 1024)
+
+
+@dry
+def test_made_up_positions_are_distinct_in_any_dimension():
+    assert all(len(set(column)) == 6 for column in unknown(8, 1024).topk(6, dim=0).indices.T.tolist())
+
+
+@dry
+def test_fused_adamw_takes_a_workspace_and_a_small_step_is_still_computed():
+    weight = torch.ones(4, device="npu", requires_grad=True)
+    weight.grad = torch.ones_like(weight)
+    torch.npu.reset_peak_memory_stats()
+    torch.optim.AdamW([weight], lr=0.5, weight_decay=0, fused=True).step()
+    assert (torch.npu.max_memory_allocated() - torch.npu.memory_allocated()) >> 20 == 16
+    assert weight.tolist() == pytest.approx([0.5] * 4)
+
+
+@dry
 def test_made_up_values_are_not_saved(tmp_path):
     with pytest.raises(RuntimeError, match=r"(?s)never computed.*test_dry_values.py:\d+.*--allow-unknown-copies"):
         unknown(1 << 20).cpu()

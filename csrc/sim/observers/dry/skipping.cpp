@@ -33,6 +33,15 @@ Span as_followed(const Span& span) {
   return is_on_host(span) && follows_host_tensors() ? find_on_host(span.bytes, span.size) : span;
 }
 
+// A gather of integers that is too large to be sent. See Note [Maps of routing].
+bool gathers_a_map(const hccl::Exchange& exchange) {
+  if (!exchange.is_hollow() || exchange.sent.size() != 1 || exchange.received.size() != 1) return false;
+  const size_t part = exchange.sent[0].span.size, whole = exchange.received[0].span.size;
+  const at::ScalarType type = exchange.received[0].type;
+  return c10::isIntegralType(type, /*includeBool=*/true) && part > 0 && whole > part && whole % part == 0 &&
+         whole / c10::elementSize(type) <= kLargestMap;
+}
+
 class Skipping final : public Observer {
  public:
   Around submitting(Work& work, Stream*) override {
@@ -100,12 +109,21 @@ class Skipping final : public Observer {
       if (!hccl::is_left_out(touch.span.size)) unknowns_.realize(touch.span);
     }
     run();
+    if (doubt == Doubt::kAssumed && gathers_a_map(exchange)) return repeat(exchange.sent[0], exchange.received[0]);
     for (const hccl::Buffer& buffer : exchange.received) {
       const bool is_float = c10::isFloatingType(buffer.type);
       StandIn stand_in{is_float ? Doubt::kUnknown : doubt, is_float};
       if (exchange.is_hollow()) stand_in = {Doubt::kUnknown, is_float, pattern_of(is_float, buffer.type)};
       unknowns_.set(buffer.span, stand_in);
     }
+  }
+
+  // As if every rank had sent the same. What is sent may be a part of what is received.
+  void repeat(const hccl::Buffer& sent, const hccl::Buffer& received) {
+    std::vector<char> part(sent.span.size);
+    unknowns_.read(sent.span, part.data());
+    for (size_t at = 0; at < received.span.size; at += part.size()) std::ranges::copy(part, received.span.bytes + at);
+    unknowns_.set(received.span, {Doubt::kAssumed});
   }
 
   Unknowns& unknowns_ = global<Unknowns>();

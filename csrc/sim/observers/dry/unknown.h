@@ -18,12 +18,18 @@ namespace npusim::dry {
 // A floating-point tensor of more elements than this is not computed.
 constexpr size_t kSmallFloats = size_t{256} << 10;
 
+// Note [Maps of routing]
+// Megatron scatters each token's experts into zeros that have the scores' shape, gathers that map from all ranks, and
+// takes its shapes from it. So a large fill is assumed and not unknown, and work on what is assumed that indexes or
+// gives integers may be larger than other work: up to this many integers.
+constexpr size_t kLargestMap = size_t{32} << 20;
+
 // This much is not worth saving.
 constexpr size_t kFewBytes = size_t{16} << 10;
 
 enum class Doubt : uint8_t {
   kNone,
-  kAssumed,  // made up, but fit to decide a shape: balanced routing, or what ranks like this one would send
+  kAssumed,  // made up, but fit for a shape: balanced routing, a large fill, or what ranks like this one would send
   kUnknown,
 };
 

@@ -1,7 +1,10 @@
 #include "sim/observers/dry/work.h"
 
+#include <ATen/TensorOperators.h>
 #include <ATen/ops/arange.h>
 #include <ATen/ops/from_blob.h>
+#include <ATen/ops/zeros.h>
+#include <c10/util/accumulate.h>
 
 #include "sim/aclnn/call.h"
 #include "sim/aclnn/plain_aten.h"
@@ -23,10 +26,10 @@ bool is_float(const Touch& touch) {
   return touch.view && (touch.view->is_floating_point() || touch.view->is_complex());
 }
 
-bool is_small(const Touch& touch, size_t most_floats) {
+bool is_small(const Touch& touch, size_t most_floats, size_t most_integers = kSmallIntegers) {
   if (!touch.view) return touch.span.size <= kSmallIntegers;
   const size_t elements = std::max<size_t>(touch.span.size / touch.view->itemsize(), touch.view->numel());
-  return elements <= (is_float(touch) ? most_floats : kSmallIntegers);
+  return elements <= (is_float(touch) ? most_floats : most_integers);
 }
 
 bool keeps_some_values(const Touch& touch) {
@@ -64,7 +67,7 @@ bool can_tell_shape(const Call& call, Unknowns& unknowns) {
   for (size_t i = 0; i < call.operands().size(); ++i) {
     const Operand& operand = call.operands()[i];
     if (!reads(operand.access) || !operand.span.size) continue;
-    if (!is_small({operand.span, operand.access, &call.tensors()[i]}, kSmallIntegers)) return false;
+    if (!is_small({operand.span, operand.access, &call.tensors()[i]}, kSmallIntegers, kLargestMap)) return false;
     if (flow_of(call, operand) != Flow::kGathered && unknowns.at(operand.span).doubt == Doubt::kUnknown) return false;
   }
   return true;
@@ -94,22 +97,70 @@ double result_in_miniature(const Call& call, const at::Tensor& output, Unknowns&
   return 0;
 }
 
-// Positions that are valid, distinct within a row, and spread evenly. They start in the middle, since a vocabulary
-// keeps the tokens that end a text at its ends.
+// Positions that are valid, distinct along `dim`, and spread evenly. They start in the middle, since a vocabulary keeps
+// the tokens that end a text at its ends.
+at::Tensor spread_positions(c10::IntArrayRef sizes, int64_t choices, std::optional<int64_t> dim) {
+  const at::Tensor all = at::arange(choices / 2, choices / 2 + c10::multiply_integers(sizes), at::kLong) % choices;
+  if (!dim || sizes.empty()) return all.view(sizes);
+  return all.view(all.view(sizes).movedim(*dim, -1).sizes()).movedim(-1, *dim);
+}
+
+// Of the last routing that was made up.
+struct Routing {
+  int64_t tokens = 0, experts = 0, k = 0;
+};
+thread_local Routing t_routing;
+
+// Where experts have a capacity, each then chooses among all tokens by the same scores. It takes its own first.
+at::Tensor tokens_within_capacity(int64_t capacity) {
+  const auto [tokens, experts, k] = t_routing;
+  const at::Tensor chosen = spread_positions({tokens, k}, experts, -1);
+  const at::Tensor is_own = at::zeros({tokens, experts}, at::kBool).scatter_(1, chosen, true);
+  return is_own.argsort(/*stable=*/true, 0, /*descending=*/true).narrow(0, 0, capacity);
+}
+
 void make_up_indices(const Call& call, Unknowns& unknowns, const std::string& location) {
   const at::Tensor& input = call.tensors()[0];
   if (!input.defined() || !input.is_floating_point() || input.numel() == 0) return;
-  const int64_t choices = input.dim() ? input.size(integer_argument(call, "dim").value_or(-1)) : 1;
-  const bool routes = integer_argument(call, "k") && choices <= kMostExperts;
+  const int64_t dim = c10::maybe_wrap_dim(integer_argument(call, "dim").value_or(-1), input.dim());
+  const int64_t choices = input.dim() ? input.size(dim) : 1;
+  const std::optional<int64_t> k = integer_argument(call, "k");
+  const bool caps = k && dim == 0 && same(input.sizes(), {t_routing.tokens, t_routing.experts});
+  const bool routes = caps || (k && choices <= kMostExperts);
   for (size_t i = 0; i < call.operands().size(); ++i) {
     const Operand& operand = call.operands()[i];
     const at::Tensor& out = call.tensors()[i];
     if (!is_index_output(call, operand) || !is_small({operand.span, operand.access, &out}, 0)) continue;
     unknowns.realize(operand.span);
-    out.copy_(at::arange(choices / 2, choices / 2 + out.numel(), at::kLong).remainder_(choices).view(out.sizes()));
+    const bool keeps_dim = out.dim() == input.dim();
+    if (caps && keeps_dim) {
+      out.copy_(tokens_within_capacity(out.size(0)));
+    } else {
+      out.copy_(spread_positions(out.sizes(), choices, keeps_dim ? std::optional(dim) : std::nullopt));
+    }
     unknowns.set(operand.span, {routes ? Doubt::kAssumed : Doubt::kUnknown});
     if (routes) note_guess("routing was taken as balanced", location);
+    if (routes && dim == 1 && input.dim() == 2 && keeps_dim) t_routing = {input.size(0), choices, out.size(1)};
   }
+}
+
+// What a fill leaves in every element of a floating-point tensor.
+std::optional<double> constant_written(const Call& call, const at::Tensor& out) {
+  if (!out.is_floating_point() || !out.is_non_overlapping_and_dense()) return std::nullopt;
+  const std::string_view name = call.op().name;
+  if (name == "aclnnInplaceZero") return 0;
+  if (name == "aclnnInplaceOne") return 1;
+  if (name != "aclnnInplaceFillScalar" || call.arguments()[1].scalar.isComplex()) return std::nullopt;
+  return call.arguments()[1].scalar.toDouble();
+}
+
+// See Note [Maps of routing]. Such work takes one pass over its tensors, or sorts them.
+bool may_make_a_map(const Call& call, const Work::Touches& touches) {
+  const auto writes_integers = [](const Touch& touch) {
+    return touch.view && writes(touch.access) && !is_float(touch);
+  };
+  return std::ranges::any_of(touches, writes_integers) ||
+         std::ranges::count(call.arguments(), Flow::kIndex, &Argument::flow) > 0;
 }
 
 void skip(const Work::Touches& touches, const Call* call, Unknowns& unknowns) {
@@ -122,6 +173,8 @@ void skip(const Work::Touches& touches, const Call* call, Unknowns& unknowns) {
     // What is small and is only updated stays as it is, so that a gradient scaler's flag says that all is finite.
     if (keeps_some_values(touch) && is_small(touch, kSmallUnknownFloats)) {
       unknowns.realize(touch.span);
+    } else if (const auto constant = call && touch.view ? constant_written(*call, *touch.view) : std::nullopt) {
+      stand_in = {Doubt::kAssumed, true, pattern_of(*constant, touch.view->scalar_type())};
     } else if (touch.view) {
       const double value = is_float(touch) ? 1 : is_plain ? result_in_miniature(*call, *touch.view, unknowns) : 0;
       stand_in.pattern = pattern_of(value, touch.view->scalar_type());
@@ -177,9 +230,12 @@ void compute_or_skip(const Work& work, Observer::Run run, Unknowns& unknowns, co
   }
   const size_t most_floats = doubt == Doubt::kUnknown ? kSmallUnknownFloats : kSmallFloats;
   const bool decides_shape = call && has_data_dependent_shape(*call);
-  const bool runs = decides_shape
-                        ? can_tell_shape(*call, unknowns)
-                        : std::ranges::all_of(touches, [&](auto& each) { return is_small(each, most_floats); });
+  const bool is_for_a_map = call && doubt == Doubt::kAssumed && may_make_a_map(*call, touches);
+  const auto is_cheap = [&](const Touch& touch) {
+    if (call && !touch.view) return true;  // its workspace, whose size says nothing of the arithmetic
+    return is_for_a_map ? is_small(touch, kSmallIntegers, kLargestMap) : is_small(touch, most_floats);
+  };
+  const bool runs = decides_shape ? can_tell_shape(*call, unknowns) : std::ranges::all_of(touches, is_cheap);
   const bool has_run = runs && !(call && call->may_block()) && compute(touches, run, doubt, unknowns);
   if (!has_run) skip(touches, call, unknowns);
   if (!has_run || doubt == Doubt::kUnknown) {

@@ -25,10 +25,15 @@ class Packed {
   std::vector<std::pair<at::Tensor, at::Tensor>> pairs_;
 };
 
+// Where a job's peak is its optimizer's step, cards report this much more than the tensors take: see the baselines of
+// Ascend/MindSpeed-LLM, in docs/training-stacks.md.
+constexpr size_t kAdamwWorkspace = size_t{16} << 20;
+
 Results adamw_results(Call& call, In parameter, In max_v, In grad, In step, bool amsgrad) {
   TORCH_CHECK(max_v.defined() || !amsgrad, "amsgrad needs the running maximum");
   expect_shape(call, grad, parameter.sizes());
   expect_numel(call, step, 1);
+  call.require_workspace(kAdamwWorkspace);
   return several(parameter, parameter, parameter, if_wanted(amsgrad, parameter));
 }
 
