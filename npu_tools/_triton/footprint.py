@@ -5,12 +5,16 @@ The compiler gives every block a place in a vector core's buffer for as long as 
 path through a kernel is traced once, and two sums are taken at each step.
 
 The certain sum is the least that a compiler could do with. It has only data: what was loaded, or computed from that.
-Offsets, masks and constants are free, and so are views and results that nothing uses. A result takes the place of an
-operand that dies. A load is made as late as can be. What goes from memory to tl.dot, or from there to memory or to
-another tl.dot, stays in the cube's own buffers.
+Offsets and masks are free, even if they come from loaded indices, and so are constants, views and results that nothing
+uses. A result takes the place of an operand that dies. A load is made as late as can be. What goes from memory to
+tl.dot, or from there to memory or to another tl.dot, stays in the cube's own buffers.
 
 The likely sum adds what the compiler does by default: it loads where the kernel says, and in a loop it keeps two of
 each block that is loaded or stored. It gives that up when asked, and newer versions do when there is no room.
+
+A kernel with tl.dot has two vector cores for each program, which may each take half of every block. Kernels that run on
+cards rely on that, so both sums are halved, and only the cube's blocks are kept twice. But cards have refused such a
+kernel when one step combines blocks that do not fit together, so that counts as certain too.
 """
 
 from __future__ import annotations
@@ -61,15 +65,20 @@ class Demand:
     size: int = 0
     largest: tuple[Buffer, ...] = dataclasses.field(default=(), compare=False)
 
+    def shared(self, parts: int) -> Demand:
+        return Demand(self.size // parts, self.largest)
+
 
 @dataclasses.dataclass
 class Footprint:
     """Of a kernel with given constants and dtypes, on the paths that it has taken so far."""
 
+    has_products: bool = False
     is_measured: bool = False
     paths: set[object] = dataclasses.field(default_factory=set)
     widest: int = 1  # the most lanes in a block
     certain: Demand = Demand()
+    combined: Demand = Demand()  # the operands of a step that has several large ones
     likely: Demand = Demand()
     likely_if_single: Demand = Demand()  # with multibuffer=False
     rare_dtypes: dict[str, str] = dataclasses.field(default_factory=dict)  # each with a line that uses it
@@ -99,6 +108,13 @@ def _peak(intervals: list[tuple[int, int, int, Buffer]]) -> Demand:
     moment = int(changes.cumsum().argmax())
     live = sorted((each for each in intervals if each[0] <= moment <= each[1]), key=lambda each: -each[2])
     return Demand(sum(each[2] for each in live), tuple(each[3] for each in live[:3]))
+
+
+def _combined(operands: list[Buffer]) -> Demand:
+    ordered = sorted(dict.fromkeys(operands), key=lambda buffer: -buffer.size)
+    if len(ordered) < 2 or 4 * ordered[1].size < ordered[0].size:
+        return Demand()
+    return Demand(sum(buffer.size for buffer in ordered), tuple(ordered[:3]))
 
 
 class Trace:
@@ -148,12 +164,17 @@ class Trace:
                 footprint.rare_dtypes[_RARE_DTYPES[dtype.name]] = present_line()
 
     def _note_step(self, name: str, operands: list[Buffer], results: list[Block]) -> None:
+        if any(result.dtype.is_ptr() for result in results):
+            return
+        loads, writes = name in ("load", "index_select_simd"), name.startswith(("store", "atomic_"))
+        if loads or writes:
+            operands = [operand for operand in operands if operand.dtype != "int1"]
         origin, read = _Origin.VECTOR, operands
-        writes = name.startswith(("store", "atomic_"))
-        if name in ("load", "index_select_simd"):
+        if loads:
             origin = _Origin.MEMORY
         elif name.startswith("dot"):
             origin, read = _Origin.CUBE, []
+            self._footprint.has_products = True
         elif not operands:
             return
         elif writes:
@@ -191,6 +212,8 @@ class Trace:
                 buffer.is_needed = True
             for buffer in read:
                 buffer.first_use, buffer.last_use = step, max(step, buffer.last_use)
+            if len(read) > 1:
+                self._footprint.combined = max(self._footprint.combined, _combined(read))
         # A step reads its operands at an even time, and has its results at the odd one after.
         certain, single, double = [], [], []
         for buffer in (buffer for _, _, made in self._steps for buffer in made if buffer.is_needed):

@@ -70,9 +70,8 @@ def with_torch(function: Callable[..., Any], *data: Data) -> Data:
     import torch
 
     with torch._C._DisableTorchDispatch(), torch._C.DisableTorchFunction():
-        return function(torch, *(torch.from_numpy(np.require(item, requirements=["C", "W"])) for item in data)).numpy()[
-            ()
-        ]
+        tensors = [torch.from_numpy(np.require(item, requirements=["C", "W"])) for item in data]
+        return function(torch, *tensors).numpy()[()]
 
 
 def _from_bfloat16(bits: Data) -> Data:

@@ -73,7 +73,7 @@ def _footprint(kernel: triton.JITFunction, arguments: list[Any]) -> Footprint:
     footprints: dict[object, Footprint] = vars(kernel).setdefault("_npu_footprints", {})
     key = calls.signature(arguments)
     if (footprint := footprints.get(key)) is None:
-        footprint = footprints[key] = Footprint()
+        footprint = footprints[key] = Footprint(outline(kernel).multiplies_matrices)
     return footprint
 
 
@@ -83,9 +83,8 @@ class _Launch:
     def __init__(
         self, kernel: triton.JITFunction, grid: tuple[int, ...], given: dict[str, Any], options: dict[str, Any]
     ) -> None:
-        self._kernel, self._grid = kernel, grid
+        self._kernel, self._grid, self._options = kernel, grid, options
         self._debug = bool(options.get("debug", kernel.debug) or triton.knobs.runtime.debug)
-        self._is_multibuffered = bool(options.get("multibuffer", True))
         self._trial = autotune.present_trial.get()
         self._tensors: list[Tensor] = []
         self.ranges: list[tuple[int, ...]] = []
@@ -135,7 +134,7 @@ class _Launch:
 
     def run(self) -> None:
         footprint = _footprint(self._kernel, self._arguments)
-        judge = Judge(self._kernel.__name__, footprint, is_multibuffered=self._is_multibuffered, trial=self._trial)
+        judge = Judge(self._kernel.__name__, footprint, self._options, self._trial)
         with _interpreter, np.errstate(all="ignore"):
             running.memory = Memory(self._tensors, lambda: self._place(present_line()))
             running.ids, running.is_in_turn = (0, 0, 0), True
@@ -173,7 +172,8 @@ def _launch(kernel: triton.JITFunction, grid: Any, arguments: dict[str, Any], op
     sizes = _grid(grid, arguments)
     if not math.prod(sizes):
         return
-    if os.environ.get("TRITON_ALL_BLOCKS_PARALLEL", "").lower() not in ("1", "true"):
+    is_any_size = os.environ.get("TRITON_ALL_BLOCKS_PARALLEL", "").lower() in ("1", "true")
+    if not is_any_size and not options.get("enable_auto_blockify"):
         simulator.judge(programs=math.prod(sizes))
     work = _Launch(kernel, sizes, arguments, options)
     simulator.submit(kernel.__name__, work.run, work.ranges)
@@ -184,7 +184,7 @@ def launch(
 ) -> variants.Variant:
     for hook in kernel.pre_run_hooks:
         hook(*args, **kwargs)
-    variant, arguments = variants.bind(kernel, args, kwargs, _launch)
+    variant, arguments, options = variants.bind(kernel, args, kwargs, _launch)
     if not warmup:
-        _launch(kernel, grid, arguments, kwargs)
+        _launch(kernel, grid, arguments, options)
     return variant

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from typing import Any
 
 from triton.runtime.errors import OutOfResources
 
@@ -31,9 +32,10 @@ def _blocks(demand: Demand) -> str:
 class Judge:
     """For one run of a kernel, whose footprint may grow as it runs. Each finding is made once."""
 
-    def __init__(self, kernel: str, footprint: Footprint, *, is_multibuffered: bool, trial: Trial | None) -> None:
-        self._kernel, self._footprint = kernel, footprint
-        self._is_multibuffered, self._trial = is_multibuffered, trial
+    def __init__(self, kernel: str, footprint: Footprint, options: dict[str, Any], trial: Trial | None) -> None:
+        self._kernel, self._footprint, self._trial = kernel, footprint, trial
+        self._is_multibuffered = bool(options.get("multibuffer", True)) and not footprint.has_products
+        self._vector_tiles = options.get("tile_mix_vector_loop") or 1  # into which the compiler is asked to cut blocks
         self._found: set[str] = set()
 
     def __call__(self) -> None:
@@ -44,9 +46,15 @@ class Judge:
         if capacity is None:
             return
         likely = footprint.likely if self._is_multibuffered else footprint.likely_if_single
-        if footprint.certain.size > capacity:
+        certain = footprint.certain
+        if certain.size <= capacity and likely.size <= capacity:
+            return
+        if footprint.has_products:  # see Note [Blocks that are live together]
+            certain = max(certain.shared(2), footprint.combined).shared(self._vector_tiles)
+            likely = likely.shared(2 * self._vector_tiles)
+        if certain.size > capacity:
             if self._is_new("certain"):
-                self._refuse_overflow(footprint.certain, capacity)
+                self._refuse_overflow(certain, capacity)
         elif likely.size > capacity and self._is_new("likely"):
             self._warn_of_overflow(likely, capacity)
 

@@ -17,6 +17,7 @@ class Outline:
     # For each load and store, the parameters from which its pointer may be made.
     loads: set[frozenset[str]] = dataclasses.field(default_factory=set)
     stores: set[frozenset[str]] = dataclasses.field(default_factory=set)
+    multiplies_matrices: bool = False
 
 
 def outline(kernel: triton.JITFunction) -> Outline:
@@ -71,9 +72,11 @@ class _Reader:
             self.outline.written.update(*(passed.get(parameter, ()) for parameter in inner.written))
             for ours, its in ((self.outline.loads, inner.loads), (self.outline.stores, inner.stores)):
                 ours.update(frozenset().union(*(passed.get(parameter, ()) for parameter in each)) for each in its)
+            self.outline.multiplies_matrices |= inner.multiplies_matrices
             return set().union(*(passed.get(parameter, ()) for parameter in inner.returned))
         if function is None:  # a method
             positional.insert(0, self._follow(node.func))
+        self.outline.multiplies_matrices |= name.startswith("dot")
         pointer = positional[0] if positional else keywords.get("pointer", set())
         if name.startswith(("store", "atomic_")):
             self.outline.written |= pointer

@@ -53,8 +53,10 @@ def _owns_triton() -> bool:
     return driver.is_active()
 
 
-def bind(kernel: triton.JITFunction, args: Any, kwargs: Arguments, launch: Launch) -> tuple[Variant, Arguments]:
-    """Gives the arguments by name too. Keywords that name no parameter are options of the compiler."""
+def bind(
+    kernel: triton.JITFunction, args: Any, kwargs: Arguments, launch: Launch
+) -> tuple[Variant, Arguments, Arguments]:
+    """Also gives the arguments by name, and the compiler's options: those keywords that name no parameter."""
     if _owns_triton():
         variants, _, _, _, binder = kernel.device_caches[torch.get_device_module("npu").current_device()]
     else:
@@ -71,4 +73,4 @@ def bind(kernel: triton.JITFunction, args: Any, kwargs: Arguments, launch: Launc
     key = f"{specialization}{options}"
     if key not in variants:
         variants[key] = Variant(kernel, [kind for kind, _ in specialization], options, launch)
-    return variants[key], arguments
+    return variants[key], arguments, options

@@ -94,6 +94,7 @@ def test_the_chips_limits():
     x = ready(49153)
     with reports("refused by the 910B profile: programs is 65536.*coreDim"):
         add[(256, 256)](x, x, x, 0, 1)
+    add[(256, 256)](x, x, x, 0, 1, enable_auto_blockify=True)
     copy[(1,)](x, x, 0, 1, 49152)
     with pytest.raises(triton.OutOfResources, match=r"needs at least 196612 bytes.*ub overflow"):
         copy[(1,)](x, x, 0, 1, 49153)

@@ -46,6 +46,19 @@ def test_blocks_that_are_live_together_are_added_up():
 
 
 @checked
+def test_offsets_are_free_even_if_they_come_from_loaded_indices():
+    @triton.jit
+    def lookup(table, indices, out):
+        rows, columns = tl.arange(0, 8), tl.arange(0, 4096)
+        offsets = tl.load(indices + rows)[:, None] * 4096 + columns
+        tl.store(out + rows[:, None] * 4096 + columns, tl.load(table + offsets, offsets >= 0))
+
+    table, out = torch.randn(8, 4096).npu(), torch.zeros(8, 4096).npu()
+    lookup[(1,)](table, torch.arange(7, -1, -1).npu(), out)
+    assert torch.equal(out, table.flip(0))
+
+
+@checked
 def test_a_branch_that_a_later_launch_takes_is_judged():
     @triton.jit
     def kernel(x, start):
@@ -79,6 +92,23 @@ def test_a_product_counts_only_once_a_vector_core_has_it():
     assert out.unique().tolist() == [64]
     with overflows(r"fp32\[128, 256\]"):
         logits[(1,)](a, a, out, 128, 256, True)
+
+
+@checked
+def test_two_vector_cores_share_the_blocks_of_a_kernel_with_products():
+    @triton.jit
+    def states(x, COUNT: tl.constexpr):
+        places = x + tl.arange(0, 128)[:, None] * 128 + tl.arange(0, 128)
+        block = tl.load(places)
+        kept = [tl.dot(block, block) * scale for scale in (1, 2, 3, 4, 5, 6, 7)]
+        for index in tl.static_range(COUNT):
+            tl.store(places, kept[index])
+
+    states[(1,)](x := ready(128, 128), 6)
+    assert x.unique().tolist() == [128 * 6]
+    with overflows(f"at least {7 * 32 << 10} bytes"):
+        states[(1,)](x, 7)
+    states[(1,)](x, 7, tile_mix_vector_loop=2)
 
 
 def launch_three_streams():
