@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import sys
 from typing import Any
 
@@ -15,11 +16,10 @@ _HOOK = Hook(
 
 
 def _choose_a_configuration(autotuner: Any, *args: Any, **kwargs: Any) -> None:
-    """The first that fits. If none does, the launch of the last reports that."""
-    from npu_tools._triton.precompiled import fits
+    from npu_tools._triton.precompiled import first_that_fits
 
-    launchers = autotuner.launchers
-    autotuner.launchers = [next((each for each in launchers if fits(autotuner, each, args, kwargs)), launchers[-1])]
+    launches = [functools.partial(launcher, *args, **kwargs) for launcher in autotuner.launchers]
+    autotuner.launchers = [autotuner.launchers[first_that_fits(autotuner, launches)]]
 
 
 def _interpret() -> None:

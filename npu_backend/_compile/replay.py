@@ -14,6 +14,7 @@ from torch.multiprocessing.reductions import StorageWeakRef
 from torch.utils import _pytree as pytree
 
 from npu_backend import _C, npu
+from npu_backend._compile.results import with_pytorch_results
 
 MOST_CAPTURES = 64
 
@@ -166,7 +167,7 @@ def compile_with(
 ) -> Any:
     """Splits Dynamo's graph into a forward and a backward one, of ATen's ops, and gives each to `compiler`."""
     backend = aot_autograd(
-        fw_compiler=lambda *graph: make_boxed_func(compiler(*graph)),
+        fw_compiler=lambda *graph: with_pytorch_results(make_boxed_func(compiler(*graph))),
         keep_inference_input_mutations=True,
         decompositions=dict(decompositions or {}),
     )

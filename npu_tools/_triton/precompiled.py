@@ -6,15 +6,15 @@ import contextvars
 import functools
 import hashlib
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
-import torch
 import triton
 import triton.language as tl
 from triton.runtime.errors import OutOfResources
 
 from npu_tools._patch import Hook
+from npu_tools._triton import autotune
 
 _HOOK = Hook(
     "Wraps `triton.compile`, and the method of Inductor's autotuner that calls it",
@@ -60,26 +60,35 @@ class Kernel:
         self.src.fn.run(grid=grid, warmup=False, **(self._options | arguments))
 
 
-def fits(autotuner: Any, launcher: Callable[..., None], args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
-    """Whether a card's compiler would take this configuration.
+def _try(autotuner: Any, launch: functools.partial[None]) -> autotune.Trial | None:
+    """Every program has the same blocks, so one is tried, on copies of what it updates. None if it overflows."""
+    copies, named_copies = autotuner.clone_args(*launch.args, **launch.keywords)
+    trial = autotune.Trial()
 
-    Every program has the same blocks, so one is tried, on copies of what the kernel updates.
-    """
-    npu = torch.get_device_module("npu")
-    if npu.is_current_stream_capturing():
-        return True
-    copies, named_copies = autotuner.clone_args(*args, **kwargs)
-    # A kernel that has to queue could not raise here.
-    npu.current_stream().synchronize()
-    launch = functools.partial(launcher, *copies, **named_copies, stream=None)
-    token = _first_program_only.set(True)
+    def run() -> None:
+        _first_program_only.set(True)
+        autotune.present_trial.set(trial)
+        autotune.try_once(lambda: launch.func(*copies, **named_copies, stream=None), quantiles=())
+
     try:
-        triton.runtime.driver.active.get_benchmarker()(launch, quantiles=())
+        contextvars.copy_context().run(run)
     except OutOfResources:
-        return False
-    finally:
-        _first_program_only.reset(token)
-    return True
+        return None
+    return trial
+
+
+def first_that_fits(autotuner: Any, launches: Sequence[functools.partial[None]]) -> int:
+    """Or else the first that may fit. Or else the last, whose launch will report the overflow."""
+    if not autotune.can_try():
+        return 0
+    doubtful = []
+    for index, launch in enumerate(launches):
+        trial = _try(autotuner, launch)
+        if trial and not trial.may_overflow:
+            return index
+        if trial:
+            doubtful.append(index)
+    return doubtful[0] if doubtful else len(launches) - 1
 
 
 @functools.cache

@@ -155,6 +155,10 @@ class TestTheAliasesReplays:
                 compiled = torch.compile(work, backend="npugraphs", fullgraph=True)
                 assert all(torch.equal(compiled(x), work(x)) for _ in range(3))
 
+    def test_results_have_the_strides_that_were_traced(self):
+        compiled, x = torch.compile(lambda x: x.t().neg().t().view(-1), backend="npugraph_ex"), torch.eye(2, 3).npu()
+        assert [compiled(x).tolist() for _ in range(3)] == [[-1, 0, 0, 0, -1, 0]] * 3
+
     def test_a_conjugate_view_stays_one(self):
         compiled, x = torch.compile(lambda x: (x * 2).conj(), backend="npugraphs"), torch.tensor([1j]).npu()
         assert [compiled(x).item() for _ in range(3)] == [-2j] * 3

@@ -34,13 +34,15 @@ _NEEDS_THE_COMPILER = re.compile(r"No module named 'triton\.backends\.ascend'|ca
 
 
 def _choose_a_tiling(autotuner: Any, *args: Any, **kwargs: Any) -> None:
-    """The first that fits. If none does, the launch of the last reports that. It is not saved for a card to find."""
-    from npu_tools._triton.precompiled import fits
+    """The choice is not saved, so a card never finds it in the cache."""
+    from npu_tools._triton.precompiled import first_that_fits
 
-    for entry in autotuner.compiled_candidate_entries:
-        blocks = [size for _, size in entry["candidate"]["runtime_blocks"]]
-        if fits(autotuner, entry["launcher"], (*args, *blocks), kwargs):
-            break
+    entries = autotuner.compiled_candidate_entries
+    launches = [
+        functools.partial(each["launcher"], *args, *(size for _, size in each["candidate"]["runtime_blocks"]), **kwargs)
+        for each in entries
+    ]
+    entry = entries[first_that_fits(autotuner, launches)]
     autotuner._set_best_candidate(entry["candidate"], entry["launcher"])
     autotuner.launchers = [entry["launcher"]]
 
