@@ -56,3 +56,12 @@ endforeach()
 foreach(directory opp runtime compiler)
   install(FILES ${empty} DESTINATION _sim/${directory} RENAME placeholder)
 endforeach()
+
+# Programs read the toolkit's version from this file. npu_tools/_toolkit/home.py serves the older ones.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS chips/toolkits.yaml)
+file(STRINGS chips/toolkits.yaml toolkits REGEX "^[0-9].*:$")
+list(GET toolkits -1 latest)
+string(REPLACE ":" "" latest ${latest})
+set(version_file ${CMAKE_CURRENT_BINARY_DIR}/ascend_toolkit_install.info)
+file(CONFIGURE OUTPUT ${version_file} CONTENT "version=${latest}\n")
+install(FILES ${version_file} DESTINATION _sim/${CMAKE_SYSTEM_PROCESSOR}-linux)
