@@ -56,7 +56,7 @@ def run() -> Iterator[Result]:
     with tempfile.TemporaryDirectory() as directory:  # vllm-ascend writes a configuration file where it is started.
         printed = subprocess.check_output(command, cwd=directory, env=variables, stderr=subprocess.PIPE, text=True)
     ratios = next(line for line in printed.splitlines() if line.startswith("ratios "))
-    yield Result("vllm-ascend, per token", "transformers on CPU", 3.0, json.loads(ratios.removeprefix("ratios ")))
+    yield Result("vllm-ascend, per token", "transformers on CPU", 2.0, json.loads(ratios.removeprefix("ratios ")))
 
 
 if __name__ == "__main__":

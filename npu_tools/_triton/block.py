@@ -258,7 +258,9 @@ def kind_of_number(number: Any) -> object:
     """What the front end's answer depends on, or None for an operand that is not worth remembering."""
     kind = number.__class__
     if kind is int:
-        return int if -(2**31) <= number < 2**31 else None
+        if -(2**31) <= number < 2**31:
+            return int
+        return np.uint32 if 0 < number < 2**32 else np.int64 if -(2**63) <= number < 2**63 else None
     if kind is float:
         return None if 0 < abs(number) < 2**-126 or 3.4e38 < abs(number) < np.inf else float
     return bool if kind is bool else None

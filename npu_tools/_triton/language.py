@@ -154,6 +154,20 @@ _extremum(tl.minimum, min)
 _extremum(tl.maximum, max)
 
 
+def _arithmetic(builtin: Callable[..., Any], operate: Callable[[Any, Any], Block]) -> None:
+    ask = through_front_end(builtin)
+
+    @replaces(builtin)
+    def of_two(x: Any, y: Any, sanitize_overflow: bool = True) -> Block:
+        is_plain = isinstance(x, Block) and not builder.options.debug
+        return operate(x, plain(y)) if is_plain else ask(x, y, sanitize_overflow)
+
+
+_arithmetic(tl.add, operator.add)
+_arithmetic(tl.sub, operator.sub)
+_arithmetic(tl.mul, operator.mul)
+
+
 @replaces(tl.where)
 def where(condition: Any, x: Any, y: Any) -> Block:
     if isinstance(x, Block) != isinstance(y, Block):  # a number takes the type of a block that can hold it

@@ -63,6 +63,19 @@ def test_integers_follow_c():
         check(lambda a: (a < 0).to(tl.int32) * 300, torch.tensor([300, 0, 300, 0]), x)
 
 
+def test_large_constants_beside_blocks_of_their_own_types():
+    @triton.jit
+    def body(a):
+        narrow = a.to(tl.uint32)
+        narrow = tl.add(narrow * narrow, 0x9E3779B9) * 0xCD9E8D57
+        return tl.mul(a + a, 1 << 40) + a * a + narrow
+
+    x = torch.tensor([0, 1, 7, 70000])
+    expected = [(n << 41) + n * n + (n * n + 0x9E3779B9) * 0xCD9E8D57 % 2**32 for n in x.tolist()]
+    for _ in range(2):
+        check(body, torch.tensor(expected), x)
+
+
 def test_casts():
     x = torch.cat([torch.randn(60) * 300, torch.tensor([1.00390625, 1.01171875, torch.nan, 3.4e38])])
     check(lambda a: a.to(tl.bfloat16), x.bfloat16().float(), x, rtol=0, atol=0)
