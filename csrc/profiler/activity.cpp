@@ -7,8 +7,11 @@
 #include <map>
 #include <mutex>
 
+#include "ascend/launch_timer.h"
+#include "ascend/loader.h"
 #include "runtime/capture.h"
 #include "runtime/event.h"
+#include "runtime/stream_handles.h"
 
 namespace npu::profiler {
 namespace {
@@ -24,6 +27,7 @@ struct Anchor {
 };
 
 thread_local std::vector<uint64_t> t_ops;
+thread_local int t_timed_calls = 0;
 
 int64_t nanoseconds_between(const Event& first, const Event& second) {
   return std::llround(first.milliseconds_between(second) * 1e6);
@@ -66,6 +70,22 @@ Recording& recording() {
   return instance;
 }
 
+// A kernel that an operator launches is timed as that operator.
+void time_launch(const char* kernel, int device, void* handle, void (*launch)(void*), void* context) {
+  const auto stream = stream_with_handle(static_cast<c10::DeviceIndex>(device), handle);
+  std::optional<Timed> timed;
+  if (stream && !t_timed_calls) timed.emplace(Kind::kKernel, kernel, *stream);
+  launch(context);
+}
+
+void time_launches() try {
+  const auto set =
+      reinterpret_cast<decltype(&npusimSetLaunchTimer)>(ascend::find_runtime_symbol("npusimSetLaunchTimer"));
+  if (set) set(time_launch);
+} catch (const std::runtime_error&) {
+  // A runtime that cannot load launches nothing, and the profile may be of the CPU alone.
+}
+
 }  // namespace
 
 std::atomic<bool> g_recording{false};
@@ -78,10 +98,12 @@ void Timed::begin(Kind kind, const char* name, c10::Stream stream, size_t bytes)
   pending->activity.called = c10::getTime();
   pending->start.record(stream);
   pending_ = pending.release();
+  ++t_timed_calls;
 }
 
 void Timed::end() noexcept {
   std::unique_ptr<Pending> pending(pending_);
+  --t_timed_calls;
   if (std::uncaught_exceptions()) return;
   try {
     pending->end.record(pending->activity.stream);
@@ -96,6 +118,7 @@ void Timed::end() noexcept {
 }
 
 void start_recording() {
+  time_launches();
   g_recording = true;
 }
 

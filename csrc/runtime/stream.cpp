@@ -9,6 +9,7 @@
 #include "runtime/error.h"
 #include "runtime/interrupt.h"
 #include "runtime/simulator_hooks.h"
+#include "runtime/stream_handles.h"
 
 namespace npu {
 namespace {
@@ -96,6 +97,13 @@ aclrtStream native_handle(c10::Stream stream) {
   bind(device);
   const aclrtStream handle = g_streams[device].handles[stream.id()];
   return handle ? handle : create_handle(device, stream.id());
+}
+
+std::optional<c10::Stream> stream_with_handle(c10::DeviceIndex device, aclrtStream handle) {
+  const auto& handles = g_streams[device].handles;
+  const auto found = std::find(handles.begin(), handles.end(), handle);
+  if (!handle || found == handles.end()) return std::nullopt;
+  return make_stream(device, found - handles.begin());
 }
 
 bool query(c10::Stream stream) {

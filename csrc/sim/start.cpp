@@ -1,6 +1,7 @@
 // Start-up and shutdown. This is the one file that knows all the simulator's parts.
 #include <fstream>
 
+#include "sim/ascendc/launch.h"
 #include "sim/chips/selection.h"
 #include "sim/observers/check/checker.h"
 #include "sim/observers/check/signals.h"
@@ -41,6 +42,7 @@ aclError aclInit(const char* config_file) {
       chips::select(chips::read_selection());
       reserve_device_addresses(config);
       if (config.modes.checked) check::start();
+      if (config.modes.checked || config.modes.dry) ascendc::follow_blocks();
       if (config.modes.finds_nan) nans::start();
       if (config.modes.dry) {
         dry::start_ledger();

@@ -10,6 +10,10 @@ from typing import Literal
 from npu_tools._findings.model import Ending, Finding, Kind, Run
 from npu_tools._simulator import chips
 
+# The name under which launches are counted, and that under which the profiles speak of them.
+_ASCEND_C = "Ascend C kernel"
+_PROFILED_AS = {_ASCEND_C: "rtKernelLaunch"}
+
 
 @dataclasses.dataclass(frozen=True)
 class Verdict:
@@ -90,7 +94,8 @@ def _doubts(run: Run, chip: str) -> Iterator[str]:
         yield "a process could not hand in all that it found"
     if not run.calls and run.ending == Ending():
         yield "nothing ran on the npu"
-    if uncovered := sorted(name for name in run.calls if not chips.profiles()[chip].covers(name)):
+    profile = chips.profiles()[chip]
+    if uncovered := sorted(name for name in run.calls if not profile.covers(_PROFILED_AS.get(name, name))):
         yield f"too little is known of the {chip}: no source covers {listed(uncovered, 3)}"
 
 
@@ -104,6 +109,11 @@ def verdict(run: Run, chip: str | None = None) -> Verdict:
     reasons = [f"no known limit of the {chip} was hit in {counted(run.calls.total(), 'call')}"]
     if accepted := [each for each in relevant(run, chip) if each.acceptance]:
         reasons[0] += f", apart from {counted(len(accepted), 'accepted finding')}"
+    if _ASCEND_C in run.calls:
+        reasons.append(
+            "this does not cover the vendor's compiler, which may refuse a dtype or a call of an Ascend C kernel, nor "
+            "races between a kernel's blocks"
+        )
     return Verdict("pass", chip, reasons)
 
 

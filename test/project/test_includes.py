@@ -9,6 +9,8 @@ from helpers import ROOT
 SOURCE = ROOT / "csrc"
 INCLUDES = collections.defaultdict(set)  # a header and its source file count as one
 for path in (path for path in SOURCE.rglob("*") if path.suffix in (".h", ".cpp")):
+    if path.is_relative_to(SOURCE / "sim/ascendc/include"):  # kernels compile these, apart from the rest
+        continue
     module = str(path.relative_to(SOURCE).with_suffix(""))
     INCLUDES[module] |= set(re.findall(r'#include "([\w/]+)\.h"', path.read_text())) - {module}
 

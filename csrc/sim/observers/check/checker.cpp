@@ -4,6 +4,7 @@
 
 #include <deque>
 
+#include "sim/ascendc/launch.h"
 #include "sim/base/config.h"
 #include "sim/base/host.h"
 #include "sim/observers/check/custom_guard.h"
@@ -172,6 +173,15 @@ class Checker final : public Observer {
   std::array<std::atomic<int>, kMaxDevices> streams_created_{};
 };
 
+ascendc::Ranges unwritten_bytes_of(const Span& span) {
+  ascendc::Ranges ranges;
+  const size_t start = span.offset();
+  if (Shadow* shadow = shadow_of(span)) {
+    shadow->for_each_unwritten(start, start + span.size, [&](size_t a, size_t b) { ranges.add(a - start, b - start); });
+  }
+  return ranges;
+}
+
 }  // namespace
 
 void start() {
@@ -179,6 +189,7 @@ void start() {
   watch_graphs();
   add_observer(global<Checker>());
   custom::set_harness(run_guarded);
+  ascendc::check_kernels(unwritten_bytes_of);
   Stream::set_patience(kPatience);
 }
 

@@ -37,6 +37,18 @@ bool Shadow::is_written(const Region& region) {
   return true;
 }
 
+void Shadow::for_each_unwritten(size_t begin, size_t end, c10::function_ref<void(size_t, size_t)> visit) {
+  const std::lock_guard held(mutex_);
+  states_.for_each(begin, end, [&](size_t first, size_t last, State state) {
+    if (state == State::kUnwritten) return visit(first, last);
+    uint8_t* const flags = flags_.get();
+    for (uint8_t *at = flags + first, *stop = flags + last; (at = std::find(at, stop, 1)) != stop;) {
+      uint8_t* const start = std::exchange(at, std::find(at, stop, 0));
+      visit(start - flags, at - flags);
+    }
+  });
+}
+
 void Shadow::mark_written(const Region& region, const Operation& writer) {
   const std::lock_guard held(mutex_);
   latest_writer_ = std::max(latest_writer_, writer.number);

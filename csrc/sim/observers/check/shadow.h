@@ -16,6 +16,7 @@ class Shadow {
   explicit Shadow(size_t size) : size_(size) { states_.assign(0, size, State::kUnwritten); }
 
   bool is_written(const Region& region);
+  void for_each_unwritten(size_t begin, size_t end, c10::function_ref<void(size_t, size_t)> visit);
   void mark_written(const Region& region, const Operation& writer);
 
   // For a block that an allocator hands out again. Does nothing if work submitted after `recycling` has run already.

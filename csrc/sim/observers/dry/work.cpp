@@ -8,6 +8,7 @@
 
 #include "sim/aclnn/call.h"
 #include "sim/aclnn/plain_aten.h"
+#include "sim/ascendc/launch.h"
 #include "sim/observers/dry/blind_kernels.h"
 #include "sim/observers/dry/guesses.h"
 
@@ -220,7 +221,7 @@ bool may_guess(const Work& work) {
 void compute_or_skip(const Work& work, Observer::Run run, Unknowns& unknowns, const std::string& location) {
   const Work::Touches touches = work.touches();
   const Blindness blindness = declared_blindness(work);
-  if (touches.empty() && !blindness.loads) return run();
+  if (touches.empty() && !blindness.loads && !ascendc::is_kernel(work)) return run();
   const PlainAten plain;
   const auto* call = work.as<Call>();
   Doubt doubt = blindness.loads ? unknowns.anywhere() : Doubt::kNone;
@@ -236,7 +237,9 @@ void compute_or_skip(const Work& work, Observer::Run run, Unknowns& unknowns, co
     return is_for_a_map ? is_small(touch, kSmallIntegers, kLargestMap) : is_small(touch, most_floats);
   };
   const bool runs = decides_shape ? can_tell_shape(*call, unknowns) : std::ranges::all_of(touches, is_cheap);
-  const bool has_run = runs && !(call && call->may_block()) && compute(touches, run, doubt, unknowns);
+  // On stand-ins, an Ascend C kernel may crash or never end.
+  const bool is_safe = call ? !call->may_block() : !ascendc::is_kernel(work);
+  const bool has_run = runs && is_safe && compute(touches, run, doubt, unknowns);
   if (!has_run) skip(touches, call, unknowns);
   if (!has_run || doubt == Doubt::kUnknown) {
     if (blindness.stores || (!has_run && is_given_addresses(work, unknowns))) unknowns.doubt_everything();

@@ -1,0 +1,1 @@
+"""Compiles Ascend C for the simulator, and launches it."""
