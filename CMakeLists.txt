@@ -53,6 +53,8 @@ foreach(header ${detail})
   install(FILES csrc/${header} DESTINATION include/_detail/${directory})
 endforeach()
 install(DIRECTORY csrc/include/ DESTINATION include)
+# What operator projects and kernel launches take from a toolkit.
+install(DIRECTORY csrc/toolkit/ DESTINATION _sim)
 configure_file(cmake/npu_backend-config.cmake.in npu_backend-config.cmake @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/npu_backend-config.cmake DESTINATION lib/cmake/npu_backend)
 

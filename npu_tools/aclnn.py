@@ -8,6 +8,7 @@ import functools
 import importlib
 import importlib.util
 import os
+from collections.abc import Sequence
 from ctypes import c_bool, c_double, c_float, c_int64, c_uint64, c_void_p
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -19,7 +20,7 @@ from npu_tools._opp.unpack import LIBRARY
 if TYPE_CHECKING:
     import torch
 
-__all__ = ["Operator", "include_path"]
+__all__ = ["Operator", "include_path", "setup_options"]
 
 # aclDataType, by torch's names.
 _DTYPES = {
@@ -39,6 +40,16 @@ _TENSORS = ("Tensor", "Tensor?", "Tensor[]")
 def include_path() -> str:
     """The directory of npusim_op.h."""
     return str(_locations.package() / "include")
+
+
+def setup_options(module: str, project: str = ".", include_dirs: Sequence[str] = ()) -> dict[str, Any]:
+    """The arguments with which `setuptools.setup` builds an operator project into the library `module`."""
+    from npu_tools._opp import extension
+
+    return {
+        "ext_modules": [extension.ProjectExtension(module, project, include_dirs)],
+        "cmdclass": {"build_ext": extension.BuildProject},
+    }
 
 
 @functools.cache

@@ -152,8 +152,8 @@ std::string explain_missing_operator(const std::string& name) {
   const fs::path vendor = vendor_describing(name.substr(name.starts_with("aclnn") ? 5 : 0));
   if (vendor.empty()) return "neither the runtime nor any operator package has " + name + ". " + describe_search();
   return "the package at " + vendor.string() + " has only device kernels for " + name +
-         ", and no aclnn library that can be loaded. Ascend C device kernels cannot run on the simulator: it needs a " +
-         "CPU reference kernel, as `npu-backend op new` makes";
+         ", and no aclnn library that can be loaded. Ascend C device kernels cannot run on the simulator once they " +
+         "are compiled for a card: run `npu-backend op build` on their source";
 }
 
 void* require_symbol(const char* name) {

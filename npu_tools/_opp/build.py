@@ -5,19 +5,17 @@ from __future__ import annotations
 import hashlib
 import io
 import json
-import os
 import platform
-import shlex
 import shutil
 import string
-import subprocess
 import tarfile
 import tempfile
 from pathlib import Path
 
-from npu_tools import _locations
 from npu_tools._errors import UserError
-from npu_tools._opp import spec
+from npu_tools._opp import generate, library, spec
+from npu_tools._opp.definitions import CHIP
+from npu_tools._opp.project import Project
 from npu_tools._opp.unpack import LIBRARY, check_vendor_name
 
 _TOOLS = Path(__file__).parent.parent
@@ -34,26 +32,30 @@ _INSTALLER = [
 ]
 
 
-def _compile(project: Path, library: Path) -> None:
-    sources = sorted([*project.glob("op_api/*.cpp"), *project.glob("op_kernel/*.cpp")])
-    flags = ["-std=c++20", "-O2", "-Wall", "-shared", "-fPIC", "-fvisibility=hidden", "-Wl,-z,defs"]
-    flags += [f"-I{_locations.package() / 'include'}", *shlex.split(os.environ.get("CXXFLAGS", ""))]
-    library.parent.mkdir(parents=True)
-    command = [*shlex.split(os.environ.get("CXX", "c++")), *flags, *map(str, sources), "-ldl", "-o", str(library)]
-    if subprocess.run(command).returncode != 0:
-        raise UserError(f"{project} does not compile; the compiler's message is above")
+def _write_json(path: Path, content: object) -> None:
+    path.parent.mkdir(parents=True)
+    path.write_text(json.dumps(content, indent=2))
 
 
-def _stage(project: Path, operators: list[str], vendor: Path) -> None:
-    _compile(project, vendor / LIBRARY)
-    shutil.copytree(project / "op_api", vendor / "op_api/include", ignore=shutil.ignore_patterns("*.cpp"))
-    info = vendor / "op_impl/cpu/config/cust_aicpu_kernel.json"
-    info.parent.mkdir(parents=True)
-    info.write_text(json.dumps({name: {"opInfo": {"kernelSo": Path(LIBRARY).name}} for name in operators}, indent=2))
+def _stage(project: Project, vendor: Path, keep_going: bool) -> list[str]:
+    built = library.build(project, vendor / LIBRARY, keep_going)
+    headers = vendor / "op_api/include"
+    if built.operators:
+        headers.mkdir()
+        for operator in built.operators:
+            (headers / f"aclnn_{spec.snake_case(operator.name)}.h").write_text(generate.header(operator))
+        info = {each.name: {"opFile": {"value": spec.snake_case(each.name)}} for each in built.operators}
+        _write_json(vendor / f"op_impl/ai_core/tbe/config/{CHIP}/aic-{CHIP}-ops-info.json", info)
+    else:
+        shutil.copytree(project.root / "op_api", headers, ignore=shutil.ignore_patterns("*.cpp"))
+        names = spec.names_in((project.manifest() or {}).get("operators"))
+        info = {name: {"opInfo": {"kernelSo": Path(LIBRARY).name}} for name in names}
+        _write_json(vendor / "op_impl/cpu/config/cust_aicpu_kernel.json", info)
     (vendor / "version.info").write_text("npu_backend_package_format=1\n")
     for subtree in ("op_impl", "op_proto", "framework"):
-        if (project / subtree).is_dir():
-            shutil.copytree(project / subtree, vendor / subtree, symlinks=True, dirs_exist_ok=True)
+        if (project.root / subtree).is_dir():
+            shutil.copytree(project.root / subtree, vendor / subtree, symlinks=True, dirs_exist_ok=True)
+    return built.failures
 
 
 def _self_extracting(staged: Path) -> bytes:
@@ -68,20 +70,21 @@ def _self_extracting(staged: Path) -> bytes:
     return string.Template(template).safe_substitute(fields).encode() + data
 
 
-def build(project: Path) -> Path:
-    if not (project / "op.json").is_file():
-        raise UserError(f"{project} has no op.json, so it is not a project from `npu-backend op new`")
-    manifest = spec.read_json(project / "op.json")
-    if not isinstance(manifest, dict) or manifest.get("format") != 1:
-        raise UserError(f"{project / 'op.json'} is not in format 1, which is the one that this version reads")
-    vendor, operators = check_vendor_name(str(manifest.get("vendor", ""))), spec.names_in(manifest.get("operators"))
+def build(root: Path, vendor: str | None, include_dirs: list[Path], keep_going: bool) -> tuple[Path, list[str]]:
+    """The package, and why operators were left out of it."""
+    for folder in (root, *include_dirs):
+        if not folder.is_dir():
+            raise UserError(f"{folder} is not a directory")
+    project = Project(root.resolve(), [folder.resolve() for folder in include_dirs])
+    own_vendor = project.vendor()
+    vendor = check_vendor_name(vendor or own_vendor)
 
-    package = project / f"build_out/custom_opp_{platform.system().lower()}_{platform.machine()}.run"
+    package = root / f"build_out/custom_opp_{platform.system().lower()}_{platform.machine()}.run"
     package.parent.mkdir(exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=package.parent) as scratch:
-        _stage(project, operators, Path(scratch, "packages/vendors", vendor))
+    with tempfile.TemporaryDirectory(dir=package.parent.resolve()) as scratch:
+        failures = _stage(project, Path(scratch, "packages/vendors", vendor), keep_going)
         staged = Path(scratch, package.name)
         staged.write_bytes(_self_extracting(Path(scratch)))
         staged.chmod(0o755)
         staged.replace(package)
-    return package
+    return package, failures

@@ -6,20 +6,29 @@ import argparse
 from pathlib import Path
 
 from npu_tools import _locations
+from npu_tools._errors import UserError
 from npu_tools._opp import build, deploy, listing, scaffold
 from npu_tools._opp.unpack import DEFAULT_VENDOR, LIBRARY
 
 
 def _new(arguments: argparse.Namespace) -> None:
-    print(f"created {scaffold.create(arguments.name, arguments.source, arguments.vendor, arguments.output)}")
+    directory = scaffold.create(arguments.name, arguments.source, arguments.vendor, arguments.output, arguments.kernel)
+    print(f"created {directory}")
     print(f"Install it with `pip install --no-build-isolation`, and `import {scaffold.package_name(arguments.name)}`.")
+
+
+def _build(arguments: argparse.Namespace) -> None:
+    package, failures = build.build(arguments.project, arguments.vendor, arguments.include_dirs, arguments.keep_going)
+    print(package)
+    if failures:
+        raise UserError("\n  ".join(["the package lacks what did not compile:", *failures]))
 
 
 def _deploy(arguments: argparse.Namespace) -> None:
     target = deploy.deploy(arguments.package, _locations.opp(), arguments.vendor)
     print(f"deployed to {target}")
     if not (target / LIBRARY).exists():
-        print(f"It has no {LIBRARY}. Ascend C device kernels cannot run on the simulator.")
+        print(f"It has no {LIBRARY}. Kernels compiled for a card cannot run on the simulator: `op build` their source.")
 
 
 def _list(_: argparse.Namespace) -> None:
@@ -37,13 +46,29 @@ def add_commands(parser: argparse.ArgumentParser) -> None:
     new = commands.add_parser("new", help="make a project for an operator")
     new.add_argument("name", metavar="NAME", help="the operator's type name, such as AddCustom")
     new.add_argument("--from", dest="source", type=Path, metavar="JSON", help="operators, described as for msopgen")
-    new.add_argument("--vendor", default=DEFAULT_VENDOR, help="default: %(default)s")
+    new.add_argument("--vendor", help=f"default: the JSON's, or else {DEFAULT_VENDOR}")
+    new.add_argument(
+        "--kernel", choices=["ascendc", "cpu"], help="Ascend C, which is the default, or a CPU reference kernel"
+    )
     new.add_argument("-o", "--output", type=Path, metavar="DIR", help="default: NAME")
     new.set_defaults(action=_new)
 
     compile_ = commands.add_parser("build", help="build a project into a .run package")
     compile_.add_argument("project", type=Path, metavar="DIR")
-    compile_.set_defaults(action=lambda arguments: print(build.build(arguments.project)))
+    compile_.add_argument(
+        "-I",
+        dest="include_dirs",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="DIR",
+        help="look for headers here too",
+    )
+    compile_.add_argument("--vendor", help=f"default: the project's own, or else {DEFAULT_VENDOR}")
+    compile_.add_argument(
+        "--keep-going", action="store_true", help="package the operators that compile, if others do not"
+    )
+    compile_.set_defaults(action=_build)
 
     install = commands.add_parser("deploy", help="install a package, with the highest priority")
     install.add_argument("package", type=Path, metavar="PACKAGE", help="a .run file, or a directory")

@@ -6,20 +6,35 @@ import importlib.util
 import json
 import keyword
 import shutil
-import string
 import sys
 from pathlib import Path
 
 from npu_tools._errors import UserError
-from npu_tools._opp import listing, spec
+from npu_tools._opp import listing, scaffold_kernel, spec
+from npu_tools._opp.generate import render
 from npu_tools._opp.spec import ATTRIBUTE_TYPES, DTYPES, Operator, Parameter
-from npu_tools._opp.unpack import check_vendor_name
+from npu_tools._opp.unpack import DEFAULT_VENDOR, check_vendor_name
 
-_TEMPLATES = Path(__file__).with_name("templates")
+# Each template, and the file that it becomes.
+_KERNEL_FILES = {
+    "ascendc": {
+        "tiling.h": "op_host/{}_tiling.h",
+        "host.cpp": "op_host/{}.cpp",
+        "kernel.cpp": "op_kernel/{function}.cpp",
+    },
+    "cpu": {
+        "header.h": "op_api/aclnn_{}.h",
+        "cpu_entry.cpp": "op_api/aclnn_{}.cpp",
+        "cpu_kernel.cpp": "op_kernel/{}.cpp",
+    },
+}
+_KERNEL_FOLDERS = {
+    "ascendc": "| `op_host/` | The definitions, and the tiling functions, which split the work among the cores |\n"
+    "| `op_kernel/` | The Ascend C kernels. Put your arithmetic here |",
+    "cpu": "| `op_api/` | The aclnn entry points |\n"
+    "| `op_kernel/` | CPU reference kernels, which the simulator runs. Put your arithmetic here |",
+}
 _FILES = {
-    "header.h": "op_api/aclnn_{}.h",
-    "entry.cpp": "op_api/aclnn_{}.cpp",
-    "kernel.cpp": "op_kernel/{}.cpp",
     "adapter.cpp": "adapter/{}.cpp",
     "operator.py": "python/{package}/{}.py",
     "test.py": "test/test_{}.py",
@@ -153,27 +168,39 @@ def _fields(op: Operator, vendor: str) -> dict[str, str]:
     )
 
 
-def _render(template: str, fields: dict[str, str]) -> str:
-    return string.Template((_TEMPLATES / f"{template}.in").read_text()).substitute(fields)
+def _kind_of_kernel(operators: list[Operator], wanted: str | None) -> str:
+    obstacles = [f"{op.name}: {reason}" for op in operators if (reason := scaffold_kernel.obstacle(op))]
+    if obstacles and wanted == "ascendc":
+        raise UserError(obstacles[0])
+    if obstacles and not wanted:
+        print(f"warning: {obstacles[0]}, so this project has CPU reference kernels", file=sys.stderr)
+        return "cpu"
+    return wanted or "ascendc"
 
 
-def create(name: str, source: Path | None, vendor: str, directory: Path | None) -> Path:
+def create(name: str, source: Path | None, vendor: str | None, directory: Path | None, kernel: str | None) -> Path:
     """NAME picks an operator of the JSON. If it names none, it is only the project's name, and all are taken."""
-    check_vendor_name(vendor)
     description = spec.read_json(source) if source else spec.default_description(name)
+    if source and spec.is_manifest(description):
+        manifest = spec.checked_manifest(description, source)
+        description, vendor = manifest["operators"], vendor or manifest.get("vendor")
+    vendor = check_vendor_name(DEFAULT_VENDOR if vendor is None else str(vendor))
     entries = spec.entries_of(description)
     entries = [entry for entry in entries if str(entry.get("op")).strip() == name] or entries
     operators, package = spec.parse(entries), package_name(name)
     files = {"op.json": json.dumps({"format": 1, "vendor": vendor, "operators": entries}, indent=2) + "\n"}
     shared = {"project": name, "package": package, "distribution": f"{_namespace(vendor)}-{package}".strip("_")}
     shared["modules"] = ", ".join(op.snake_name for op in operators)
+    kernel = _kind_of_kernel(operators, kernel)
+    shared["kernel_folders"] = _KERNEL_FOLDERS[kernel]
     for op in operators:
-        fields = _fields(op, vendor) | shared
-        files |= {path.format(op.snake_name, **shared): _render(kind, fields) for kind, path in _FILES.items()}
+        fields = _fields(op, vendor) | shared | (scaffold_kernel.fields(op) if kernel == "ascendc" else {})
+        for template, path in (_KERNEL_FILES[kernel] | _FILES).items():
+            files[path.format(op.snake_name, **fields)] = render(template, fields)
         if f"aclnn{op.name}" in listing.built_in():
             print(f"warning: once it is deployed, {op.name} overrides the built-in aclnn{op.name}", file=sys.stderr)
-    files |= {path: _render(path, fields) for path in ("README.md", "setup.py")}
-    files[f"python/{package}/__init__.py"] = _render("package.py", fields)
+    files |= {path: render(path, fields) for path in ("README.md", "setup.py")}
+    files[f"python/{package}/__init__.py"] = render("package.py", fields)
 
     directory = directory or Path(name)
     if directory.exists() and any(directory.iterdir()):

@@ -22,6 +22,10 @@ class Dtype:
     aten: str
     torch: str
 
+    @property
+    def ge(self) -> str:
+        return self.acl.replace("ACL_", "DT_")
+
 
 # By the JSON's names.
 DTYPES = {
@@ -202,6 +206,17 @@ def _default(item: dict[str, Any], type_: str, what: str) -> Any:
     if not _is_like(value, example):
         raise UserError(f"{what} is {_shown(given)}; it accepts one of type {type_}, such as {json.dumps(example)}")
     return [type(example[0])(each) for each in value] if isinstance(example, list) else type(example)(value)
+
+
+def is_manifest(description: Any) -> bool:
+    """Whether it is the op.json of `op new`, which holds a vendor and a description."""
+    return isinstance(description, dict) and "operators" in description
+
+
+def checked_manifest(manifest: Any, path: Path) -> dict[str, Any]:
+    if manifest.get("format") != 1:
+        raise UserError(f"{path} is not in format 1, which is the one that this version reads")
+    return dict(manifest)
 
 
 def entries_of(description: Any) -> list[dict[str, Any]]:

@@ -148,7 +148,7 @@ def unpack(package: Path, target: Path) -> str | None:
     """Fills the new directory `target`. Returns the vendor's name, if the package has one."""
     if not package.exists():
         raise UserError(f"{package} does not exist")
-    if (package / "op.json").exists():
+    if (package / "op.json").exists() or (package / "op_host").is_dir():
         raise UserError(f"{package} is a project: run `npu-backend op build` on it, and deploy the .run file")
     try:
         with contextlib.ExitStack() as stack:

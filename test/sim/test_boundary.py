@@ -51,7 +51,8 @@ def test_the_callbacks_are_the_headers_table():
 def test_the_headers_declare_every_call_that_is_defined():
     sources = "".join(path.read_text() for path in (ROOT / "csrc/sim").rglob("*.cpp"))
     defined = set(re.findall(r"^(?:SIM_EXPORT )?[\w *:]+ (npusim[A-Z]\w+)\(", sources, re.M))
-    for_packages = set(re.findall(r'"(npusim\w+)"', (ROOT / "csrc/include/npusim_op.h").read_text()))
+    of_packages = (ROOT / "csrc/include/npusim_op.h", ROOT / "csrc/toolkit/include/npusim/entry.h")
+    for_packages = {name for header in of_packages for name in re.findall(r'"(npusim\w+)"', header.read_text())}
     of_kernels = (ROOT / "csrc/sim/ascendc/include/npusim_kernel.h", ROOT / "csrc/ascend/launch_timer.h")
     for_kernels = {name for header in of_kernels for name in re.findall(r" (npusim\w+)\(", header.read_text())}
     assert defined - for_packages - for_kernels == set(bindings.SIGNATURES)

@@ -88,13 +88,14 @@ def test_it_is_skipped_in_a_dry_run_and_compiled_by_inductor(client, installed):
         x = torch.ones(1 << 30, device="npu")
         print(torch.ops.customize.add_custom(x, x)[0].item())
 
-    assert run_function(program, client=client, PYTHONPATH=installed[1], flags=["--dry"]).stdout == "1.0\n"
+    # A kernel's launch has no dtypes, so its stand-in is zeros.
+    assert run_function(program, client=client, PYTHONPATH=installed[1], flags=["--dry"]).stdout == "0.0\n"
     if client == "npu_backend":
         run_function(use_it, "inductor", client=client, PYTHONPATH=installed[1])
 
 
-def test_checked_mode_checks_the_kernel(installed, tmp_path):
-    run("npu-backend", "op", "new", "AddCustom", cwd=tmp_path)
+def test_checked_mode_checks_a_reference_kernel(installed, tmp_path):
+    run("npu-backend", "op", "new", "AddCustom", "--kernel", "cpu", cwd=tmp_path)
     (tmp_path / "AddCustom/op_kernel/add_custom.cpp").write_text(FAULTY)
     package = run("npu-backend", "op", "build", tmp_path / "AddCustom").stdout.strip()
     run(package, f"--install-path={tmp_path}")

@@ -60,10 +60,17 @@ def op(*arguments, **options):
 @pytest.mark.slow
 def test_a_new_project_passes_its_own_test(tmp_path):
     op("new", "AddCustom", cwd=tmp_path)
-    header = " ".join((tmp_path / "AddCustom/op_api/aclnn_add_custom.h").read_text().split())
-    assert "aclnnAddCustomGetWorkspaceSize( const aclTensor* x, const aclTensor* y, const aclTensor* out," in header
     assert "Ran 1 test" in run("python", tmp_path / "AddCustom/test/test_add_custom.py").stderr
+    (header,) = tmp_path.glob("AddCustom/build_out/installed/vendors/customize/op_api/include/aclnn_add_custom.h")
+    words = " ".join(header.read_text().split())
+    assert "aclnnAddCustomGetWorkspaceSize( const aclTensor* x, const aclTensor* y, const aclTensor* out," in words
     assert "not empty" in op("new", "AddCustom", cwd=tmp_path, status=1).stderr
+
+    # As the page on custom operators suggests.
+    kernel = tmp_path / "AddCustom/op_kernel/add_custom.cpp"
+    kernel.write_text(kernel.read_text().replace("    queue.FreeTensor(tile);\n", ""))
+    result = run("npu-backend", "run", "--check", tmp_path / "AddCustom/test/test_add_custom.py", status=1)
+    assert "AllocTensor" in result.stderr and "op_kernel/add_custom.cpp:" in result.stderr
 
     # Where only device kernels are deployed, the C++ adapter says why it cannot run.
     info = tmp_path / "card/op_impl/ai_core/tbe/config/ascend910b/aic-ascend910b-ops-info.json"
@@ -83,8 +90,33 @@ def test_a_new_project_passes_its_own_test(tmp_path):
 def test_a_project_from_json_that_windows_saved(tmp_path):
     text = json.dumps([EVERYTHING], indent=1).replace("\n", "\r\n")
     (tmp_path / "ops.json").write_bytes(text.encode("utf-8-sig"))
-    op("new", "MixedBag", "--from", "ops.json", "--vendor", "my-lab", "-o", "project", cwd=tmp_path)
+    result = op("new", "MixedBag", "--from", "ops.json", "--vendor", "my-lab", "-o", "project", cwd=tmp_path)
+    assert "so this project has CPU reference kernels" in result.stderr
     run("python", "-m", "pytest", "-p", "no:cacheprovider", "test", cwd=tmp_path / "project")
+    assert "list of tensors" in op("new", "A", "--from", "ops.json", "--kernel=ascendc", cwd=tmp_path, status=1).stderr
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["MixedBag", "Hypot", "Delete"])  # the C library has one, and C++ reserves the other
+def test_an_ascend_c_project_for_any_description(tmp_path, name):
+    plain = {"input_desc": EVERYTHING["input_desc"][:2], "output_desc": [{"name": n, "type": ["fp32"]} for n in "yz"]}
+    if name != "MixedBag":
+        plain["input_desc"] = [{"name": each, "type": ["fp32"]} for each in ("kernel", "tiling", "pipe")]
+    (tmp_path / "ops.json").write_text(json.dumps(EVERYTHING | plain | {"op": name}))
+    op("new", name, "--from", "ops.json", "--kernel", "ascendc", "-o", "project", cwd=tmp_path)
+    (test,) = tmp_path.glob("project/test/test_*.py")
+    run("npu-backend", "run", "--check", test)
+
+
+def test_it_reads_the_json_that_it_wrote(tmp_path):
+    op("new", "AddCustom", "--vendor", "lab", cwd=tmp_path)
+    op("new", "AddCustom", "--from", "AddCustom/op.json", "-o", "again", cwd=tmp_path)
+    first, second = (
+        {file.relative_to(root): file.read_text() for file in root.rglob("*.*")}
+        for root in (tmp_path / "AddCustom", tmp_path / "again")
+    )
+    assert first == second and len(first) == 10
+    assert "not an operator project" in op("build", tmp_path / "again/test", status=1).stderr
 
 
 @pytest.mark.parametrize(
@@ -157,7 +189,7 @@ def overrides(tmp_path_factory):
     packages = {}
     for vendor, number in (("first", 10), ("second", 20)):
         project = tmp_path_factory.mktemp(vendor)
-        op("new", "AddCustom", "--vendor", vendor, "-o", project)
+        op("new", "AddCustom", "--vendor", vendor, "--kernel", "cpu", "-o", project)
         (project / "op_kernel/override.cpp").write_text(OVERRIDE.replace("NUMBER", str(number)))
         packages[vendor] = op("build", project).stdout.strip()
     return packages

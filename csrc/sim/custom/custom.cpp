@@ -1,14 +1,11 @@
 // The simulator's side of npusim_op.h.
 #include "sim/custom/custom.h"
 
-#include <deque>
 #include <map>
 
-#include "include/npusim_op.h"
-#include "sim/aclnn/formats.h"
-#include "sim/aclnn/parameters.h"
 #include "sim/aclnn/phases.h"
 #include "sim/base/global.h"
+#include "sim/custom/arguments.h"
 #include "sim/ops/kernel.h"
 
 namespace npusim {
@@ -21,45 +18,9 @@ struct CustomOperator : Operator {
   op::Callback compute;
 };
 
-// `buffers` is parallel to the call's tensors, or empty for the check.
-void invoke(op::Callback callback, const Call& call, const std::vector<at::Tensor>& buffers) {
-  std::deque<std::vector<op::Tensor>> tensors;
-  std::deque<std::vector<double>> reals;
-  std::vector<op::Value> values;
-  for (const Argument& argument : call.arguments()) {
-    auto& views = tensors.emplace_back();
-    auto& numbers = reals.emplace_back();
-    for (size_t i = argument.first; i < argument.first + argument.count; ++i) {
-      const at::Tensor& tensor = call.tensors()[i];
-      if (!tensor.defined()) continue;
-      views.push_back({buffers.empty() ? nullptr : buffers[i].mutable_data_ptr(), tensor.sizes().data(), tensor.dim(),
-                       tensor.numel(), acl_dtype(tensor.scalar_type())});
-    }
-    op::Value value{.tensor_data = views.data(),
-                    .tensor_count = views.size(),
-                    .int_data = nullptr,
-                    .int_count = 0,
-                    .real_data = nullptr,
-                    .real_count = 0,
-                    .text = "",
-                    .integer = 0,
-                    .real = 0};
-    if (argument.kind == Argument::Kind::kScalar) {
-      value.real = argument.scalar.toComplexDouble().real();
-      value.integer = argument.scalar.isIntegral(true) ? argument.scalar.toLong() : std::llround(value.real);
-    } else if (argument.kind == Argument::Kind::kInts) {
-      value.int_data = argument.ints.data();
-      value.int_count = argument.ints.size();
-    } else if (argument.kind == Argument::Kind::kScalars) {
-      for (const at::Scalar& number : argument.scalars) numbers.push_back(number.toDouble());
-      value.real_data = numbers.data();
-      value.real_count = numbers.size();
-    } else if (argument.kind == Argument::Kind::kText) {
-      value.text = argument.text.c_str();
-    }
-    values.push_back(value);
-  }
-  const char* problem = callback(values.data(), values.size());
+void invoke(op::Callback callback, const Call& call, const custom::Arrays& buffers) {
+  const custom::PackageValues values(call, buffers);
+  const char* problem = callback(values.all.data(), values.all.size());
   TORCH_CHECK(!problem, problem);
 }
 
@@ -110,43 +71,6 @@ const Operator& operator_for(const char* name, op::Callback checker, op::Callbac
   return entry->second;
 }
 
-template <class Role>
-void add_as(Call& call, const void* pointer) {
-  Parameter<Role>::add(call, static_cast<typename Parameter<Role>::C>(pointer));
-}
-
-void add(Call& call, const op::Argument& argument) {
-  using enum op::Argument::Kind;
-  const Access access = argument.use == op::Argument::kRead    ? Access::kRead
-                        : argument.use == op::Argument::kWrite ? Access::kWrite
-                                                               : Access::kUpdate;
-  switch (argument.kind) {
-    case kTensor:
-      return call.add(static_cast<const aclTensor*>(argument.pointer), access, /*optional=*/true);
-    case kTensors:
-      return call.add(static_cast<const aclTensorList*>(argument.pointer), access);
-    case kScalar:
-      return add_as<OptionalValue>(call, argument.pointer);
-    case kInts:
-      return add_as<Ints>(call, argument.pointer);
-    case kBools:
-      return add_as<Mask>(call, argument.pointer);
-    case kText:
-      return add_as<Text>(call, argument.pointer);
-    case kInteger:
-      return Parameter<int64_t>::add(call, argument.integer);
-    case kReal:
-      return Parameter<double>::add(call, argument.real);
-    case kFloats:
-      std::vector<at::Scalar>& numbers = call.add(Argument::Kind::kScalars).scalars;
-      numbers =
-          argument.pointer ? read(static_cast<const aclFloatArray*>(argument.pointer)) : std::vector<at::Scalar>();
-      return;
-  }
-  call.add(Argument::Kind::kNull);
-  throw Error(ACLNN_ERR_PARAM_INVALID, "npusim_op.h has no such kind of argument");
-}
-
 }  // namespace
 
 void custom::set_harness(Arrays (*harness)(const Call&, const Arrays&, Kernel)) {
@@ -174,7 +98,7 @@ SIM_EXPORT aclnnStatus npusimAcceptCustom(const char* name, uint32_t version) {
 aclnnStatus npusimPlanCustom(const char* name, const op::Argument* arguments, uint64_t count, op::Callback checker,
                              op::Callback kernel, uint64_t* size, aclOpExecutor** executor) {
   return plan(operator_for(name, checker, kernel), size, executor, [&](Call& call) {
-    for (const op::Argument& argument : std::span(arguments, count)) add(call, argument);
+    for (const op::Argument& argument : std::span(arguments, count)) custom::add_argument(call, argument);
   });
 }
 

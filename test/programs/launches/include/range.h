@@ -1,0 +1,5 @@
+#pragma once
+
+struct Range {
+  int first, last;
+};
