@@ -27,9 +27,10 @@ class Result:
         return statistics.median(self.ratios) <= self.target
 
     def row(self) -> str:
-        low, middle, high = statistics.quantiles(self.ratios, n=4)
+        digits = 2 if self.target >= 0.1 else 4
+        low, middle, high = (f"{ratio:.{digits}f}" for ratio in statistics.quantiles(self.ratios, n=4))
         verdict = "" if self.is_met() else " (missed)"
-        return f"| {self.work} | {self.beside} | {middle:.2f}x | {low:.2f} to {high:.2f} | {self.target}x{verdict} |"
+        return f"| {self.work} | {self.beside} | {middle}x | {low} to {high} | {self.target}x{verdict} |"
 
 
 def seconds(work: Work, calls: int) -> float:
