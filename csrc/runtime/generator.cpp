@@ -80,7 +80,10 @@ class GeneratorImpl final : public c10::GeneratorImpl {
     const auto capture = capture_of(current_stream(device.index()));
     const std::lock_guard lock(state_->mutex);
     const Words words = *state_;
-    if (!capture) return state_->offset += kOffsetStep, Philox{words.seed, words.offset};
+    if (!capture) {
+      state_->offset += kOffsetStep;
+      return {words.seed, words.offset};
+    }
     const std::lock_guard participants_lock(capture->mutex);
     if (!capture->participants.contains(state_.get())) {
       capture->participants.emplace(state_.get(), std::make_unique<CapturedState>(state_, device));

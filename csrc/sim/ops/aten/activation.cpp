@@ -4,6 +4,14 @@
 namespace npusim {
 namespace {
 
+void rectify(Out out, In self) {
+  if (self.dtype() == at::kBool) {
+    out.copy_(self);
+  } else {
+    at::cpu::clamp_min_out(out, self, 0);
+  }
+}
+
 // The weight has one element, or one for each channel of dimension 1.
 at::Tensor per_channel(In weight, In x) {
   c10::DimVector shape(x.dim(), 1);
@@ -97,8 +105,7 @@ SIM_OP(aclnnPrelu, (In self, In weight, Out out), prelu_result(call, self, weigh
 SIM_OP(aclnnPreluBackward, (In grad, In self, In weight, Out grad_input, Out grad_weight),
        several(gradient(call, self, grad, prelu_result(call, self, weight).sizes), weight),
        prelu_backward(grad, self, weight, grad_input, grad_weight));
-SIM_TWINS(aclnnRelu, aclnnInplaceRelu, (In self, Out out), pointwise(call),
-          self.dtype() == at::kBool ? out.copy_(self) : at::cpu::clamp_min_out(out, self, 0));
+SIM_TWINS(aclnnRelu, aclnnInplaceRelu, (In self, Out out), pointwise(call), rectify(out, self));
 SIM_OP(aclnnSigmoidBackward, (In grad, In output, Out grad_input), pointwise(call),
        at::sigmoid_backward_out(grad_input, grad, output));
 SIM_OP(aclnnSilu, (In self, Out out), pointwise(call), at::silu_out(out, self));

@@ -80,7 +80,11 @@ Result index_select_result(Call& call, In self, int64_t dim, In index) {
 // A source with a slice for each index.
 Result with_slices(Call& call, In self, int64_t dim, In index, In source) {
   const Result slices = index_select_result(call, self, dim, index);
-  self.dim() && source.dim() ? expect_shape(call, source, slices.sizes) : expect_numel(call, source, index.numel());
+  if (self.dim() && source.dim()) {
+    expect_shape(call, source, slices.sizes);
+  } else {
+    expect_numel(call, source, index.numel());
+  }
   return self;
 }
 
@@ -103,7 +107,11 @@ void scatter(In self, int64_t dim, In index, In source, int64_t reduction, Out o
 void index_put(Out self, Ins indices, In values, bool accumulates) {
   if (selects_nothing(indices, self)) return;
   const auto put = [&](In target) { target.index_put_(index_list(indices), values.to(target.dtype()), accumulates); };
-  accumulates ? accumulate(self, self, put) : put(self);
+  if (accumulates) {
+    accumulate(self, self, put);
+  } else {
+    put(self);
+  }
 }
 
 Result put_result(Call& call, In self, In index, In source) {

@@ -43,7 +43,11 @@ void kl_div_target_backward(In grad, In self, In target, int64_t reduction, bool
 Results nll_results(Call& call, In self, int64_t rank, In target, In weight, int64_t reduction) {
   expect_rank(call, self, rank == 2 ? 1 : rank, rank);
   const Shape unreduced = reduced(self, self.dim() > 1, false);
-  self.dim() == 1 ? expect_numel(call, target, 1) : expect_shape(call, target, unreduced);
+  if (self.dim() == 1) {
+    expect_numel(call, target, 1);
+  } else {
+    expect_shape(call, target, unreduced);
+  }
   expect_numel(call, weight, self.size(self.dim() > 1));
   return several(loss(unreduced, reduction), fractional({}));
 }

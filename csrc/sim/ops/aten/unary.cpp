@@ -8,6 +8,15 @@ std::optional<double> logit_eps(double eps) {
   return eps < 0 ? std::nullopt : std::optional(eps);
 }
 
+// Only the form with no decimals takes integers.
+void round_to(Out out, In self, int64_t decimals) {
+  if (decimals) {
+    at::round_out(out, self, decimals);
+  } else {
+    at::round_out(out, self);
+  }
+}
+
 }  // namespace
 
 SIM_TWINS(aclnnAcos, aclnnInplaceAcos, (In self, Out out), pointwise_float(call), at::cpu::acos_out(out, self));
@@ -55,7 +64,7 @@ SIM_OP(aclnnLogitGrad, (In self, In grad, double eps, Out grad_input), pointwise
 SIM_TWINS(aclnnNanToNum, aclnnInplaceNanToNum, (In self, float nan, float high, float low, Out out), pointwise(call),
           at::nan_to_num_out(out, self, nan, high, low));
 SIM_TWINS(aclnnRoundDecimals, aclnnInplaceRoundDecimals, (In self, int64_t decimals, Out out), pointwise(call),
-          decimals ? at::round_out(out, self, decimals) : at::round_out(out, self));
+          round_to(out, self, decimals));
 SIM_OP(aclnnSign, (In self, Out out), pointwise(call), at::sgn_out(out, self));
 
 SIM_OP(aclnnIsFinite, (In self, Out out), broadcast(call), store(out, at::isfinite(self)));

@@ -42,9 +42,11 @@ at::Tensor strided_slice_of(const LegacyCall& c) {
 }
 
 void fill_with(LegacyCall& c, In value) {
-  is_device_address(value.const_data_ptr())
-      ? c.launch<Out, In>(aclnn("aclnnInplaceFillTensor"), c.out.at(0), value)
-      : c.launch<Out, Value>(aclnn("aclnnInplaceFillScalar"), c.out.at(0), value.item());
+  if (is_device_address(value.const_data_ptr())) {
+    c.launch<Out, In>(aclnn("aclnnInplaceFillTensor"), c.out.at(0), value);
+  } else {
+    c.launch<Out, Value>(aclnn("aclnnInplaceFillScalar"), c.out.at(0), value.item());
+  }
 }
 
 void multiply(LegacyCall& c) {
@@ -97,9 +99,11 @@ void extreme_with_index(LegacyCall& c, const char* name) {
 // The client leaves a number in host memory.
 void add_scaled_input(LegacyCall& c, Value alpha) {
   In other = c.in[1];
-  other.numel() != 1 || is_device_address(other.const_data_ptr())
-      ? c.launch<In, In, Value, Out>(aclnn("aclnnAdd"), c.in[0], other, alpha, c.out.at(0))
-      : c.launch<In, Value, Value, Out>(aclnn("aclnnAdds"), c.in[0], other.item(), alpha, c.out.at(0));
+  if (other.numel() != 1 || is_device_address(other.const_data_ptr())) {
+    c.launch<In, In, Value, Out>(aclnn("aclnnAdd"), c.in[0], other, alpha, c.out.at(0));
+  } else {
+    c.launch<In, Value, Value, Out>(aclnn("aclnnAdds"), c.in[0], other.item(), alpha, c.out.at(0));
+  }
 }
 
 SIM_LEGACY(Add, 2, add_scaled_input(c, 1));
