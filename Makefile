@@ -34,7 +34,7 @@ demo: .venv/.installed
 	$(BIN)/python examples/demo.py
 
 # torch_npu refuses some builds of torch. With one that the user has chosen, its tests are then skipped.
-.venv/.client: | .venv/.installed
+.venv/.client: npu_tools/_clients/wheel_install.py | .venv/.installed
 	$(BIN)/npu-backend install-client || [ '$(origin TORCH)' = 'command line' ]
 	touch $@
 

@@ -10,7 +10,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from npu_backend._compile import kernels
+from npu_backend._compile import cache, kernels
 from npu_tools._patch import after_import
 
 __all__ = ["add_backend", "add_to", "kernels"]
@@ -43,3 +43,4 @@ def add_to(npu: Any) -> None:
 
     npu.__getattr__ = find
     add_backend("npugraphs", _npugraphs)
+    cache.tag_entries()

@@ -114,3 +114,17 @@ def test_the_alias_takes_the_wheels_options(client):
         set(run_function(print_the_options, client=each).stdout.split()) for each in ("npu_backend", client)
     )
     assert len(theirs) > 80 and {name for name in theirs - ours if "._" not in name} == set()
+
+
+def count_cache_hits():
+    from torch._dynamo.utils import counters
+
+    assert torch.compile(lambda x: x.relu() + 1)(torch.ones(4).npu()).tolist() == [2] * 4
+    print("hits:", counters["inductor"]["fxgraph_cache_hit"])
+
+
+@only_torch_2_13("the Inductor of torch_npu 2.10 does not run")
+def test_the_clients_do_not_share_cached_code(tmp_path):
+    for client, hits in (("npu_backend", 0), ("npu_backend", 1), ("torch_npu", 0)):
+        done = run_function(count_cache_hits, client=client, TORCHINDUCTOR_CACHE_DIR=tmp_path)
+        assert f"hits: {hits}" in done.stdout
