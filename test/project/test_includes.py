@@ -18,7 +18,7 @@ for path in (path for path in SOURCE.rglob("*") if path.suffix in (".h", ".cpp")
 def test_the_simulator_has_no_circle():
     simulator = {module: used for module, used in INCLUDES.items() if module.startswith("sim/")}
     order = list(graphlib.TopologicalSorter(simulator).static_order())
-    assert order.index("sim/runtime/device") < order.index("sim/runtime/memory") < order.index("sim/start")
+    assert order.index("sim/runtime/device") < order.index("sim/runtime/address_space") < order.index("sim/start")
 
 
 def folder_of(module):

@@ -1,4 +1,4 @@
-#include "sim/runtime/memory.h"
+#include "sim/runtime/address_space.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
@@ -9,7 +9,6 @@
 
 #include "sim/base/entry.h"
 #include "sim/base/findings.h"
-#include "sim/runtime/address_space.h"
 #include "sim/runtime/cards.h"
 #include "sim/runtime/device.h"
 #include "sim/runtime/shared_region.h"
