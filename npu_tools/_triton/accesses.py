@@ -12,16 +12,10 @@ from npu_tools._triton import formats, padding, tiles
 from npu_tools._triton.block import Block, block, plain, semantic
 from npu_tools._triton.calls import asked_once, replaces
 from npu_tools._triton.formats import Data
-from npu_tools._triton.memory import Action, Memory
-from npu_tools._triton.programs import running
+from npu_tools._triton.memory import Action, present_memory
 from npu_tools._triton.tiles import Tile
 
 _HINTS = {"cache_modifier", "eviction_policy", "volatile"}
-
-
-def _memory() -> Memory:
-    assert running.memory is not None
-    return running.memory
 
 
 @functools.lru_cache(1024)
@@ -61,13 +55,13 @@ def load(
         if mask is not None:
             dtype = pointer.dtype.element_ty
             filler = _filler(pointer, mask, other, care_padding)
-            return block(_memory().load(pointer.lanes, formats.held_as(dtype), mask.data, filler), dtype)
+            return block(present_memory().load(pointer.lanes, formats.held_as(dtype), mask.data, filler), dtype)
         if other is None:
             dtype = pointer.dtype.element_ty
-            return block(_memory().load(pointer.lanes, formats.held_as(dtype)), dtype)
+            return block(present_memory().load(pointer.lanes, formats.held_as(dtype)), dtype)
     elif not args and mask is None and other is None and (axes := _checked_axes(pointer, options)) is not None:
         lanes, inside = pointer.data.lanes(axes)
-        return block(_memory().load(lanes, formats.held_as(pointer.data.dtype), inside), pointer.data.dtype)
+        return block(present_memory().load(lanes, formats.held_as(pointer.data.dtype), inside), pointer.data.dtype)
     return plain(tl.load(pointer, mask, other, *args, **options, _semantic=semantic))
 
 
@@ -75,7 +69,7 @@ def _filler(pointer: Block, mask: Block, other: Any, care_padding: bool) -> Data
     dtype = pointer.dtype.element_ty
     if other is not None:
         return semantic.cast(other, dtype).data
-    if care_padding or not _memory().is_checked or mask.data.all():
+    if care_padding or not present_memory().is_checked or mask.data.all():
         return None
     return padding.padding(formats.held_as(dtype))
 
@@ -84,13 +78,13 @@ def _filler(pointer: Block, mask: Block, other: Any, care_padding: bool) -> Data
 def store(pointer: Any, value: Any, mask: Any = None, *args: Any, **options: Any) -> None:
     if not args and options.keys() <= _HINTS and _is_ordinary(pointer, mask, value) and not pointer.dtype.is_const():
         values = semantic.cast(value, pointer.dtype.element_ty).data
-        _memory().store(pointer.lanes, values, None if mask is None else mask.data)
+        present_memory().store(pointer.lanes, values, None if mask is None else mask.data)
         return
     if not args and mask is None and (axes := _checked_axes(pointer, options)) is not None:
         tile = pointer.data
         if isinstance(value, Block) and value.sizes == tile.sizes and value.dtype.name == tile.dtype.name:
             lanes, inside = tile.lanes(axes)
-            _memory().store(lanes, value.data, inside)
+            present_memory().store(lanes, value.data, inside)
             return
     tl.store(pointer, value, mask, *args, **options, _semantic=semantic)
 
@@ -127,7 +121,7 @@ def _update(action: Action, pointer: Block, value: Any, mask: Any, expected: Any
         if operand is not None and not _fits(operand.sizes, pointer.sizes):
             raise ValueError(f"an atomic operation cannot broadcast {operand.type} to {pointer.type}")
     data: list[Data] = [None if operand is None else operand.data for operand in operands]
-    return block(_memory().update(action, pointer.lanes, dtype.name, *data), dtype)
+    return block(present_memory().update(action, pointer.lanes, dtype.name, *data), dtype)
 
 
 def _atomic(action: Action) -> Callable[..., Block]:

@@ -15,7 +15,7 @@ from triton.runtime.interpreter import InterpreterBuilder, InterpreterOptions, T
 
 from npu_tools._triton import formats, tiles
 from npu_tools._triton.formats import Data
-from npu_tools._triton.memory import Lanes, Memory
+from npu_tools._triton.memory import Lanes, present_memory
 from npu_tools._triton.programs import expect_turn, gap, running
 from npu_tools._triton.tiles import Tile
 
@@ -53,11 +53,6 @@ def product(a: Data, a_type: tl.dtype, b: Data, b_type: tl.dtype, addend: Data, 
         left, right = left.astype(np.float64), right.astype(np.float64)
     result = (left @ right).astype(np.int64) if dtype.is_int() else left @ right
     return formats.rounded(result if addend is None else result + formats.widened(addend, dtype), dtype)
-
-
-def _memory() -> Memory:
-    assert running.memory is not None
-    return running.memory
 
 
 def _numbers(handles: list[TensorHandle]) -> list[Data]:
@@ -154,11 +149,11 @@ class Builder(InterpreterBuilder):
 
     def create_masked_load(self, pointers: TensorHandle, mask: Any, other: Any, *_: Any, **__: Any) -> TensorHandle:
         dtype, lanes = pointers.get_element_ty(), Lanes.at(pointers.data.view(np.int64))
-        loaded = _memory().load(lanes, formats.held_as(dtype), mask.data, None if other is None else other.data)
+        loaded = present_memory().load(lanes, formats.held_as(dtype), mask.data, None if other is None else other.data)
         return TensorHandle(formats.with_first_axis(loaded), dtype)
 
     def create_masked_store(self, pointers: TensorHandle, values: TensorHandle, mask: Any, *_: object) -> None:
-        _memory().store(Lanes.at(pointers.data.view(np.int64)), values.data, mask.data)
+        present_memory().store(Lanes.at(pointers.data.view(np.int64)), values.data, mask.data)
 
     def create_make_block_ptr(
         self, base: TensorHandle, shape: Any, strides: Any, offsets: Any, sizes: Any, order: Any
@@ -172,11 +167,11 @@ class Builder(InterpreterBuilder):
         lanes, mask = tile.lanes(checked)
         is_nan = padding is not None and padding.name == "PAD_NAN"
         other = formats.constant_maker(tile.dtype)(np.nan) if is_nan else None
-        return TensorHandle(_memory().load(lanes, formats.held_as(tile.dtype), mask, other), tile.dtype)
+        return TensorHandle(present_memory().load(lanes, formats.held_as(tile.dtype), mask, other), tile.dtype)
 
     def create_tensor_pointer_store(self, tile: Tile, values: TensorHandle, checked: Any, *_: object) -> None:
         lanes, mask = tile.lanes(checked)
-        _memory().store(lanes, values.data, mask)
+        present_memory().store(lanes, values.data, mask)
 
     def create_descriptor_load(self, descriptor: Any, offsets: list[TensorHandle], *_: object) -> TensorHandle:
         return self.create_tensor_pointer_load(_window(descriptor, offsets), range(len(offsets)), descriptor.padding)

@@ -176,3 +176,10 @@ def _show_witness(lanes: Lanes, mask: Data, values: Data, expected: Data) -> Non
     for data in (pointers, values, expected):
         if data is not None:
             running.witness.see(_stretched(data, shape)[chosen])
+
+
+def present_memory() -> Memory:
+    """That of the kernel that is running."""
+    memory: Memory | None = running.memory
+    assert memory is not None
+    return memory

@@ -5,16 +5,11 @@ from __future__ import annotations
 import sys
 import types
 import weakref
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from npu_tools._findings.process import note_gap
-
-if TYPE_CHECKING:
-    from npu_tools._triton.footprint import Trace
-    from npu_tools._triton.memory import Memory
-    from npu_tools._triton.padding import Witness
 
 # Of kernels that are not Triton's own.
 user_code: weakref.WeakSet[types.CodeType] = weakref.WeakSet()
@@ -41,18 +36,20 @@ class NeedsTurn(Exception):
 
 
 class Running:
+    """The modules that are built on this one keep their own objects here, which is why some have no type."""
+
     def __init__(self) -> None:
-        self.memory: Memory | None = None  # while a kernel runs
+        self.memory: Any = None  # a Memory, while a kernel runs
         self.ids: tuple[Any, ...] = ()  # for each axis of the grid
         self.size = 1
         self.is_in_turn = True  # it is one program, and all before it have ended
         self.is_repeat = False
         self.known_paths: set[object] = set()
-        self.trace: Trace | None = None
-        self.recorder: Trace | None = None  # the trace, except inside a step that it is recording
+        self.trace: Any = None  # a Trace of the footprint
+        self.recorder: Any = None  # the trace, except inside a step that it is recording
         self.start_trace: Any = None
         self.loop_depth = 0
-        self.witness: Witness | None = None
+        self.witness: Any = None  # a Witness of the padding
 
 
 running = Running()

@@ -97,7 +97,9 @@ class Communicator : public std::enable_shared_from_this<Communicator> {
   void abort();
 
   // Once, before its first collective. See take_place().
-  void settle(const std::vector<PortRange>& ports) { port_ = take_place(*this, device_, ports); }
+  void settle(const std::vector<PortRange>& ports) {
+    port_ = take_place(size(), device_, ports, [this](const at::Tensor& own) { return gather_rows(own); });
+  }
 
  private:
   friend class Exchange;

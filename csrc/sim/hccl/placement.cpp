@@ -8,7 +8,7 @@
 #include "sim/aclnn/plain_aten.h"
 #include "sim/base/findings.h"
 #include "sim/chips/selection.h"
-#include "sim/hccl/communicator.h"
+#include "sim/hccl/network.h"
 
 namespace npusim::hccl {
 namespace {
@@ -111,13 +111,13 @@ std::vector<PortRange> ports_from_environment() {
 }
 
 // No source says that a group of one rank binds a port.
-std::shared_ptr<void> take_place(Communicator& comm, int device, const std::vector<PortRange>& ports) {
-  if (!g_network.has_peers || comm.size() == 1) return nullptr;
+std::shared_ptr<void> take_place(int size, int device, const std::vector<PortRange>& ports, GatherRows gather_rows) {
+  if (!g_network.has_peers || size == 1) return nullptr;
   const PortClaim claim = ports.empty() ? PortClaim{} : claim_port(device, ports);
   Placement own{static_cast<int64_t>(machine_id()), card_of(device), !ports.empty() && !claim.hold, claim.holder};
   const PlainAten plain;
-  const at::Tensor rows = comm.gather_rows(at::from_blob(&own, {sizeof(own) / sizeof(int64_t)}, at::kLong).clone());
-  const std::span ranks(static_cast<const Placement*>(rows.const_data_ptr()), comm.size());
+  const at::Tensor rows = gather_rows(at::from_blob(&own, {sizeof(own) / sizeof(int64_t)}, at::kLong).clone());
+  const std::span ranks(static_cast<const Placement*>(rows.const_data_ptr()), size);
   if (!judge_cards(ranks)) judge_ports(ranks);
   return claim.hold;
 }
