@@ -19,6 +19,10 @@ def _positions(count):
     return torch.arange(count, dtype=torch.int32).npu()
 
 
+def _routes():
+    return torch.ones(4, 2, dtype=torch.bool).npu()
+
+
 def _adam_state():
     return {"out": (_half(8), _half(8), _half(8))}
 
@@ -131,6 +135,36 @@ FUSED_CALLS = {
         {"softmax_max": _single(1, 2, 16, 8), "softmax_sum": _single(1, 2, 16, 8), "attention_in": _half(1, 2, 16, 64)},
     ),
     "npu_moe_gating_top_k_backward": lambda: (_single(4, 16), _half(4, 2), _integers(4, 2), {"norm_type": 1}),
+    "npu_moe_token_permute_with_routing_map": lambda: (
+        _half(4, 64),
+        _routes(),
+        {"probs": _half(4, 2), "num_out_tokens": 8},
+    ),
+    "npu_moe_token_permute_with_routing_map_grad": lambda: (
+        _half(8, 64),
+        _half(8),
+        _positions(8),
+        _routes(),
+        2,
+        4,
+        False,
+    ),
+    "npu_moe_token_unpermute_with_routing_map": lambda: (
+        _half(8, 64),
+        _positions(8),
+        [4, 64],
+        {"probs": _half(4, 2), "routing_map": _routes()},
+    ),
+    "npu_moe_token_unpermute_with_routing_map_grad": lambda: (
+        _half(4, 64),
+        _positions(8),
+        _positions(8),
+        _routes(),
+        _half(8, 64),
+        _half(4, 2),
+        False,
+        [4, 64],
+    ),
     "npu_moe_token_permute_grad": lambda: (_half(4, 64), _half(8, 64), _integers(4, 2), _positions(8)),
     "npu_moe_token_unpermute_grad": lambda: (_half(8, 64), _half(4, 64), _positions(8), _half(4, 2)),
 }
