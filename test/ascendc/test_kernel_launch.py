@@ -153,7 +153,9 @@ def test_a_launch_waits_behind_a_collective():
 @checked
 def test_the_profiler_shows_a_launch(client):
     x = torch.ones(64, device="npu")
-    with torch.profiler.profile() as profile:
+    # The simulator lacks what torch_npu's own device profiler needs.
+    activities = [torch.profiler.ProfilerActivity.CPU] if client == "torch_npu" else None
+    with torch.profiler.profile(activities=activities) as profile:
         add(x, x, x)
     where = {event.device_type.name for event in profile.events() if event.name == "add_floats"}
     assert where == ({"CPU"} if client == "torch_npu" else {"CPU", "NPU"})
