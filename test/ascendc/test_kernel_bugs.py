@@ -78,6 +78,15 @@ def test_an_output_that_is_left_unwritten():
     assert y.sum().item() == 76
 
 
+@checked
+def test_an_output_with_a_count_may_have_an_unwritten_end():
+    y, count = unwritten(70), unwritten(1)
+    kernels("wrong").counted[1](ones(), y, count)
+    assert y[: int(count.item())].sum().item() == 64
+    with reports("uninitialized.*aclnnSin"):
+        y.sin().cpu()
+
+
 def launch_each(names):
     for name in names:
         y = ones()

@@ -11,6 +11,8 @@ namespace {
 // An access this far outside a tensor is no overrun, but a wild address.
 constexpr int64_t kFarthestOverrun = int64_t{16} << 20;
 
+constexpr int64_t kLargestCount = sizeof(int64_t);
+
 // Observers are told of at most this many ranges in each tensor, or else of one that spans them.
 constexpr size_t kMostRanges = 1024;
 
@@ -264,13 +266,22 @@ void GlobalMemory::judge_output(const Region& region) {
   for (const auto& [begin, end] : region.unwritten) bytes += end - begin;
   if (region.was_written) reporter_.statement = region.writer;
   reporter_.block = -1;
-  reporter_.late_error({"uninitialized",
+  const Problem problem{"uninitialized",
                         "a kernel leaves an output unwritten",
                         {c10::str(bytes_text(bytes), " of ", region.name, ", which has ", bytes_text(region.size()),
                                   ", from byte ", region.unwritten.begin()->first),
                          region.was_written ? "its last write is " + region.writer.describe()
                                             : "nothing writes it, after " + reporter_.statement.describe()},
-                        "write every element, the last tile's too, or make the tensor with torch.zeros()."});
+                        "write every element, the last tile's too, or make the tensor with torch.zeros()."};
+  // A result whose size depends on the data fills only the start of its tensor, and comes with a count.
+  const auto is_its_count = [&](const Region& other) {
+    return &other != &region && other.was_written && other.size() <= kLargestCount;
+  };
+  if (std::ranges::any_of(regions_, is_its_count)) {
+    reporter_.warn(problem);
+  } else {
+    reporter_.late_error(problem);
+  }
 }
 
 void GlobalMemory::judge() {

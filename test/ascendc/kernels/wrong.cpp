@@ -92,6 +92,13 @@ KERNEL(overrun) {
   DataCopy(tile.target, tile.in, 64);  // overrun
 }
 
+extern "C" __global__ __aicore__ void counted(GM_ADDR x, GM_ADDR y, GM_ADDR count) {
+  overrun(x, y);
+  GlobalTensor<float> results;
+  results.SetGlobalBuffer((__gm__ float*)count);
+  results.SetValue(0, 64);
+}
+
 KERNEL(race) {
   Tile tile(x, y);
   Abs(tile.out, tile.in, 64);           // racer
