@@ -24,6 +24,7 @@ OPERATOR_TESTS = [
     "ops/test_fused_values.py",
     "ops/test_int8_operators.py",
     "ops/test_more_operators.py",
+    "ops/test_routing_map.py",
     "ops/test_serving_operators.py",
     "runtime/test_graphs.py",
 ]

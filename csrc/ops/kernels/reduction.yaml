@@ -12,7 +12,9 @@ logsumexp:
     out = shaped({0}, self, fractional_dtype(self)); at::native::logsumexp_out(self, dim, keepdim, out)
   else:
     out = reduced(self, dim, keepdim, fractional_dtype(self)); aclnnLogSumExp(self, reduced_dims(self, dim), keepdim, out)
-logsumexp.out: write_cast(out, at::logsumexp(self, dim, keepdim))
+logsumexp.out:
+  out.scalar_type() == fractional_dtype(self): write_output(Form::kOut, out, at::logsumexp(self, dim, keepdim))
+  else: at::native::logsumexp_out(self, dim, keepdim, out)
 count_nonzero.dim_IntList: return self.ne(0).sum(dim)
 trace:
   TORCH_CHECK(self.dim() == 2, "trace expected a matrix, but got tensor with dim ", self.dim());
