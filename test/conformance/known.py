@@ -100,7 +100,12 @@ DIFFERENCES = {
         ("it gives the window no gradient", "gradients", "stft"),
     ),
 }
+# Where a named chip makes this backend follow torch_npu.
+WITH_A_CHIP = _differences(
+    ("its indices are int32, as torch_npu's are", "*", "nn.functional.adaptive_max_pool3d nn.functional.max_pool3d"),
+)
 
 
-def reason(client, check, entry):
-    return DIFFERENCES[client].get((check, entry)) or DIFFERENCES[client].get(("*", entry))
+def reason(client, chip, check, entry):
+    reasons = DIFFERENCES[client] | (WITH_A_CHIP if chip else {})
+    return reasons.get((check, entry)) or reasons.get(("*", entry))

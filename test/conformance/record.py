@@ -84,7 +84,7 @@ class Record:
         lines = []
         for result in results:
             key = (result["check"], result["entry"])
-            if mark_of(result) in "DC" and not known.reason(self.client, *key):
+            if mark_of(result) in "DC" and not known.reason(self.client, self.chip, *key):
                 lines.append(f"{key[1]} [{key[0]}] differs with no stated reason: {' '.join(result['detail'].split())}")
             elif result["status"] == "pass" and key in known.DIFFERENCES[self.client]:
                 lines.append(f"{key[1]} [{key[0]}] passes, but is listed as a difference")
