@@ -1,5 +1,7 @@
 #include "sim/triton/kernel_memory.h"
 
+#include <c10/util/Exception.h>
+
 #include <algorithm>
 #include <cstring>
 
