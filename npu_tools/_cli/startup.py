@@ -14,7 +14,7 @@ import os
 import sys
 
 from npu_tools import _settings, _toolkit, _triton
-from npu_tools._clients import mindspeed, registry, transfer
+from npu_tools._clients import mindspeed, registry
 from npu_tools._clients.client import Client
 from npu_tools._findings import journal, process
 from npu_tools._findings.baseline import Baseline
@@ -114,5 +114,4 @@ def start() -> None:
     client.start()
     after_import(client.module, lambda: _join(client))
     after_import("triton", _triton.install)
-    after_import(transfer.CUDA_DRIVER, transfer.keep_triton_on_the_npu)
     after_import(mindspeed.BUILDERS, mindspeed.install)

@@ -14,7 +14,8 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-from npu_tools._patch import Hook
+from npu_tools._patch import Hook, after_import
+from npu_tools._triton import transfer
 
 _HOOK = Hook(
     "Wraps `triton.JITFunction.run` and adds triton-ascend's modules, once Triton is imported",
@@ -75,6 +76,7 @@ def _add_modules(triton: ModuleType) -> None:
 def install() -> None:
     triton = sys.modules["triton"]
     _divert_launches(triton)
+    after_import(transfer.CUDA_DRIVER, transfer.keep_triton_on_the_npu)
     if triton.__version__.startswith(SUPPORTED):
         from npu_tools._triton import autotune, driver
 

@@ -238,3 +238,16 @@ def test_compile_after_transfer_to_npu():
     x = torch.randn(8, 64).cuda().requires_grad_()
     results = [torch.autograd.grad(function(x), x) for function in (loss, torch.compile(loss, fullgraph=True))]
     torch.testing.assert_close(*results)
+
+
+@pytest.mark.slow
+def test_compile_after_transfer_to_npu_outside_a_run(tmp_path):
+    def program():
+        import npu_backend
+
+        npu_backend.alias_torch_npu()
+        from torch_npu.contrib import transfer_to_npu  # noqa: F401
+
+        assert torch.compile(lambda x: x * 2 + 1)(torch.ones(2).cuda()).tolist() == [3, 3]
+
+    run_function(program, TORCHINDUCTOR_CACHE_DIR=tmp_path)
