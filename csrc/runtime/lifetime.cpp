@@ -1,6 +1,8 @@
 #include "runtime/lifetime.h"
 
+#include <ATen/Parallel.h>
 #include <pthread.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <mutex>
@@ -17,6 +19,7 @@ enum class State { kNew, kRunning, kStopped, kForked };
 std::atomic<State> g_state{State::kNew};
 c10::DeviceIndex g_device_count = 0;
 bool g_owns_runtime = false;
+const pid_t g_loading_process = getpid();
 
 // Asked for up front, so that an unusable toolkit is named at start-up and never from a destructor.
 constexpr const char* kRequiredSymbols[] = {"aclInit",
@@ -77,6 +80,9 @@ C10_NOINLINE void start_once() {
   g_device_count = count_devices();
   pthread_atfork(nullptr, nullptr, [] { g_state = State::kForked; });
   std::atexit(stop);
+  // After a fork, torch replaces its thread pool at the next use, with no lock. Autograd's threads, one for each
+  // device, would all do so at once.
+  if (getpid() != g_loading_process) at::init_num_threads();
   g_state = State::kRunning;
 }
 
