@@ -14,6 +14,8 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import Any, BinaryIO
 
+from npu_tools import _memory_file
+
 VARIABLE = "NPU_SIM_JOURNAL"
 LOSSES = 1  # the counter of records that a process could not write
 
@@ -45,7 +47,7 @@ class Journal:
 
     @classmethod
     def create(cls) -> Journal:
-        return cls(os.memfd_create("npu-records"), os.memfd_create("npu-counters"))
+        return cls(_memory_file.create("npu-records"), _memory_file.create("npu-counters"))
 
     @classmethod
     def of_this_run(cls) -> Journal:

@@ -10,6 +10,8 @@ import secrets
 import struct
 from collections.abc import Iterator
 
+from npu_tools import _memory_file
+
 VARIABLE = "NPU_SIM_MACHINE"
 _XDIST_WORKER = "_NPU_BACKEND_MACHINE_WORKER"
 
@@ -32,8 +34,7 @@ def _xdist_worker() -> str:
 
 def create() -> dict[str, str]:
     """A new machine, which lasts as long as this process. Gives the variables by which a process joins it."""
-    file = os.memfd_create("npu-machine")
-    os.fchmod(file, 0o600)
+    file = _memory_file.create("npu-machine")
     identity = 1 + secrets.randbits(62)
     return {
         VARIABLE: f"/proc/{os.getpid()}/fd/{file} {os.fstat(file).st_ino} {identity}",
