@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from helpers import ROOT, run, run_python
+from helpers import ROOT, forked_python, ours_first, run, run_client, run_python
 
 GUIDE = "".join(page.read_text() for page in sorted(ROOT.glob("docs/guide/*.md")))
 PAGES = {page.name: page.read_text() for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]} | {"guide": GUIDE}
@@ -13,10 +13,23 @@ def blocks(text, languages):
     return re.findall(rf"```(?:{languages})\n(.*?)```", text, re.DOTALL)
 
 
+CODE = {name: "\n".join(blocks(text, "python")) for name, text in PAGES.items() if blocks(text, "python")}
+FOR_A_RUN = sorted(name for name, code in CODE.items() if code.startswith("# npu-backend run "))
+
+
 @pytest.mark.simulator
-@pytest.mark.parametrize("page", sorted(name for name, text in PAGES.items() if blocks(text, "python")))
+@pytest.mark.parametrize("page", sorted(CODE.keys() - FOR_A_RUN))
 def test_code_blocks(page, tmp_path):
-    run_python("\n".join(blocks(PAGES[page], "python")), prelude="", cwd=tmp_path, NPU_BACKEND_FALLBACK=None)
+    run_python(CODE[page], prelude="", cwd=tmp_path, NPU_BACKEND_FALLBACK=None)
+
+
+@pytest.mark.simulator
+@ours_first
+@pytest.mark.parametrize("page", FOR_A_RUN)
+def test_code_blocks_that_name_their_command(page, client, tmp_path):
+    *flags, program = CODE[page].partition("\n")[0].split()[3:]
+    (tmp_path / program).write_text(CODE[page])
+    assert "PASS on a 910B" in run_client(client, *forked_python(client), program, flags=flags, cwd=tmp_path).stderr
 
 
 def test_the_guide_quotes_the_source():
@@ -38,6 +51,17 @@ def test_links_and_paths_exist():
         paths = [ROOT / path for path in re.findall(r"`((?:csrc|npu_backend|npu_tools|tools|examples)/[\w./]*)`", text)]
         paths += [page.parent / link for link in re.findall(r"\]\(([\w./-]+)(?:#[\w-]+)?\)", text)]
         assert [path for path in paths if not path.exists() and path.name != "opp"] == []
+
+
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def test_links_lead_to_headings():
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]:
+        for name, anchor in re.findall(r"\]\(([\w./-]*)#([\w-]+)\)", page.read_text()):
+            assert anchor in anchors_of(page.parent / (name or page.name)), page
 
 
 def test_each_feature_names_a_test():
