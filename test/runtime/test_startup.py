@@ -111,6 +111,7 @@ def test_a_toolkit_that_lacks_an_operator(toolkit):
         ("NPU_SIM_FAULT", "allocation@x", "accepts allocation"),
         ("NPU_SIM_TRACE", "/nowhere/trace", "can be written"),
         ("ASCEND_RT_VISIBLE_DEVICES", "0,0", "from 0 to 7"),
+        ("ASCEND_RT_VISIBLE_DEVICES", "0,2,1", "ascending order"),
         ("ASCEND_LAUNCH_BLOCKING", "yes", "0 or 1"),
     ],
 )
@@ -121,7 +122,7 @@ def test_bad_variables(name, value, cause):
 def test_variables_are_read_at_first_use(tmp_path):
     def program():
         assert torch.npu.device_count() == 4
-        os.environ["ASCEND_RT_VISIBLE_DEVICES"] = "3,1"
+        os.environ["ASCEND_RT_VISIBLE_DEVICES"] = "1,3"
         torch.ones(3).to("npu:1")
         assert torch.npu.device_count() == 2 and torch.npu.mem_get_info()[1] == 512 << 20
         print(os.getpid())

@@ -11,6 +11,8 @@
 namespace npusim {
 namespace {
 
+constexpr aclError kNoDevice = 207004;
+
 std::optional<std::string> variable(const char* name) {
   const char* value = std::getenv(name);
   return value && *value ? std::optional<std::string>(value) : std::nullopt;
@@ -45,6 +47,9 @@ std::vector<int> listed_cards(int installed) {
               "'; it accepts distinct indices from 0 to ", installed - 1, ", separated by commas");
     cards.push_back(static_cast<int>(*index));
   }
+  SIM_CHECK(
+      std::ranges::is_sorted(cards), kNoDevice, "ASCEND_RT_VISIBLE_DEVICES is '", text,
+      "'; it must be in ascending order, or a card's runtime finds no device. Source: gpustack/gpustack issue 2527");
   return cards;
 }
 
