@@ -48,3 +48,36 @@ def test_experts(quant_mode, rank, group):
     result = torch_npu.npu_moe_distribute_combine_v2(rows, ids.npu(), assist, by_rank, weights.npu(), **where)
     close(result, x * ((ids + 1) / 8 * weights).sum(1, keepdim=True))
     dist.barrier(device_ids=[rank])
+
+
+def gather_other_rows(rank, name):
+    ones = torch.ones(256, 256, dtype=torch.half, device="npu")
+    return torch_npu.npu_all_gather_base_mm(ones[: 4 + 2 * rank], ones, name, 2)[0]
+
+
+def scatter_another_dtype(rank, name):
+    ones = torch.ones(256, 256, dtype=torch.bfloat16 if rank else torch.half, device="npu")
+    return torch_npu.npu_mm_reduce_scatter_base(ones[:4], ones, name, 2)
+
+
+def dispatch_other_batches(rank, name):
+    x, ids = torch.ones(4 + rank, 32, dtype=torch.half).npu(), torch.zeros(4 + rank, 1, dtype=torch.int32).npu()
+    return torch_npu.npu_moe_distribute_dispatch_v2(x, ids, name, 2, rank, 2)[0]
+
+
+@pytest.mark.parametrize(
+    ("call", "terms"),
+    [
+        (gather_other_rows, (r"float16 \[4, 256\]", r"float16 \[6, 256\]")),
+        (scatter_another_dtype, (r"\(float16", r"\(bfloat16")),
+        (dispatch_other_batches, ("global_bs 8,", "global_bs 10,")),
+    ],
+)
+def test_ranks_that_disagree(call, terms, rank, client):
+    if client == "torch_npu":
+        pytest.skip("torch_npu ends the process when a communicator fails")
+    other_group = dist.new_group()
+    name = other_group._get_backend(torch.device("npu")).get_hccl_comm_name(rank)
+    with pytest.raises(RuntimeError, match="the ranks disagree: (?=.*{})(?=.*{})".format(*terms)):
+        call(rank, name).cpu()
+    dist.destroy_process_group(other_group)

@@ -29,11 +29,11 @@ bool is_selected_chips(const Limit& limit) {
 }
 
 // With a chip named, no other is judged.
-std::vector<std::string_view> refusing_chips(const Limit& limit) {
+std::vector<std::string_view> chips_among(ChipSet chips) {
   if (selection().is_named) return {kChips[selection().soc->chip].name};
   std::vector<std::string_view> names;
   for (size_t i = 0; i < kChips.size(); ++i) {
-    if (limit.chips >> i & 1) names.push_back(kChips[i].name);
+    if (chips >> i & 1) names.push_back(kChips[i].name);
   }
   return names;
 }
@@ -84,6 +84,10 @@ bool applies(const Limit& limit) {
   return !selection().is_named || is_selected_chips(limit);
 }
 
+std::vector<std::string_view> judged_chips() {
+  return chips_among(~ChipSet{0});
+}
+
 void refuse(std::string_view op, const Limit& limit, c10::function_ref<std::string()> passed, bool may_raise) {
   if (stands_in_for_the_host()) return;
   if (limit.effect != Limit::Effect::kRefused) return mention(op, limit, passed);
@@ -94,7 +98,7 @@ void refuse(std::string_view op, const Limit& limit, c10::function_ref<std::stri
                         .cause = limit.accepts,
                         .reason = limit.is_lacking ? passed() : c10::str(passed(), ", but it accepts ", limit.accepts),
                         .source = limit.source,
-                        .chips = refusing_chips(limit),
+                        .chips = chips_among(limit.chips),
                         .raises = raises,
                         .place = user_place()};
   if (!note(finding)) return;
@@ -123,17 +127,12 @@ void check_call(std::string_view call, Arguments arguments, std::string_view pas
 
 bool npusimRefuseCall(const char* subject, const char* reason, const char* source, bool may_raise) {
   using namespace npusim;
-  const chips::Selection selected = chips::selection();
-  std::vector<std::string_view> names;
-  for (const chips::Chip& chip : chips::kChips) {
-    if (!selected.is_named || &chip == &chips::kChips[selected.soc->chip]) names.push_back(chip.name);
-  }
   return note({.kind = "refused",
                .subject = subject,
                .cause = reason,
                .reason = reason,
                .source = source,
-               .chips = std::move(names),
-               .raises = may_raise && selected.is_named,
+               .chips = chips::judged_chips(),
+               .raises = may_raise && chips::selection().is_named,
                .place = user_place()});
 }

@@ -17,6 +17,9 @@ inline bool is_torch_op(std::string_view name) {
 // Whether breaking this limit matters under the selected chip.
 bool applies(const Limit& limit);
 
+// The names of the chip that is named, or else of all.
+std::vector<std::string_view> judged_chips();
+
 // Hands the refusal in, and may throw it. `passed` says what broke the limit, as in "x is int16".
 void refuse(std::string_view op, const Limit& limit, c10::function_ref<std::string()> passed, bool may_raise = true);
 

@@ -5,6 +5,14 @@
 #include "sim/base/findings.h"
 
 namespace npusim::hccl {
+namespace {
+
+const char* word_before_root(Kind kind) {
+  if (kind == Kind::kSend) return "to";
+  return kind == Kind::kRecv ? "from" : "root";
+}
+
+}  // namespace
 
 const char* Header::name() const {
   constexpr const char* kNames[] = {"HcclAllReduce", "HcclReduce",  "HcclReduceScatter", "HcclBroadcast",
@@ -22,8 +30,7 @@ std::string Header::describe() const {
   std::vector<std::string> parts;
   if (dtype != kNone) parts.push_back((count == kNone ? "" : c10::str(count, " x ")) + dtype_name(scalar_type(dtype)));
   if (op != kNone) parts.emplace_back(reduction());
-  if (root != kNone)
-    parts.push_back(c10::str(kind == Kind::kSend ? "to " : kind == Kind::kRecv ? "from " : "root ", root));
+  if (root != kNone) parts.push_back(c10::str(word_before_root(kind), " ", root));
   return c10::str(name(), "(", c10::Join(", ", parts), ")");
 }
 

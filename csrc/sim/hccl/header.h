@@ -21,12 +21,12 @@ enum class Kind : int64_t {
   kBarrier,
   kSend,
   kRecv,
-  kFused,  // an operator that communicates, whose name is the purpose
+  kFused,  // an operator that communicates, whose name and shapes are the purpose
 };
 
 struct Header {
   static constexpr int64_t kNone = -1;
-  static constexpr size_t kPurposeBytes = 64;
+  static constexpr size_t kPurposeBytes = 128;
 
   Kind kind;
   int64_t dtype = kNone;

@@ -8,14 +8,19 @@ namespace {
 
 using hccl::Communicator;
 
-// Phase one. Ranks must agree on the operator, and on the size of `compared` if there is one.
-std::shared_ptr<Communicator> join(Call& call, Text group, In compared = {}) {
+// Phase one. The ranks must agree on the operator, and on `terms`, which has all that decides what they exchange.
+std::shared_ptr<Communicator> join(Call& call, Text group, const std::string& terms, bool is_empty = false) {
   const auto comm = hccl::find_communicator(group);
   hccl::Header header{hccl::Kind::kFused};
-  if (compared.defined()) header.count = compared.numel();
-  std::string_view(call.op().name).copy(header.purpose.data(), header.purpose.size() - 1);
+  if (is_empty) header.count = 0;
+  c10::str(call.op().name, "(", terms, ")").copy(header.purpose.data(), header.purpose.size() - 1);
   call.carry_in(comm->carrier(header, [&call] { call.compute(); }));
   return comm;
+}
+
+// For an operator that exchanges one matrix.
+std::shared_ptr<Communicator> join(Call& call, Text group, Dtype dtype, Ints sizes) {
+  return join(call, group, c10::str(dtype_name(dtype), " ", sizes), c10::multiply_integers(sizes) == 0);
 }
 
 // Every rank's tensor, one after another along the first dimension.
@@ -56,7 +61,7 @@ Results gather_product_results(Call& call, In x1, In x2, In bias, Text group, in
                                const Quantization& quantization = {}) {
   expect_product(call, x1, x2, bias, turn, quantization);
   TORCH_CHECK(gather_index == 0, "gather_index is ", gather_index, ", but it accepts only 0");
-  const int64_t rows = x1.size(0) * join(call, group, x1)->size();
+  const int64_t rows = x1.size(0) * join(call, group, x1.scalar_type(), x1.sizes())->size();
   return several(shaped({rows, x2.size(1)}, x1), shaped({rows, x1.size(1)}, x1));
 }
 
@@ -65,11 +70,11 @@ void gather_product(In x1, In x2, In bias, Text group, In out, In gather_out) {
   store({out, gather_out}, std::tuple(biased_product(whole, x2, bias), whole));
 }
 
-Result scatter_product_result(Call& call, In x1, In x2, In bias, Text group, Text reduction, int64_t turn, In out,
+Result scatter_product_result(Call& call, In x1, In x2, In bias, Text group, Text reduction, int64_t turn,
                               const Quantization& quantization = {}) {
   expect_product(call, x1, x2, bias, turn, quantization);
   TORCH_CHECK(reduction == "sum", "reduce_op is '", reduction, "', but it accepts only sum");
-  const int ranks = join(call, group, out)->size();
+  const int ranks = join(call, group, x1.scalar_type(), {x1.size(0), x2.size(1)})->size();
   TORCH_CHECK(x1.size(0) % ranks == 0, x1.size(0), " rows cannot be shared among ", ranks, " ranks");
   return shaped({x1.size(0) / ranks, x2.size(1)}, x1);
 }
@@ -89,14 +94,16 @@ struct ExpertGroup {
   int64_t own_experts() const { return experts / ranks; }
 
   // The most rows that a rank can receive.
-  int64_t check(Call& call, In ids, In active, int64_t tensor_ranks, int64_t shared_ranks) const {
+  int64_t check(Call& call, In rows, In ids, In active, int64_t tensor_ranks, int64_t shared_ranks) const {
     TORCH_CHECK(tensor_ranks <= 1 && shared_ranks == 0,
                 note_gap("tp_world_size and shared_expert_rank_num are not simulated"));
-    const auto comm = join(call, name);
+    expect_rank(call, ids, 2, 2);
+    const auto comm = join(call, name,
+                           c10::str("global_bs ", all_tokens, ", ", ids.size(1), " of ", experts, " experts, rows of ",
+                                    rows.size(-1), " x ", dtype_name(rows.scalar_type())));
     TORCH_CHECK(comm->size() == ranks && comm->rank() == rank, "ep_rank_id is ", rank, " and ep_world_size ", ranks,
                 ", but in group_ep this is rank ", comm->rank(), " of ", comm->size());
     TORCH_CHECK(experts > 0 && experts % ranks == 0, experts, " experts cannot be shared among ", ranks, " ranks");
-    expect_rank(call, ids, 2, 2);
     TORCH_CHECK(all_tokens % ranks == 0 && all_tokens / ranks >= ids.size(0), "global_bs is ", all_tokens,
                 ", but must be ep_world_size times the most tokens that a rank has, and this has ", ids.size(0));
     if (active.defined()) expect_shape(call, active, active.dim() == 1 ? ids.sizes().slice(0, 1) : ids.sizes());
@@ -122,14 +129,15 @@ void dispatch(const ExpertGroup& group, In x, In ids, In smooth, In active, bool
   const at::Tensor is_idle =
       active.defined() ? active.logical_not().view({ids.size(0), -1}) : at::zeros({1}, at::kBool);
   const at::Tensor is_valid = (ids.ge(0) & ids.lt(group.experts)) | is_idle;
-  const at::Tensor chosen = gathered(*comm, group.padded(ids.masked_fill(is_idle, -1), -1)).view(-1).to(at::kLong);
+  const at::Tensor chosen = gathered(*comm, group.padded(ids.to(at::kLong).masked_fill(is_idle, -1), -1)).view(-1);
   const at::Tensor tokens = gathered(*comm, group.padded(x, 0));
   TORCH_CHECK(is_valid.all().item<bool>(), "an expert's number is not below moe_expert_num, ", group.experts);
 
   const at::Tensor own = chosen - group.rank * group.own_experts();
   const at::Tensor unsorted = (own.ge(0) & own.lt(group.own_experts())).nonzero().view(-1);
   const at::Tensor choices = unsorted.index({own.index({unsorted}).argsort(/*stable=*/true, 0)});
-  at::Tensor rows = tokens.index({choices.floor_divide(ids.size(1))}), scales = at::zeros({0}, at::kFloat);
+  at::Tensor rows = tokens.index({choices.floor_divide(ids.size(1))});
+  at::Tensor scales = at::zeros({0}, at::kFloat);
   if (out.rows.scalar_type() == at::kChar) {
     std::tie(rows, scales) = int8_per_row(smooth.defined() ? rows * smooth.index({chosen.index({choices})}) : rows);
   }
@@ -200,13 +208,13 @@ SIM_FUSED_OP(aclnnAllGatherMatmulV2,
 SIM_FUSED_OP(aclnnMatmulReduceScatter,
              (In x1, In x2, OptionalIn bias, Text group, Text reduction, int64_t turn, Ignored<int64_t> stream_mode,
               Out out),
-             scatter_product_result(call, x1, x2, bias, group, reduction, turn, out),
+             scatter_product_result(call, x1, x2, bias, group, reduction, turn),
              scatter_product(x1, x2, bias, group, out));
 SIM_FUSED_OP(aclnnMatmulReduceScatterV2,
              (In x1, In x2, OptionalIn bias, OptionalIn x1_scale, OptionalIn x2_scale, OptionalIn quant_scale,
               int64_t block_size, Text group, Text reduction, int64_t turn, Ignored<int64_t> stream_mode,
               int64_t group_size, Ignored<Text> mode, Out out, OptionalIn amax),
-             scatter_product_result(call, x1, x2, bias, group, reduction, turn, out,
+             scatter_product_result(call, x1, x2, bias, group, reduction, turn,
                                     {{x1_scale, x2_scale, quant_scale, amax}, block_size, group_size}),
              scatter_product(x1, x2, bias, group, out));
 
@@ -223,7 +231,7 @@ SIM_FUSED_OP(aclnnMoeDistributeDispatchV2,
               Out out, Out scales, Out choices, Out totals, Out totals_by_rank, OptionalOut tensor_totals,
               OptionalOut sent_weights),
              dispatch_results(call, EXPERT_GROUP, x, ids, smooth, quant_mode, count_type,
-                              EXPERT_GROUP.check(call, ids, active, tensor_ranks, shared_ranks)),
+                              EXPERT_GROUP.check(call, x, ids, active, tensor_ranks, shared_ranks)),
              dispatch(EXPERT_GROUP, x, ids, smooth, active, count_type == 1,
                       {out, scales, choices, totals, totals_by_rank}));
 SIM_FUSED_OP(aclnnMoeDistributeCombineV2,
@@ -234,7 +242,7 @@ SIM_FUSED_OP(aclnnMoeDistributeCombineV2,
               Ignored<int64_t> shard_type, Ignored<int64_t> shared_experts, int64_t shared_ranks, int64_t global_bs,
               int64_t out_dtype, int64_t quant_mode, int64_t list_type, Ignored<Text> algorithm, Out out),
              combine_result(call, EXPERT_GROUP, rows, ids, totals_by_rank, weights, shared,
-                            EXPERT_GROUP.check(call, ids, active, tensor_ranks, shared_ranks),
+                            EXPERT_GROUP.check(call, rows, ids, active, tensor_ranks, shared_ranks),
                             {activation_scale, weight_scale, group_list},
                             {{"out_dtype", out_dtype != 0},
                              {"comm_quant_mode", quant_mode != 0},

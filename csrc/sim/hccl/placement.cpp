@@ -7,7 +7,7 @@
 
 #include "sim/aclnn/plain_aten.h"
 #include "sim/base/findings.h"
-#include "sim/chips/selection.h"
+#include "sim/chips/refusals.h"
 #include "sim/hccl/network.h"
 
 namespace npusim::hccl {
@@ -41,8 +41,8 @@ std::vector<PortRange> read_ports(const char* variable, std::string text, uint32
   std::istringstream list(text == "auto" ? "" : text);
   for (std::string item; std::getline(list, item, ',');) {
     const size_t dash = item.find('-');
-    const auto first = read_port(item.substr(0, dash)),
-               last = dash == item.npos ? first : read_port(item.substr(dash + 1));
+    const auto first = read_port(item.substr(0, dash));
+    const auto last = dash == item.npos ? first : read_port(item.substr(dash + 1));
     SIM_CHECK(first && last && *first <= *last, HCCL_E_PARA, variable, " is '", given,
               "'; it accepts auto, or ports and ranges of ports that are separated by commas, as in 61000-61050");
     ranges.push_back({base + *first, base + *last});
@@ -52,17 +52,12 @@ std::vector<PortRange> read_ports(const char* variable, std::string text, uint32
 
 // The message is also printed, because a launcher may kill this rank before it is raised.
 void refuse_placement(int status, const std::string& reason, std::string_view source, const std::string& details) {
-  const chips::Selection selected = chips::selection();
-  std::vector<std::string_view> names;
-  for (const chips::Chip& chip : chips::kChips) {
-    if (!selected.is_named || &chip == &chips::kChips[selected.soc->chip]) names.push_back(chip.name);
-  }
   const Finding finding{.kind = "refused",
                         .subject = "HcclCommInitRootInfo",
                         .cause = reason,
                         .reason = reason,
                         .source = source,
-                        .chips = std::move(names),
+                        .chips = chips::judged_chips(),
                         .raises = true,
                         .place = user_place()};
   if (!note(finding)) return;
