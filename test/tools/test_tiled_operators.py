@@ -81,6 +81,17 @@ def test_the_other_modes(client, flags, vendor):
     run_function(use_them, client=client, flags=flags.split(), ASCEND_CUSTOM_OPP_PATH=vendor)
 
 
+def probe_with_no_kernel():
+    probe, _ = operators()
+    assert probe(torch.ones(2, 7, device="npu")) == [1] * 12
+
+
+@pytest.mark.slow
+@both_clients
+def test_a_dry_run_gives_outputs_the_usual_stand_in(client, vendor):
+    run_function(probe_with_no_kernel, client=client, flags=["--dry"], ASCEND_CUSTOM_OPP_PATH=vendor)
+
+
 def test_the_package_lists_and_declares_its_operators(vendor):
     assert "ProbeV2: library, ai_core" in run("npu-backend", "op", "list", ASCEND_CUSTOM_OPP_PATH=vendor).stdout
     header = " ".join((vendor / "op_api/include/aclnn_scale.h").read_text().split())

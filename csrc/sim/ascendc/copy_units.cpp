@@ -73,9 +73,8 @@ void Machine::copy_out(Global to, uint32_t from, const Rows& rows) {
     // This also keeps the block's turn while an atomic store runs the kernel's code.
     note_result();
     const auto inside = global_.write(to, local(source, rows.bytes), rows.bytes, settled, registers.atomic);
-    if (!watch_ ||
-        !watch_->read(source + inside.begin, std::max<int64_t>(std::min(inside.end, settled) - inside.begin, 0)))
-      continue;
+    const int64_t stored = std::max<int64_t>(std::min(inside.end, settled) - inside.begin, 0);
+    if (!watch_ || !watch_->read(source + inside.begin, stored)) continue;
     constexpr std::string_view kSummary = "a kernel stores on-chip memory that holds no known value";
     const std::string* name = global_.output_name(to);
     if (!name || !reporter_.is_new(kSummary)) continue;

@@ -77,11 +77,15 @@ bool skip_division([[maybe_unused]] ucontext_t& context) {
 #if defined(__x86_64__)
   greg_t* const registers = context.uc_mcontext.gregs;
   const auto* at = reinterpret_cast<const uint8_t*>(registers[REG_RIP]);
-  while (*at == 0x66 || *at == 0x64 || (*at & 0xF0) == 0x40) ++at;
-  const uint8_t opcode = *at++, mode = *at >> 6, operand = *at & 7;
+  while (*at == 0x66 || *at == 0x64 || (*at & 0xF0) == 0x40) ++at;  // the prefixes for 16 bits, FS and REX
+  const uint8_t opcode = *at++;
   if (opcode != 0xF6 && opcode != 0xF7) return false;
-  ++at;
-  const uint8_t base = mode != 3 && operand == 4 ? *at++ & 7 : operand;
+
+  // The ModRM byte says whether a SIB byte follows, and how long a displacement.
+  const uint8_t modrm = *at++;
+  const uint8_t mode = modrm >> 6;
+  uint8_t base = modrm & 7;
+  if (mode != 3 && base == 4) base = *at++ & 7;
   if (mode == 1) at += 1;
   if (mode == 2 || (mode == 0 && base == 5)) at += 4;
   registers[REG_RIP] = reinterpret_cast<greg_t>(at);

@@ -76,10 +76,15 @@ Extent extent_of(const Argument& argument, std::string name, int device) {
   if (!extent.span.allocation) return extent;
   const size_t offset = extent.span.offset(), rest = extent.span.allocation->size - offset;
   extent.is_exact = argument.size != kUnknownSize;
-  extent.span.size =
-      std::min(rest, extent.is_exact ? argument.size : global<ClientBlocks>().rest_of(argument.pointer).value_or(rest));
-  extent.before = std::min(offset, extent.is_exact ? argument.before : offset);
-  extent.after = std::min(rest - extent.span.size, extent.is_exact ? argument.after : rest);
+  if (extent.is_exact) {
+    extent.span.size = std::min(rest, argument.size);
+    extent.before = std::min(offset, argument.before);
+    extent.after = std::min(rest - extent.span.size, argument.after);
+  } else {
+    extent.span.size = std::min(rest, global<ClientBlocks>().rest_of(argument.pointer).value_or(rest));
+    extent.before = offset;
+    extent.after = rest - extent.span.size;
+  }
   return extent;
 }
 

@@ -2,12 +2,14 @@
 // it used: see Note [What a kernel touches].
 #include "sim/ascendc/launch.h"
 
+#include <ATen/ops/from_blob.h>
 #include <ATen/record_function.h>
 #include <c10/util/ScopeExit.h>
 
 #include <cstring>
 
 #include "ascend/launch_timer.h"
+#include "sim/aclnn/plain_aten.h"
 #include "sim/ascendc/machine.h"
 #include "sim/base/json.h"
 #include "sim/runtime/device.h"
@@ -32,18 +34,23 @@ struct Habits {
 class Plan {
  public:
   // With no device, the pointers are the host's.
-  Plan(const Launch& launch, std::optional<int> device)
-      : kernel_(*launch.kernel), blocks_(launch.blocks), tiling_key_(launch.tiling_key), place(user_place()) {
+  Plan(const Launch& launch, std::optional<int> device, const OutputDtypes& dtypes = {})
+      : kernel_(*launch.kernel), blocks_(launch.blocks), tiling_key_(launch.tiling_key), device_(device.value_or(0)) {
     SIM_CHECK(kernel_.version == NPUSIM_KERNEL_VERSION, ACL_ERROR_INVALID_PARAM,
               "the kernel was compiled with version ", kernel_.version,
               " of the simulator's headers, which now have version ", NPUSIM_KERNEL_VERSION, ": build it again");
-    name = kernel_.name;
-    SIM_CHECK(blocks_ >= 1 && blocks_ <= kMostBlocks, ACL_ERROR_INVALID_PARAM, name, " is launched with ", blocks_,
+    name_ = kernel_.name;
+    SIM_CHECK(blocks_ >= 1 && blocks_ <= kMostBlocks, ACL_ERROR_INVALID_PARAM, name_, " is launched with ", blocks_,
               " blocks, and a launch takes from 1 to ", kMostBlocks);
     expect_parameters(launch);
-    device_ = device.value_or(0);
-    for (const Argument& argument : std::span(launch.arguments, launch.count)) add(argument, device.has_value());
+    for (size_t i = 0; i < launch.count; ++i) {
+      add(launch.arguments[i], device.has_value());
+      if (dtypes.contains(i)) view_last_extent_as(dtypes.at(i));
+    }
   }
+
+  const std::string& name() const { return name_; }
+  const Place& place() const { return place_; }
 
   Work::Touches touches() const {
     Work::Touches touches;
@@ -56,14 +63,15 @@ class Plan {
       Access access = habit == uses.end() ? Access::kUpdate : habit->second;
       if (extent.kind == Argument::kInput) access = Access::kRead;
       if (extent.kind == Argument::kOutput || extent.kind == Argument::kScratch) access = Access::kWrite;
-      touches.push_back({extent.span, access});
+      const auto view = views_.find(i);
+      touches.push_back({extent.span, access, view == views_.end() ? nullptr : &view->second});
     }
     return touches;
   }
 
   // `accesses` is filled even if it throws.
   void run(std::vector<std::pair<Span, Access>>& accesses) const {
-    Reporter reporter(name, place, is_checking());
+    Reporter reporter(name_, place_, is_checking());
     GlobalMemory memory(reporter, device_);
     std::vector<std::vector<Word>> copies = values_;
     std::vector<void*> values;
@@ -100,24 +108,25 @@ class Plan {
       if (count >= launch.count) continue;
       const Argument& argument = launch.arguments[count];
       SIM_CHECK((argument.kind == Argument::kValue ? argument.size : sizeof(void*)) == size, ACL_ERROR_INVALID_PARAM,
-                "argument ", count + 1, " of ", name, " does not have its parameter's ", size, " bytes");
+                "argument ", count + 1, " of ", name_, " does not have its parameter's ", size, " bytes");
     }
-    SIM_CHECK(count == launch.count, ACL_ERROR_INVALID_PARAM, name, " takes ", count, " arguments, and is given ",
+    SIM_CHECK(count == launch.count, ACL_ERROR_INVALID_PARAM, name_, " takes ", count, " arguments, and is given ",
               launch.count);
   }
 
   void add(const Argument& argument, bool is_on_device) {
-    if (argument.kind == Argument::kValue) return values_.push_back(copy_of(argument.pointer, argument.size));
+    if (argument.kind == Argument::kValue) {
+      values_.push_back(copy_of(argument.pointer, argument.size));
+      return;
+    }
     const std::string label = argument.name ? argument.name : c10::str("argument ", values_.size() + 1);
     Extent extent{label, argument.kind, {}, true};
     if (argument.kind == Argument::kData) {
       // A kernel's struct may be padded beyond the bytes that the host filled.
-      extent.span = {
-          nullptr,
-          reinterpret_cast<char*>(data_.emplace_back(copy_of(argument.pointer, argument.size, kRepeatBytes)).data()),
-          argument.size};
+      data_.push_back(copy_of(argument.pointer, argument.size, kRepeatBytes));
+      extent.span = {nullptr, reinterpret_cast<char*>(data_.back().data()), argument.size};
     } else if (argument.pointer && !is_on_device) {
-      SIM_CHECK(argument.size != kUnknownSize, ACL_ERROR_INVALID_PARAM, label, " of ", name, " has no size");
+      SIM_CHECK(argument.size != kUnknownSize, ACL_ERROR_INVALID_PARAM, label, " of ", name_, " has no size");
       extent.span = {nullptr, static_cast<char*>(const_cast<void*>(argument.pointer)), argument.size};
     } else if (argument.pointer && argument.size) {
       extent = extent_of(argument, label, device_);
@@ -127,6 +136,13 @@ class Plan {
     }
     values_.push_back(copy_of(&extent.span.bytes, sizeof(char*)));
     extents_.push_back(std::move(extent));
+  }
+
+  void view_last_extent_as(c10::ScalarType dtype) {
+    const Span& span = extents_.back().span;
+    const auto count = static_cast<int64_t>(span.size / c10::elementSize(dtype));
+    const PlainAten plain;
+    views_[extents_.size() - 1] = at::from_blob(span.bytes, {count}, dtype);
   }
 
   void learn(const GlobalMemory& memory) const {
@@ -141,13 +157,12 @@ class Plan {
   const Kernel kernel_;
   const uint32_t blocks_;
   const uint64_t tiling_key_;
-  int device_ = 0;
+  const int device_;
+  const Place place_ = user_place();
+  std::string name_;
   std::vector<std::vector<Word>> values_, data_;
   std::vector<Extent> extents_;
-
- public:
-  std::string name;
-  const Place place;
+  std::map<size_t, at::Tensor> views_;  // of the extents whose dtype is known
 };
 
 // What a launch on an idle stream leaves for its launcher.
@@ -164,8 +179,8 @@ class KernelWork final : public Work {
   explicit KernelWork(std::shared_ptr<const Plan> plan) : plan_(std::move(plan)) {}
 
   Kind kind() const override { return Kind::kKernel; }
-  std::string name() const override { return "the Ascend C kernel " + plan_->name; }
-  Place place() const override { return plan_->place; }
+  std::string name() const override { return "the Ascend C kernel " + plan_->name(); }
+  Place place() const override { return plan_->place(); }
   Touches touches() const override { return plan_->touches(); }
   bool may_block() const override { return !is_being_launched(); }
 
@@ -219,18 +234,18 @@ void submit_plan(const std::shared_ptr<const Plan>& plan, Stream& stream) {
 
 }  // namespace
 
-void submit(const Launch& launch, aclrtStream handle) {
+void submit(const Launch& launch, aclrtStream handle, const OutputDtypes& dtypes) {
   count_launch(launch);
   const auto stream = find_stream(handle);
   notify(&Observer::using_device, stream->device());
-  const auto plan = std::make_shared<const Plan>(launch, stream->device());
-  if (trace::enabled()) trace::field("kernel", json::quote(plan->name));
-  RECORD_USER_SCOPE(plan->name);
+  const auto plan = std::make_shared<const Plan>(launch, stream->device(), dtypes);
+  if (trace::enabled()) trace::field("kernel", json::quote(plan->name()));
+  RECORD_USER_SCOPE(plan->name());
   const NpusimLaunchTimer timer = g_timer.load();
   if (!timer) return submit_plan(plan, *stream);
-  std::function<void()> body = [&] { submit_plan(plan, *stream); };
-  timer(
-      plan->name.c_str(), stream->device(), handle, [](void* call) { (*static_cast<decltype(body)*>(call))(); }, &body);
+  auto body = [&] { submit_plan(plan, *stream); };
+  const auto call_body = [](void* context) { (*static_cast<decltype(body)*>(context))(); };
+  timer(plan->name().c_str(), stream->device(), handle, call_body, &body);
 }
 
 void run(const Launch& launch) {

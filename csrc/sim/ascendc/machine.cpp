@@ -33,14 +33,13 @@ double patience_in_seconds() {
 }  // namespace
 
 Machine::Machine(const Kernel& kernel, uint32_t count, uint64_t key, Reporter& reporter, GlobalMemory& global)
-    : kernel_(kernel), reporter_(reporter), global_(global) {
+    : kernel_(kernel), reporter_(reporter), global_(global), patience_seconds_(patience_in_seconds()) {
   blocks = count;
   tiling_key = key;
   is_checking = ascendc::is_checking();
 }
 
 void Machine::run(void* const* values) {
-  patience_in_seconds();
   const Supervision supervision(reinterpret_cast<const void*>(kernel_.enter));
   for (auto block = choose(values); block != live_.end(); block = choose(values)) {
     if (run_a_while(*block, supervision)) {
@@ -71,7 +70,8 @@ Machine::Live::iterator Machine::start(void* const* values) {
   Hardware& hardware = *block.hardware;
   const bool is_cube = started_vectors_ == vector_cores();
   block.registers.is_cube = is_cube;
-  block.registers.block = is_cube ? started_cubes_++ : started_vectors_++;
+  int64_t& started = is_cube ? started_cubes_ : started_vectors_;
+  block.registers.block = started++;
   block.registers.memory = hardware.memory.bytes;
   block.registers.workspace = global_.workspace();
   std::memset(hardware.memory.bytes, 0, is_cube ? kAddressableBytes : kLocalBytes);
@@ -105,13 +105,13 @@ bool Machine::run_a_while(Block& block, const Supervision& supervision) {
 
 // Blocks that make progress keep their order, so that results do not depend on the host's speed.
 bool Machine::may_keep_its_turn(Block& block, const Supervision& supervision) {
-  const double patience = patience_in_seconds() * kTicksInASecond;
+  const double patience = patience_seconds_ * kTicksInASecond;
   const std::string last_call = "its last call was " + reporter_.statement.describe();
   if (supervision.was_interrupted() && ++ticks_since_interrupt_ > kTicksInASecond)
     throw Error(ACL_ERROR_RT_AICORE_EXCEPTION, c10::str("interrupted in ", reporter_.block_name(), ": ", last_call));
   const bool only_waits = ticks_without_work_ > patience;
   if (only_waits || ++block.ticks > kPatienceForWork * patience) {
-    const double seconds = patience_in_seconds() * (only_waits ? 1 : kPatienceForWork);
+    const double seconds = patience_seconds_ * (only_waits ? 1 : kPatienceForWork);
     reporter_.fatal({"deadlock",
                      "a kernel does not end",
                      {c10::str(only_waits ? "no block has computed or stored anything" : "one block has run", " for ",

@@ -146,6 +146,7 @@ class Machine final : public Core {
   const Kernel& kernel_;
   Reporter& reporter_;
   GlobalMemory& global_;
+  const double patience_seconds_;
   Live live_;
   Block* block_ = nullptr;
   Watch* watch_ = nullptr;  // the running block's, in checked mode

@@ -28,8 +28,12 @@ class Ranges {
     if (begin >= end) return;
     for (auto at = first_after(begin); at != ends_.end() && at->first < end;) {
       if (at->second > end) ends_.emplace(end, at->second);
-      at->second = begin;
-      at = at->first < begin ? std::next(at) : ends_.erase(at);
+      if (at->first < begin) {
+        at->second = begin;
+        ++at;
+      } else {
+        at = ends_.erase(at);
+      }
     }
   }
 

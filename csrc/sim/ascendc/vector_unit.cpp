@@ -31,9 +31,9 @@ struct Machine::Computation {
 
   // How many adjacent elements it works on, if one pass over them gives what the repeats would.
   std::optional<int64_t> adjacent_count() const {
-    const bool is_full =
-        width <= 128 && std::countr_one(lanes.mask[0]) + (~lanes.mask[0] ? 0 : std::countr_one(lanes.mask[1])) >= width;
-    if (lanes.count < 0 && !is_full) return std::nullopt;
+    int leading_lanes = std::countr_one(lanes.mask[0]);
+    if (leading_lanes == 64) leading_lanes += std::countr_one(lanes.mask[1]);
+    if (lanes.count < 0 && leading_lanes < width) return std::nullopt;
     const int64_t total = lanes.count < 0 ? lanes.repeats * width : lanes.count;
     const Operand& result = operands[0];
     for (const Operand& operand : std::span(operands.data(), count)) {
@@ -197,6 +197,7 @@ void Machine::store(uint32_t address, const void* value, uint32_t bytes, Doubt d
     stores.bytes.resize(2 * stores.size + kRepeatBytes);
     stores.doubt.resize(stores.bytes.size());
   }
+  // The usual size is named, so that the compiler copies it with no call.
   if (bytes == sizeof(float)) {
     std::memcpy(&stores.bytes[stores.size], value, sizeof(float));
   } else {

@@ -22,7 +22,8 @@ void Machine::set_flag(Unit from, Unit to, int event) {
 void Machine::wait_flag(Unit from, Unit to, int event) {
   Block::Flag& flag = block_->flags[{from, to, event}];
   if (flag.sets.empty()) {
-    if (!flag.early_waits++) flag.waiter = reporter_.statement;
+    if (flag.early_waits == 0) flag.waiter = reporter_.statement;
+    ++flag.early_waits;
     if (to == kScalar) report_unset_flag(flag, event);
     return;
   }
@@ -40,7 +41,8 @@ void Machine::report_unset_flag(const Block::Flag& flag, int event) {
 
 // The first block to run says so, before any other has started.
 void Machine::add_cube_cores(int vectors) {
-  if (std::exchange(is_mixed_, true)) return;
+  if (is_mixed_) return;
+  is_mixed_ = true;
   vectors_in_block = vectors;
 }
 
@@ -48,7 +50,9 @@ void Machine::wait_for_all(int64_t cores, bool includes_cubes) {
   order(kEveryUnit, kEveryUnit);
   if (registers.is_cube && !includes_cubes) return;
   const int64_t barrier = barriers_;
-  if (++arrivals_ >= (cores > 0 ? cores : vector_cores() + (includes_cubes ? cube_cores() : 0))) {
+  const int64_t all = vector_cores() + (includes_cubes ? cube_cores() : 0);
+  ++arrivals_;
+  if (arrivals_ >= (cores > 0 ? cores : all)) {
     arrivals_ = 0;
     ++barriers_;
   }

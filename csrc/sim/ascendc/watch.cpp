@@ -93,9 +93,10 @@ void Watch::report_race(uint64_t stamp, int other, bool other_wrote, bool writes
 bool Watch::read(uint32_t address, uint32_t bytes) {
   touch(address, bytes, false);
   if (is_zero(doubt(address), bytes)) return false;
-  if (!origin_)
-    origin_ =
-        origins_[(std::find_if(doubt(address), doubt(address + bytes), std::identity()) - doubt(0)) / kBlockBytes];
+  if (!origin_) {
+    const Doubt* const first = std::find_if(doubt(address), doubt(address + bytes), std::identity());
+    origin_ = origins_[(first - doubt(0)) / kBlockBytes];
+  }
   return true;
 }
 

@@ -40,9 +40,6 @@ class Watch {
   // A line for a report, on the doubt that the current call has read.
   std::string explain_doubt() const;
 
-  // The doubt that the current call writes from now on is its own.
-  void forget_origin() { origin_ = 0; }
-
  private:
   static constexpr size_t kCells = kAddressableBytes / kBlockBytes;
 

@@ -11,13 +11,16 @@ void add_as(Call& call, const void* pointer) {
   Parameter<Role>::add(call, static_cast<typename Parameter<Role>::C>(pointer));
 }
 
+Access access_for(op::Argument::Use use) {
+  if (use == op::Argument::kRead) return Access::kRead;
+  return use == op::Argument::kWrite ? Access::kWrite : Access::kUpdate;
+}
+
 }  // namespace
 
 void add_argument(Call& call, const op::Argument& argument) {
   using enum op::Argument::Kind;
-  const Access access = argument.use == op::Argument::kRead    ? Access::kRead
-                        : argument.use == op::Argument::kWrite ? Access::kWrite
-                                                               : Access::kUpdate;
+  const Access access = access_for(argument.use);
   switch (argument.kind) {
     case kTensor:
       return call.add(static_cast<const aclTensor*>(argument.pointer), access, /*optional=*/true);
@@ -37,8 +40,11 @@ void add_argument(Call& call, const op::Argument& argument) {
       return Parameter<double>::add(call, argument.real);
     case kFloats:
       std::vector<at::Scalar>& numbers = call.add(Argument::Kind::kScalars).scalars;
-      numbers =
-          argument.pointer ? read(static_cast<const aclFloatArray*>(argument.pointer)) : std::vector<at::Scalar>();
+      if (argument.pointer) {
+        numbers = read(static_cast<const aclFloatArray*>(argument.pointer));
+      } else {
+        numbers.clear();
+      }
       return;
   }
   call.add(Argument::Kind::kNull);

@@ -31,14 +31,16 @@ Results check(Call& call) {
 }
 
 // Outputs always get a buffer of their own, so a kernel need not mind an output that is also an input.
+at::Tensor buffer_for(const at::Tensor& tensor, Access access) {
+  if (!tensor.defined()) return tensor;
+  if (access == Access::kRead) return wide(tensor).contiguous();
+  return wide(tensor).clone(at::MemoryFormat::Contiguous);
+}
+
 void compute(Call& call) {
   std::vector<at::Tensor> buffers;
   for (size_t i = 0; i < call.tensors().size(); ++i) {
-    const at::Tensor& tensor = call.tensors()[i];
-    const bool is_input = call.operands()[i].access == Access::kRead;
-    buffers.push_back(!tensor.defined() ? tensor
-                      : is_input        ? wide(tensor).contiguous()
-                                        : wide(tensor).clone(at::MemoryFormat::Contiguous));
+    buffers.push_back(buffer_for(call.tensors()[i], call.operands()[i].access));
   }
   const auto kernel = [&](const custom::Arrays& arrays) {
     invoke(static_cast<const CustomOperator&>(call.op()).compute, call, arrays);

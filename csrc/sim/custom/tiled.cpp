@@ -140,6 +140,7 @@ void submit_tiled(Call& call, const TiledPlan& plan, char* workspace, aclrtStrea
   std::map<uint32_t, StagedView> staged;
   std::deque<std::string> names;
   std::vector<ascendc::Argument> arguments;
+  ascendc::OutputDtypes dtypes;
   for (const op::Slot& slot : std::span(plan.tiling.slots, plan.tiling.slot_count)) {
     const Passed& passed = plan.arguments[slot.argument];
     const at::Tensor& tensor = call.tensor(slot.argument);
@@ -153,6 +154,7 @@ void submit_tiled(Call& call, const TiledPlan& plan, char* workspace, aclrtStrea
     if (address && slot.starts_at_zero) {
       submit_zeros(*stream, describe_at(address, tensor, tensor.strides(), operand.span.size));
     }
+    if (address && kind == Kind::kOutput) dtypes[arguments.size()] = tensor.scalar_type();
     if (!address) {
       arguments.push_back({Kind::kPointer, nullptr, 0, name});
     } else if (passed.staged_at) {
@@ -173,7 +175,7 @@ void submit_tiled(Call& call, const TiledPlan& plan, char* workspace, aclrtStrea
   for (const auto& [_, each] : staged) submit_copy(*stream, each.copy, each.view);
   ascendc::submit({static_cast<const ascendc::Kernel*>(plan.tiling.kernel), plan.tiling.blocks, arguments.data(),
                    arguments.size(), plan.tiling.key},
-                  handle);
+                  handle, dtypes);
   for (const auto& [_, each] : staged) {
     if (each.is_written) submit_copy(*stream, each.view, each.copy);
   }

@@ -21,7 +21,8 @@ template <class A, class B>
 constexpr auto pick(bool wants_larger, A a, B b) {
   using Common = std::common_type_t<A, B>;
   const auto first = static_cast<Common>(a), second = static_cast<Common>(b);
-  return (wants_larger ? first < second : second < first) ? second : first;
+  const bool takes_second = wants_larger ? first < second : second < first;
+  return takes_second ? second : first;
 }
 
 namespace unqualified {
