@@ -42,6 +42,12 @@ def test_an_unknown_shape_is_the_largest_and_routing_is_balanced():
 
 
 @dry
+def test_only_choosing_the_best_is_taken_for_routing():
+    chosen = unknown(64, 8).kthvalue(2).indices
+    assert (chosen == 0).nonzero().shape == (64, 1)
+
+
+@dry
 def test_a_map_of_routing_that_starts_as_large_zeros_decides_shapes():
     scores = unknown(4096, 128)
     routes = torch.zeros_like(scores).int().scatter(1, scores.topk(8).indices, 1).bool()

@@ -47,7 +47,11 @@ void History::add(const Region& region, bool writes, Stamp stamp, const Operatio
   lane.dense.assign(region.begin, end, {stamp.tick, operation});
   auto at = lane.strided.lower_bound(Region(region.begin, region.begin));
   while (at != lane.strided.end() && at->first.begin < end) {
-    at = at->first.end() <= end ? lane.strided.erase(at) : std::next(at);
+    if (at->first.end() <= end) {
+      at = lane.strided.erase(at);
+    } else {
+      ++at;
+    }
   }
 }
 

@@ -31,6 +31,17 @@ bool casts_across_devices(const Operation& operation, const Stream& stream, c10:
   return std::ranges::any_of(touches, is_remote);
 }
 
+const char* fix_for_race(const Operation& earlier, const Operation& later, const Touch& touch) {
+  if (later.stream.empty()) return "synchronize the stream before a blocking copy.";
+  if (earlier.name.starts_with("Hccl")) return "call wait() on the collective's Work before its tensors are used.";
+  if (seems_reused(earlier, touch)) {
+    return "call record_stream() on a tensor that another stream uses, before it is freed: its memory may go to a "
+           "new tensor at once. If nothing was freed, make the later stream wait for the earlier.";
+  }
+  return "make the later stream wait for the earlier, with wait_stream() or an event. If the tensor was freed in "
+         "between, call record_stream() on it first.";
+}
+
 Bug describe_race(const History::Conflict& earlier, const Operation& later, const Touch& touch) {
   const std::vector<std::string> details{
       c10::str(earlier.wrote ? "written" : "read", " by ", earlier.operation->describe()),
@@ -48,15 +59,7 @@ Bug describe_race(const History::Conflict& earlier, const Operation& later, cons
             later.subject,
             Severity::kWarning};
   }
-  const char* fix =
-      later.stream.empty() ? "synchronize the stream before a blocking copy."
-      : earlier.operation->name.starts_with("Hccl")
-          ? "call wait() on the collective's Work before its tensors are used."
-      : seems_reused(*earlier.operation, touch)
-          ? "call record_stream() on a tensor that another stream uses, before it is freed: its memory may go to a "
-            "new tensor at once. If nothing was freed, make the later stream wait for the earlier."
-          : "make the later stream wait for the earlier, with wait_stream() or an event. If the tensor was freed in "
-            "between, call record_stream() on it first.";
+  const char* fix = fix_for_race(*earlier.operation, later, touch);
   return {"race",       "two streams touch the same bytes, and nothing orders them", details, fix, later.place,
           later.subject};
 }

@@ -48,8 +48,11 @@ struct PeerLog {
   }
 
   void add(const PeerAccess& access) {
-    if (count == accesses.size())
-      count = std::shift_left(accesses.begin(), accesses.end(), count / 2) - accesses.begin();
+    if (count == accesses.size()) {
+      const uint32_t dropped = count / 2;
+      std::shift_left(accesses.begin(), accesses.end(), dropped);
+      count -= dropped;
+    }
     accesses[count] = access;
     ++count;
   }

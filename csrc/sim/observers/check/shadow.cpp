@@ -42,9 +42,11 @@ void Shadow::for_each_unwritten(size_t begin, size_t end, c10::function_ref<void
   states_.for_each(begin, end, [&](size_t first, size_t last, State state) {
     if (state == State::kUnwritten) return visit(first, last);
     uint8_t* const flags = flags_.get();
-    for (uint8_t *at = flags + first, *stop = flags + last; (at = std::find(at, stop, 1)) != stop;) {
-      uint8_t* const start = std::exchange(at, std::find(at, stop, 0));
-      visit(start - flags, at - flags);
+    uint8_t* const stop = flags + last;
+    for (uint8_t* start = std::find(flags + first, stop, 1); start != stop;) {
+      uint8_t* const past = std::find(start, stop, 0);
+      visit(start - flags, past - flags);
+      start = std::find(past, stop, 1);
     }
   });
 }

@@ -102,7 +102,8 @@ void on_fault(int signal, siginfo_t* info, void* raw_context) {
 
   // ATen's threads may all fault at once. One that knows the user's line should be the one to speak.
   if (!has_python_frames()) usleep(100'000);
-  for (static std::atomic_flag spoken; spoken.test_and_set();) pause();
+  static std::atomic_flag has_spoken;
+  while (has_spoken.test_and_set()) pause();
   const Place place = user_place();
   const Error error = fatal_bug(
       {.kind = "device pointer",

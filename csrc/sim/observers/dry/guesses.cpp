@@ -33,7 +33,8 @@ SIM_EXPORT const char* npusimGuesses() {
     items.push_back(c10::str("{\"location\": ", json::quote(key.first), ", \"guess\": ", json::quote(key.second),
                              ", \"count\": ", count, "}"));
   }
-  return (json = "[" + c10::Join(", ", items) + "]").c_str();
+  json = "[" + c10::Join(", ", items) + "]";
+  return json.c_str();
 }
 
 }  // namespace npusim::dry

@@ -16,6 +16,7 @@
 
 #include "sim/base/entry.h"
 #include "sim/base/host.h"
+#include "sim/chips/in_front.h"
 #include "sim/observers/dry/guesses.h"
 #include "sim/observers/dry/host_tensors.h"
 #include "sim/observers/dry/unknown.h"
@@ -241,10 +242,6 @@ bool is_watched(const c10::OperatorHandle& op) {
          std::ranges::none_of(op.schema().arguments(), is_device);
 }
 
-struct Silence final : c10::WarningHandler {
-  void process(const c10::Warning&) override {}
-};
-
 bool is_unknown_on_host(const void* bytes, size_t size) {
   return global<Unknowns>().at(find_on_host(bytes, size)).doubt == Doubt::kUnknown;
 }
@@ -257,7 +254,7 @@ SIM_EXPORT void npusimSkipHostWork() {
   if (void* ask = dlsym(RTLD_DEFAULT, "npuguardAskAboutWrites"))
     reinterpret_cast<void (*)(decltype(&is_unknown_on_host))>(ask)(is_unknown_on_host);
 
-  Silence silence;  // of the warning that a kernel is overridden
+  chips::Silence silence;
   const c10::WarningUtils::WarningHandlerGuard guard(&silence);
   static auto& library = *new torch::Library(torch::Library::IMPL, "aten", c10::DispatchKey::CPU, __FILE__, __LINE__);
   for (const c10::OperatorName& name : c10::Dispatcher::singleton().getAllOpNames()) {

@@ -23,7 +23,8 @@ class Ledger final : public Observer {
     is_in_backward_ = event.is_in_backward;
     live_[event.address] = {device, event.size, ++clock_, passes_, event.is_in_backward, event.has_grad_mode};
     Device& totals = devices_[device];
-    if ((totals.allocated += event.size) <= totals.peak) return;
+    totals.allocated += event.size;
+    if (totals.allocated <= totals.peak) return;
     totals = {totals.allocated, totals.allocated, clock_, event.location ? event.location : user_location()};
   }
 
@@ -86,9 +87,8 @@ class Ledger final : public Observer {
     const int lived_through = block.passes_at_end.value_or(passes_) - block.passes_at_birth;
     if (lived_through > 1) return "other";
     // A backward pass has grad mode on while it recomputes a checkpointed region. And one may never have come.
-    const bool is_kept = block.is_from_backward             ? block.had_grad_mode
-                         : block.passes_at_birth == passes_ ? block.had_grad_mode
-                                                            : lived_through == 1;
+    const bool goes_by_grad_mode = block.is_from_backward || block.passes_at_birth == passes_;
+    const bool is_kept = goes_by_grad_mode ? block.had_grad_mode : lived_through == 1;
     return is_kept ? "activations" : "temporaries";
   }
 
@@ -113,7 +113,8 @@ SIM_EXPORT void npusimLabelBlock(const void* block, const char* kind) {
 
 SIM_EXPORT const char* npusimDescribePeak(int device) {
   static thread_local std::string json;
-  return (json = global<Ledger>().peak_as_json(device)).c_str();
+  json = global<Ledger>().peak_as_json(device);
+  return json.c_str();
 }
 
 }  // namespace npusim::dry

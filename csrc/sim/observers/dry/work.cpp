@@ -20,7 +20,8 @@ namespace {
 constexpr size_t kSmallIntegers = size_t{4} << 20;
 constexpr size_t kSmallUnknownFloats = size_t{4} << 10;
 
-// Choosing a few among at most this many is taken for routing to experts.
+// These choose the best few. Where that is among at most so many, it is taken for routing to experts.
+constexpr std::string_view kChoosers[] = {"aclnnTopk", "aclnnMoeGatingTopK", "aclnnMoeGatingTopKSoftmax"};
 constexpr int64_t kMostExperts = 1024;
 
 bool is_float(const Touch& touch) {
@@ -125,9 +126,9 @@ void make_up_indices(const Call& call, Unknowns& unknowns, const std::string& lo
   if (!input.defined() || !input.is_floating_point() || input.numel() == 0) return;
   const int64_t dim = c10::maybe_wrap_dim(integer_argument(call, "dim").value_or(-1), input.dim());
   const int64_t choices = input.dim() ? input.size(dim) : 1;
-  const std::optional<int64_t> k = integer_argument(call, "k");
-  const bool caps = k && dim == 0 && same(input.sizes(), {t_routing.tokens, t_routing.experts});
-  const bool routes = caps || (k && choices <= kMostExperts);
+  const bool chooses = std::ranges::count(kChoosers, std::string_view(call.op().name)) > 0;
+  const bool caps = chooses && dim == 0 && same(input.sizes(), {t_routing.tokens, t_routing.experts});
+  const bool routes = caps || (chooses && choices <= kMostExperts);
   for (size_t i = 0; i < call.operands().size(); ++i) {
     const Operand& operand = call.operands()[i];
     const at::Tensor& out = call.tensors()[i];
@@ -177,7 +178,12 @@ void skip(const Work::Touches& touches, const Call* call, Unknowns& unknowns) {
     } else if (const auto constant = call && touch.view ? constant_written(*call, *touch.view) : std::nullopt) {
       stand_in = {Doubt::kAssumed, true, pattern_of(*constant, touch.view->scalar_type())};
     } else if (touch.view) {
-      const double value = is_float(touch) ? 1 : is_plain ? result_in_miniature(*call, *touch.view, unknowns) : 0;
+      double value = 0;
+      if (is_float(touch)) {
+        value = 1;
+      } else if (is_plain) {
+        value = result_in_miniature(*call, *touch.view, unknowns);
+      }
       stand_in.pattern = pattern_of(value, touch.view->scalar_type());
     } else {
       stand_in.pattern = 0;

@@ -125,7 +125,8 @@ class HostGuard final : public Observer {
     const size_t written = bytes_written_by(work);
     const Span* zeroed = written >= kFewZeros && !work.is_conditional() ? zeroed_by(work) : nullptr;
     if (zeroed && is_private_mapping(*zeroed)) return [zeroed](Run run) { zero(*zeroed, run); };
-    if ((since_look_ += written) < kBetweenLooks) return {};
+    since_look_ += written;
+    if (since_look_ < kBetweenLooks) return {};
     since_look_ = 0;
     return [&work](Run run) {
       expect_room_for(work);

@@ -17,7 +17,8 @@ template <class Bits>
     is_infinite |= -static_cast<Bits>(magnitude == infinity);
     is_nan |= -static_cast<Bits>(magnitude > infinity);
   }
-  return is_nan ? Worst::kNan : is_infinite ? Worst::kInfinity : Worst::kFinite;
+  if (is_nan) return Worst::kNan;
+  return is_infinite ? Worst::kInfinity : Worst::kFinite;
 }
 
 template <class Real, class Bits>

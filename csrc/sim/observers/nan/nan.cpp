@@ -45,6 +45,13 @@ bool writes_nan_afresh(const Call& call) {
                              [](auto& each) { return each.defined() && worst_in(each) == Worst::kNan; });
 }
 
+// Raw bytes have no dtype to be judged by, so they may hold an infinity. An operator's are only its workspace.
+Worst worst_written(const Touch& touch, bool is_of_an_operator) {
+  if (!writes(touch.access)) return Worst::kFinite;
+  if (touch.view) return worst_in(*touch.view);
+  return is_of_an_operator ? Worst::kFinite : Worst::kInfinity;
+}
+
 bool share_bytes(const Span& a, const Span& b) {
   return a.bytes < b.bytes + b.size && b.bytes < a.bytes + a.size;
 }
@@ -97,7 +104,8 @@ class NanFinder final : public Observer {
     const std::lock_guard lock(mutex_);
     const size_t begin = touch.span.offset();
     infinities_[touch.span.allocation.get()].any(begin, begin + touch.span.size, [&](size_t, size_t, auto& maker) {
-      return (inputs.infinity = maker) != nullptr;
+      inputs.infinity = maker;
+      return maker != nullptr;
     });
   }
 
@@ -126,15 +134,9 @@ class NanFinder final : public Observer {
     }
     run();
 
-    // Raw bytes have no dtype to be judged by, so they may hold an infinity.
     const auto* call = work.as<Call>();
     c10::SmallVector<Worst, 8> results;
-    for (const Touch& touch : touches) {
-      results.push_back(!writes(touch.access) ? Worst::kFinite
-                        : touch.view          ? worst_in(*touch.view)
-                        : call                ? Worst::kFinite
-                                              : Worst::kInfinity);
-    }
+    for (const Touch& touch : touches) results.push_back(worst_written(touch, call != nullptr));
     const Worst worst = std::ranges::max(results);
     MakerPtr self;
     if (worst != Worst::kFinite || (maker.pass && maker.pass->has_suspect())) {
@@ -143,9 +145,9 @@ class NanFinder final : public Observer {
       }
       self = std::make_shared<const Maker>(maker.place, maker.pass, maker.is_masked, work.name());
     }
+    const MakerPtr& origin = inputs.infinity ? inputs.infinity : self;
     for (size_t i = 0; i < touches.size(); ++i) {
-      if (!writes(touches[i].access)) continue;
-      remember(touches[i], results[i] == Worst::kFinite ? nullptr : inputs.infinity ? inputs.infinity : self);
+      if (writes(touches[i].access)) remember(touches[i], results[i] == Worst::kFinite ? nullptr : origin);
     }
     if (maker.pass && call && worst != Worst::kFinite) maker.pass->note_overflow();
     if (!call || !self) return;
