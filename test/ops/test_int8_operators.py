@@ -164,6 +164,18 @@ def test_a_product_of_int8_by_int4():
     close(result, x.float() @ restored * row_scale, 1e-2)
 
 
+def test_a_product_of_int8_by_int4_with_no_depth():
+    x, weight = torch.empty(2, 0, dtype=torch.int8).npu(), torch.empty(0, 1, dtype=torch.int32).npu()
+    options = {
+        "offset": torch.ones(8).npu(),
+        "pertoken_scale": torch.full((2, 1), 3.0).npu(),
+        "group_sizes": [0, 0, 256],
+    }
+    scale = torch.empty(0, 8, dtype=torch.int64).npu()
+    result = torch_npu.npu_quant_matmul(x, weight, scale, output_dtype=torch.float16, **options)
+    assert result.tolist() == [[3] * 8] * 2
+
+
 @pytest.mark.parametrize("bits", ["8 by 8", "8 by 4", "4 by 4"])
 def test_grouped_products_with_swiglu(bits):
     if bits != "8 by 8" and torch_npu.__version__.startswith("2.10."):

@@ -21,15 +21,19 @@ void expect_group_list(Call& call, In list, int64_t type, int64_t count) {
 
 std::vector<Group> groups_in(In list, int64_t type, int64_t extent) {
   const at::Tensor dense = list.contiguous();
-  const int64_t* item = dense.const_data_ptr<int64_t>();
+  const int64_t* const items = dense.const_data_ptr<int64_t>();
   std::vector<Group> groups;
-  for (int64_t i = 0, begin = 0; i < list.size(0); begin += groups.back().size, ++i) {
-    const int64_t index = type == kIndexAndSize ? *item++ : i, value = *item++;
-    const int64_t lowest = type == kEnds ? begin : 0, highest = lowest + extent - begin;
+  int64_t begin = 0;
+  for (int64_t i = 0; i < list.size(0); ++i) {
+    const int64_t index = type == kIndexAndSize ? items[2 * i] : i;
+    const int64_t value = type == kIndexAndSize ? items[2 * i + 1] : items[i];
+    const int64_t lowest = type == kEnds ? begin : 0;
+    const int64_t highest = lowest + extent - begin;
     TORCH_CHECK(value >= lowest && value <= highest, "item ", i, " of group_list is ", value,
                 ", but with group_list_type ", type, " it must be from ", lowest, " to ", highest);
     TORCH_CHECK(index >= 0 && index < list.size(0), "group_list names group ", index, " of ", list.size(0));
     groups.push_back({index, begin, value - lowest});
+    begin += groups.back().size;
   }
   return groups;
 }
@@ -167,7 +171,10 @@ struct Grouped {
     if (cuts_x()) return groups_in(list, list_type, x[0].size(0));
     std::vector<Group> groups;
     int64_t total = 0;
-    for (int64_t i = 0; i < count(); total += x[i++].size(0)) groups.push_back({i, total, x[i].size(0)});
+    for (int64_t i = 0; i < count(); ++i) {
+      groups.push_back({i, total, x[i].size(0)});
+      total += x[i].size(0);
+    }
     if (!list.defined()) return groups;
     for (const Group& listed : groups_in(list, list_type, total)) {
       TORCH_CHECK(listed.size == x[listed.index].size(0), "group_list disagrees with the rows of x[", listed.index,

@@ -44,6 +44,7 @@ void store_quantized(In out, In values) {
 }
 
 at::Tensor split_product(In x, In weight, In scales, In assist) {
+  if (x.size(-1) == 0) return assist;
   const int64_t run = x.size(-1) / scales.size(0);
   const at::Tensor lowered = x.to(at::kDouble) - 8;
   at::Tensor y = assist;

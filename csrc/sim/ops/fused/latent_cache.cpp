@@ -24,8 +24,8 @@ struct LatentCache {
   void write(In tokens, In index, Text mode) const {
     if (tokens.numel() == 0) return;
     const int64_t batch = tokens.size(0), length = tokens.size(2), width = tokens.size(3);
-    const int64_t block = cache.size(mode == "Norm" ? 2 : 1),
-                  piece = mode.ends_with("NZ") ? 32 / cache.element_size() : width;
+    const int64_t block = cache.size(mode == "Norm" ? 2 : 1);
+    const int64_t piece = mode.ends_with("NZ") ? 32 / cache.element_size() : width;
     at::Tensor places = index.reshape({batch, -1}).to(at::kLong);
     if (mode.starts_with("PA_BLK")) places = places.repeat_interleave(block, 1).narrow(1, 0, length);
     const at::Tensor kept = places.ge(0);

@@ -37,6 +37,13 @@ void layer_norm(In x, In gamma, In beta, double eps, In y, In mean, In rstd) {
   store({y, mean, rstd}, std::tuple(normed, center.view(mean.sizes()), scale.view(rstd.sizes())));
 }
 
+void add_layer_norm(In x1, In x2, In gamma, In beta, In bias, double eps, bool wants_sum, In y, In mean, In rstd,
+                    In sum) {
+  const at::Tensor x = bias.defined() ? wide(x1) + x2 + bias : wide(x1) + x2;
+  layer_norm(x, gamma, beta, eps, y, mean, rstd);
+  if (wants_sum) store(sum, x);
+}
+
 // Of a statistic of the norm of a sum.
 Result statistic_of_sum(Call& call, In x1, In x2, In gamma, In beta) {
   expect_shape(call, x2, x1.sizes());
@@ -148,8 +155,7 @@ SIM_FUSED_OP(aclnnAddLayerNorm,
              (In x1, In x2, In gamma, In beta, OptionalIn bias, double eps, bool wants_sum, Out out, Out mean, Out rstd,
               Out sum),
              add_layer_norm_results(call, x1, x2, gamma, beta, bias, wants_sum),
-             const at::Tensor x = bias.defined() ? wide(x1) + x2 + bias : wide(x1) + x2;
-             layer_norm(x, gamma, beta, eps, out, mean, rstd); if (wants_sum) store(sum, x));
+             add_layer_norm(x1, x2, gamma, beta, bias, eps, wants_sum, out, mean, rstd, sum));
 SIM_FUSED_OP(aclnnDeepNorm, (In self, In gx, In beta, In gamma, double alpha, double eps, Out mean, Out rstd, Out out),
              several(statistic_of_sum(call, self, gx, gamma, beta), statistic_of_sum(call, self, gx, gamma, beta),
                      self),

@@ -1,4 +1,4 @@
-// Mixture of experts: choosing each token's experts, sorting tokens by expert, and putting them back.
+// Mixture of experts: sorting tokens by expert, and putting them back.
 //
 // An assignment is a token with one of its k choices, and is numbered token * k + choice.
 #include "sim/ops/fused/int8.h"
@@ -6,18 +6,8 @@
 namespace npusim {
 namespace {
 
-enum Norm : int64_t { kSoftmax, kSigmoid };
 enum CountType : int64_t { kRunningTotals, kCounts, kExpertAndCount };
 enum QuantMode : int64_t { kUnquantized = -1, kStatic, kDynamic };
-
-Result int32(Ints sizes) {
-  return shaped(sizes, bit(at::kInt));
-}
-
-// The positions of the k largest in each row. Of equals, the first comes first.
-at::Tensor best(In scores, int64_t k) {
-  return scores.argsort(/*stable=*/true, -1, /*descending=*/true).narrow(-1, 0, k);
-}
 
 // A position that names no row stands for one that was dropped.
 at::Tensor rows_or_zeros(In rows, In positions) {
@@ -31,61 +21,6 @@ void expect_within(In positions, int64_t lowest, int64_t end, const char* name) 
               end - 1);
 }
 
-Results softmax_gate_results(Call& call, In x, In finished, int64_t k) {
-  expect_rank(call, x, 2, 3);
-  expect_shape(call, finished, leading(x, 1));
-  TORCH_CHECK(!finished.defined() || finished.scalar_type() == at::kBool, "finished must be bool");
-  TORCH_CHECK(k >= 0 && k <= x.size(-1), "k must be from 0 to ", x.size(-1));
-  const Shape sizes = concat(leading(x, 1), {k});
-  return several(fractional(sizes), int32(sizes), int32(sizes));
-}
-
-void softmax_gate(In x, In finished, int64_t k, In out, In experts, In rows) {
-  const at::Tensor scores = wide(x).softmax(-1), chosen = best(scores, k);
-  store(out, scores.gather(-1, chosen));
-  store(experts, finished.defined() ? chosen.masked_fill(finished.unsqueeze(-1), x.size(-1)) : chosen);
-  store(rows, at::arange(rows.numel(), at::kInt).view(concat({k}, leading(x, 1))).movedim(0, -1));
-}
-
-void expect_norm(int64_t renorm, int64_t norm) {
-  TORCH_CHECK(renorm == 0, note_gap("renorm is not simulated"));
-  TORCH_CHECK(norm == kSoftmax || norm == kSigmoid, note_gap("norm_type ", norm, " is not simulated"));
-}
-
-Results gate_results(Call& call, In x, In bias, int64_t k, int64_t k_groups, int64_t groups, int64_t by_best_two,
-                     int64_t renorm, int64_t norm) {
-  expect_norm(renorm, norm);
-  expect_rank(call, x, 2, 2);
-  expect_shape(call, bias, {x.size(1)});
-  TORCH_CHECK(groups > 0 && x.size(1) % groups == 0, "group_count must divide the ", x.size(1), " experts");
-  const int64_t members = x.size(1) / groups;
-  TORCH_CHECK(k_groups > 0 && k_groups <= groups, "k_group must be from 1 to ", groups);
-  TORCH_CHECK(k > 0 && k <= k_groups * members, "k must be from 1 to ", k_groups * members);
-  TORCH_CHECK(by_best_two == 0 || (by_best_two == 1 && members > 1),
-              "group_select_mode must be 0, or 1 with groups of 2 or more");
-  return several(fractional({x.size(0), k}), int32({x.size(0), k}), fractional(x.sizes()));
-}
-
-// The best k experts of the best groups.
-at::Tensor best_in_groups(In scores, int64_t k, int64_t k_groups, int64_t groups, bool by_best_two) {
-  const at::Tensor members = scores.unflatten(1, {groups, scores.size(1) / groups});
-  const at::Tensor merit = std::get<0>(members.topk(by_best_two ? 2 : 1)).sum(-1);
-  const at::Tensor closed = at::ones(merit.sizes(), at::kBool).scatter_(1, best(merit, k_groups), false);
-  return best(members.masked_fill(closed.unsqueeze(-1), -INFINITY).flatten(1), k);
-}
-
-at::Tensor gate_gradient(In scores, In grad, In experts, int64_t norm, double factor, double eps) {
-  const at::Tensor chosen = experts.to(at::kLong), weights = scores.gather(1, chosen);
-  at::Tensor slope = wide(grad) * factor;
-  if (norm == kSigmoid) {
-    const at::Tensor total = weights.sum(1, true) + eps;
-    slope = (slope - (slope * weights / total).sum(1, true)) / total;
-  }
-  slope = at::zeros_like(scores).scatter_add_(1, chosen, slope);
-  return norm == kSigmoid ? at::sigmoid_backward(slope, scores)
-                          : at::_softmax_backward_data(slope, scores, 1, scores.scalar_type());
-}
-
 void expect_unpadded(bool padded) {
   TORCH_CHECK(!padded, note_gap("padded_mode is not simulated"));
 }
@@ -96,7 +31,7 @@ Results permute_results(Call& call, In tokens, In experts, int64_t kept, bool pa
   expect_rank(call, experts, 1, 2);
   expect_shape(call, experts, with_size(experts.sizes(), 0, tokens.size(0)));
   const int64_t all = experts.numel(), rows = kept > 0 ? std::min(kept, all) : std::max<int64_t>(all + kept, 0);
-  return several(shaped({rows, tokens.size(1)}, tokens), int32({all}));
+  return several(shaped({rows, tokens.size(1)}, tokens), shaped({all}, bit(at::kInt)));
 }
 
 void permute_tokens(In tokens, In experts, In out, In positions) {
@@ -154,12 +89,12 @@ void unpermute_backward(In rows, In grad, In positions, In probs, In grad_rows, 
 
 // Sorts the assignments to a range of experts. Rows past the last of them are left as they were.
 struct Routing {
-  at::Tensor x, experts, scale, offset;
-  int64_t most_rows, capacity, expert_count, pads, count_type;
+  at::Tensor x, experts, scale = {}, offset = {};
+  int64_t most_rows, capacity = 0, expert_count, pads = 0, count_type;
   bool counts;
-  int64_t quant_mode;
-  Ints range;
-  int64_t lists_assignments;  // rather than each assignment's row
+  int64_t quant_mode = kUnquantized;
+  Ints range = {};
+  int64_t lists_assignments = 0;  // rather than each assignment's row
 
   int64_t first() const { return range.empty() ? 0 : range[0]; }
   int64_t span() const { return (range.empty() ? expert_count : range[1]) - first(); }
@@ -190,11 +125,12 @@ struct Routing {
       expect_shape(call, scale, {scale.size(0) == 1 ? 1 : span(), width});
     }
 
-    const int64_t rows = pads ? expert_count * capacity : most_rows > 0 ? std::min(most_rows, all) : all;
+    const int64_t unpadded_rows = most_rows > 0 ? std::min(most_rows, all) : all;
+    const int64_t rows = pads ? expert_count * capacity : unpadded_rows;
     return several(
         shaped(pads ? Shape{expert_count, capacity, width} : Shape{rows, width},
                bit(quant_mode == kUnquantized ? x.scalar_type() : at::kChar)),
-        int32({all}),
+        shaped({all}, bit(at::kInt)),
         if_wanted(counts, shaped(count_type == kExpertAndCount ? Shape{expert_count, 2} : Shape{span()},
                                  bit(at::kLong) | bit(at::kInt))),
         if_wanted(quant_mode == kDynamic || (quant_mode == kUnquantized && scale.defined()), fractional({rows})));
@@ -249,19 +185,12 @@ Routing routing_v2(In x, In experts, int64_t most_rows, int64_t expert_count, in
                    bool counts_before_dropping) {
   TORCH_CHECK(!pads && !counts_before_dropping, note_gap("drop_pad_mode is not simulated for this version"));
   TORCH_CHECK(counting >= 0 && counting <= 2, "the way of counting must be 0, 1 or 2");
-  return {x,
-          experts,
-          {},
-          {},
-          most_rows,
-          0,
-          expert_count,
-          0,
-          counting == 1 ? kRunningTotals : kCounts,
-          counting != 0,
-          kUnquantized,
-          {},
-          0};
+  return {.x = x,
+          .experts = experts,
+          .most_rows = most_rows,
+          .expert_count = expert_count,
+          .count_type = counting == 1 ? kRunningTotals : kCounts,
+          .counts = counting != 0};
 }
 
 // Sums each token's rows. Bit 0 of the mode says that some were dropped, and bit 1 that positions are listed by token.
@@ -308,14 +237,6 @@ struct Finalizing {
   }
 };
 
-Result gate_gradient_result(Call& call, In scores, In grad, In experts, int64_t renorm, int64_t norm) {
-  expect_norm(renorm, norm);
-  expect_rank(call, scores, 2, 2);
-  expect_shape(call, grad, {scores.size(0), grad.size(1)});
-  expect_shape(call, experts, grad.sizes());
-  return fractional(scores.sizes());
-}
-
 Result run_ends_result(Call& call, In sorted, int64_t experts) {
   expect_rank(call, sorted, 1, 1);
   return shaped({experts}, sorted);
@@ -323,30 +244,10 @@ Result run_ends_result(Call& call, In sorted, int64_t experts) {
 
 }  // namespace
 
-SIM_FUSED_OP(aclnnMoeGatingTopKSoftmax, (In x, OptionalIn finished, int64_t k, Out out, IndexOut experts, Out rows),
-             softmax_gate_results(call, x, finished, k), softmax_gate(x, finished, k, out, experts, rows));
-
 // Where each expert's run ends, in a sorted list of experts.
 SIM_FUSED_OP(aclnnMoeComputeExpertTokens, (In sorted, int64_t experts, Out out), run_ends_result(call, sorted, experts),
              store(out, at::searchsorted(sorted.contiguous(), at::arange(experts, sorted.options()), false,
                                          /*right=*/true)));
-
-// torch_npu's gradient reads the scores whatever `wants_scores` is: see derivatives.yaml in Ascend/op-plugin.
-SIM_FUSED_OP(
-    aclnnMoeGatingTopK,
-    (In x, OptionalIn bias, int64_t k, int64_t k_groups, int64_t groups, int64_t by_best_two, int64_t renorm,
-     int64_t norm, Ignored<bool> wants_scores, double factor, double eps, Out out, IndexOut experts, Out all_scores),
-    gate_results(call, x, bias, k, k_groups, groups, by_best_two, renorm, norm),
-    const at::Tensor scores = norm == kSigmoid ? wide(x).sigmoid() : wide(x).softmax(1);
-    const at::Tensor chosen = best_in_groups(bias.defined() ? scores + bias : scores, k, k_groups, groups, by_best_two);
-    const at::Tensor weights = scores.gather(1, chosen);
-    store({out, experts, all_scores},
-          std::tuple((norm == kSigmoid ? weights / (weights.sum(1, true) + eps) : weights) * factor, chosen, scores)));
-SIM_FUSED_OP(aclnnMoeGatingTopKBackward,
-             (In scores, In grad, Index experts, int64_t renorm, int64_t norm, double factor, double eps,
-              Out grad_input),
-             gate_gradient_result(call, scores, grad, experts, renorm, norm),
-             store(grad_input, gate_gradient(wide(scores), grad, experts, norm, factor, eps)));
 
 SIM_FUSED_OP(aclnnMoeTokenPermute, (In tokens, Index experts, int64_t kept, bool padded, Out out, Out positions),
              permute_results(call, tokens, experts, kept, padded), permute_tokens(tokens, experts, out, positions));

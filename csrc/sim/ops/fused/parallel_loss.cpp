@@ -25,6 +25,27 @@ Results max_sum_results(Call& call, In x, In weight, In target, int64_t first, i
   return several(per_row, per_row, per_row, shaped({(sizes[0] + 7) / 8}, bit(at::kByte)), target, fractional(sizes));
 }
 
+at::Tensor packed_mask(In flags) {
+  const int64_t bytes = (flags.numel() + 7) / 8;
+  const at::Tensor bits = at::constant_pad_nd(flags.to(at::kByte), {0, 8 * bytes - flags.numel()}, 1);
+  return bits.view({bytes, 8}).bitwise_left_shift(bit_places()).sum(1);
+}
+
+at::Tensor unpacked_mask(In mask, int64_t rows) {
+  return mask.unsqueeze(1).bitwise_right_shift(bit_places()).bitwise_and(1).flatten().narrow(0, 0, rows);
+}
+
+// The outputs of the first operator, in their order.
+auto max_and_sum(In x, In weight, In target, int64_t first, int64_t last) {
+  const at::Tensor logits = wide(x).mm(wide(weight).t());
+  const at::Tensor maxima = logits.amax(1);
+  const at::Tensor lowered = logits - maxima.unsqueeze(1);
+  const at::Tensor elsewhere = target.lt(first) | target.gt(last);
+  const at::Tensor own_target = (target.to(at::kLong) - first).masked_fill_(elsewhere, 0);
+  const at::Tensor predicted = lowered.gather(1, own_target.unsqueeze(1)).squeeze(1).masked_fill_(elsewhere, 0);
+  return std::tuple(maxima, lowered.exp().sum(1), predicted, packed_mask(elsewhere), own_target, logits);
+}
+
 at::Tensor probabilities(In logits, In maxima, In sums) {
   return (wide(logits) - maxima.unsqueeze(1)).exp_().div_(sums.unsqueeze(1));
 }
@@ -53,20 +74,22 @@ Results projection_gradients(Call& call, In grad, In x, In weight, In mask, In o
   return several(x, weight);
 }
 
+auto projection_backward(In grad, In x, In weight, In mask, In own_target, In maxima, In sums, In softmax) {
+  const at::Tensor shares =
+      softmax.defined() ? wide(softmax) : probabilities(wide(x).mm(wide(weight).t()), maxima, sums);
+  const at::Tensor minus_one_if_own = unpacked_mask(mask, x.size(0)).to(shares.dtype()).sub(1);
+  const at::Tensor slope =
+      shares.scatter_add(1, own_target.to(at::kLong).unsqueeze(1), minus_one_if_own.unsqueeze(1)) * grad.unsqueeze(1);
+  return std::tuple(slope.mm(wide(weight)), slope.t().mm(wide(x)));
+}
+
 }  // namespace
 
 SIM_FUSED_OP(aclnnFusedLinearOnlineMaxSum,
              (In x, In weight, Index target, int64_t first, int64_t last, Out maxima, Out sums, Out predicted, Out mask,
               Out own_target, OptionalOut logits),
-             max_sum_results(call, x, weight, target, first, last), const at::Tensor all = wide(x).mm(wide(weight).t());
-             const at::Tensor top = all.amax(1); const at::Tensor lowered = all - top.unsqueeze(1);
-             const at::Tensor elsewhere = target.lt(first) | target.gt(last);
-             const at::Tensor own = (target.to(at::kLong) - first).masked_fill_(elsewhere, 0);
-             const at::Tensor bits = at::constant_pad_nd(elsewhere.to(at::kByte), {0, 8 * mask.numel() - x.size(0)}, 1);
-             store({maxima, sums, predicted, mask, own_target, logits},
-                   std::tuple(top, lowered.exp().sum(1),
-                              lowered.gather(1, own.unsqueeze(1)).squeeze(1).masked_fill_(elsewhere, 0),
-                              bits.view({mask.numel(), 8}).bitwise_left_shift(bit_places()).sum(1), own, all)));
+             max_sum_results(call, x, weight, target, first, last),
+             store({maxima, sums, predicted, mask, own_target, logits}, max_and_sum(x, weight, target, first, last)));
 
 SIM_FUSED_OP(aclnnFusedCrossEntropyLossWithMaxSum,
              (In maxima, In sums, In predicted, double smoothing, OptionalIn x, OptionalIn weight, OptionalIn logits,
@@ -79,13 +102,7 @@ SIM_FUSED_OP(aclnnFusedLinearCrossEntropyLossGrad,
              (In grad, In x, In weight, In mask, Index own_target, double smoothing, OptionalIn maxima, OptionalIn sums,
               OptionalIn softmax, Out grad_input, Out grad_weight),
              projection_gradients(call, grad, x, weight, mask, own_target, smoothing, maxima, sums, softmax),
-             const at::Tensor shares = softmax.defined() ? wide(softmax)
-                                                         : probabilities(wide(x).mm(wide(weight).t()), maxima, sums);
-             const at::Tensor elsewhere =
-                 mask.unsqueeze(1).bitwise_right_shift(bit_places()).bitwise_and(1).flatten().narrow(0, 0, x.size(0));
-             const at::Tensor slope = shares.scatter_add(1, own_target.to(at::kLong).unsqueeze(1),
-                                                         elsewhere.to(shares.dtype()).sub(1).unsqueeze(1)) *
-                                      grad.unsqueeze(1);
-             store({grad_input, grad_weight}, std::tuple(slope.mm(wide(weight)), slope.t().mm(wide(x)))));
+             store({grad_input, grad_weight},
+                   projection_backward(grad, x, weight, mask, own_target, maxima, sums, softmax)));
 
 }  // namespace npusim

@@ -71,8 +71,8 @@ void rotate_from_cache(In positions, In x, In cache, Ints sections, int64_t head
     angles = at::cat(parts, -1);
   }
   angles = by_halves ? at::cat({angles, angles}, -1) : angles.repeat_interleave(2, -1);
-  const at::Tensor heads = wide(x).unflatten(-1, {x.size(-1) / head_size, head_size}),
-                   turned = heads.narrow(-1, 0, cache.size(1));
+  const at::Tensor heads = wide(x).unflatten(-1, {x.size(-1) / head_size, head_size});
+  const at::Tensor turned = heads.narrow(-1, 0, cache.size(1));
   const at::Tensor rotated =
       turned * angles.narrow(1, 0, 1) + quarter_turn(turned, !by_halves) * angles.narrow(1, 1, 1);
   store(out, at::cat({rotated, heads.slice(-1, cache.size(1))}, -1).flatten(1));

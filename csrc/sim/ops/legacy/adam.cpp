@@ -17,24 +17,34 @@ std::pair<at::Tensor, at::Tensor> advance(In m, In v, In grad, double beta1, dou
 }
 
 // Its powers of the betas are those of this step.
+void adam_step(In parameter, In m, In v, double power1, double power2, double lr, double beta1, double beta2,
+               double eps, In grad, bool nesterov) {
+  const auto [mean, square] = advance(m, v, wide(grad), beta1, beta2);
+  const at::Tensor direction = nesterov ? mean.lerp(wide(grad), 1 - beta1) : mean;
+  const double size = lr * std::sqrt(1 - power2) / (1 - power1);
+  store(parameter, wide(parameter) - direction / (square.sqrt() + eps) * size);
+}
+
 SIM_UNLISTED_OP(ApplyAdamD,
                 (InOut parameter, InOut m, InOut v, double power1, double power2, double lr, double beta1, double beta2,
                  double eps, In grad, bool nesterov),
                 adam_results(call, parameter, grad),
-                const auto [mean, square] = advance(m, v, wide(grad), beta1, beta2);
-                const at::Tensor direction = nesterov ? mean.lerp(wide(grad), 1 - beta1) : mean;
-                store(parameter, wide(parameter) -
-                                     direction / (square.sqrt() + eps) * (lr * std::sqrt(1 - power2) / (1 - power1))));
+                adam_step(parameter, m, v, power1, power2, lr, beta1, beta2, eps, grad, nesterov));
 
 // Its powers are those of the step before. It reads the running maximum, if there is one, and does not update it.
-SIM_UNLISTED_OP(
-    ApplyAdamW,
-    (InOut parameter, InOut m, InOut v, double power1, double power2, double lr, double decay, double beta1,
-     double beta2, double eps, In grad, OptionalIn max_v, bool maximize),
-    adam_results(call, parameter, grad, max_v),
-    const auto [mean, square] = advance(m, v, maximize ? -wide(grad) : wide(grad), beta1, beta2);
-    const at::Tensor spread = ((max_v.defined() ? at::maximum(square, max_v) : square) / (1 - power2 * beta2)).sqrt();
-    store(parameter, wide(parameter) * (1 - lr * decay) - mean / (spread + eps) * (lr / (1 - power1 * beta1))));
+void adamw_step(In parameter, In m, In v, double power1, double power2, double lr, double decay, double beta1,
+                double beta2, double eps, In grad, In max_v, bool maximize) {
+  const auto [mean, square] = advance(m, v, maximize ? -wide(grad) : wide(grad), beta1, beta2);
+  const at::Tensor peak = max_v.defined() ? at::maximum(square, max_v) : square;
+  const at::Tensor spread = (peak / (1 - power2 * beta2)).sqrt();
+  store(parameter, wide(parameter) * (1 - lr * decay) - mean / (spread + eps) * (lr / (1 - power1 * beta1)));
+}
+
+SIM_UNLISTED_OP(ApplyAdamW,
+                (InOut parameter, InOut m, InOut v, double power1, double power2, double lr, double decay, double beta1,
+                 double beta2, double eps, In grad, OptionalIn max_v, bool maximize),
+                adam_results(call, parameter, grad, max_v),
+                adamw_step(parameter, m, v, power1, power2, lr, decay, beta1, beta2, eps, grad, max_v, maximize));
 
 void expect_in_place(const LegacyCall& c) {
   for (size_t i = 0; i < 3; ++i)

@@ -8,7 +8,7 @@
 #define SIM_LEGACY(type, inputs, ...) \
   const bool type##_is_defined = LegacyCall::define(#type, inputs, [](LegacyCall& c) { __VA_ARGS__; })
 
-// A description that no aclnn name stands for.
+// A description that no aclnn name stands for. It is used as kName.
 #define SIM_UNLISTED_OP(name, parameters, results, ...)      \
   Results name##_results(Call& call, SIM_LIST_ parameters) { \
     return results;                                          \

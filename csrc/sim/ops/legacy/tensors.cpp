@@ -31,12 +31,15 @@ at::Tensor strided_slice_of(const LegacyCall& c) {
   const auto is_set = [&](const char* mask, int64_t d) { return static_cast<int64_t>(c.attribute(mask, 0)) >> d & 1; };
   at::Tensor x = c.in[0];
   for (int64_t d = c.constant(1).numel(); d-- > 0;) {
-    const auto begin = c.constant(1)[d].item<int64_t>(), end = c.constant(2)[d].item<int64_t>(),
-               step = c.constant(3)[d].item<int64_t>();
+    const auto begin = c.constant(1)[d].item<int64_t>();
+    const auto end = c.constant(2)[d].item<int64_t>();
+    const auto step = c.constant(3)[d].item<int64_t>();
     TORCH_CHECK(step > 0, note_gap("a stride of ", step, " is not simulated"));
-    x = is_set("shrink_axis_mask", d)
-            ? x.select(d, begin)
-            : x.slice(d, is_set("begin_mask", d) ? 0 : begin, is_set("end_mask", d) ? INT64_MAX : end, step);
+    if (is_set("shrink_axis_mask", d)) {
+      x = x.select(d, begin);
+    } else {
+      x = x.slice(d, is_set("begin_mask", d) ? 0 : begin, is_set("end_mask", d) ? INT64_MAX : end, step);
+    }
   }
   return x;
 }
@@ -50,8 +53,8 @@ void fill_with(LegacyCall& c, In value) {
 }
 
 void multiply(LegacyCall& c) {
-  const at::Tensor a = c.attribute("transpose_x1", 0) ? c.in[0].t() : c.in[0],
-                   b = c.attribute("transpose_x2", 0) ? c.in[1].t() : c.in[1];
+  const at::Tensor a = c.attribute("transpose_x1", 0) ? c.in[0].t() : c.in[0];
+  const at::Tensor b = c.attribute("transpose_x2", 0) ? c.in[1].t() : c.in[1];
   if (c.in.size() < 3 || !c.in[2].defined())
     return c.launch<In, In, Out, int8_t>(aclnn("aclnnMm"), a, b, c.out.at(0), 0);
   c.launch<In, In, In, Value, Value, Out, int8_t>(aclnn("aclnnAddmm"), c.in[2], a, b, at::Scalar(1), at::Scalar(1),
@@ -67,9 +70,13 @@ Results cross_entropy_results(Call& call, In self, In labels) {
   return several(shaped({self.size(0)}, self), self);
 }
 
+void cross_entropy_with_gradient(In self, In labels, Out loss, Out grad) {
+  const at::Tensor logs = wide(self).log_softmax(1);
+  store({loss, grad}, std::tuple(-(logs * labels).sum(1), logs.exp() - labels));
+}
+
 SIM_UNLISTED_OP(SoftmaxCrossEntropy, (In self, In labels, Out loss, Out grad),
-                cross_entropy_results(call, self, labels), const at::Tensor logs = wide(self).log_softmax(1);
-                store({loss, grad}, std::tuple(-(logs* labels).sum(1), logs.exp() - labels)));
+                cross_entropy_results(call, self, labels), cross_entropy_with_gradient(self, labels, loss, grad));
 
 Shape integers_of(In constant) {
   const at::Tensor dense = constant.to(at::kLong).contiguous();
