@@ -146,7 +146,8 @@ BackendBase::WorkPtr BackendBase::endCoalescing() {
 
 c10::Device BackendBase::barrier_device(const c10d::BarrierOptions& options) {
   std::lock_guard lock(mutex_);
-  if (device_ || bound_device_id_) return device_ ? *device_ : *bound_device_id_;
+  if (device_) return *device_;
+  if (bound_device_id_) return *bound_device_id_;
   if (!options.device_ids.empty()) return {kNPU, resolve(static_cast<c10::DeviceIndex>(options.device_ids[0]))};
   // A rank that has neither chosen nor used a device is most likely to go on to the one of its own number.
   const c10::DeviceIndex current = resolve(-1);

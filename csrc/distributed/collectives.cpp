@@ -105,6 +105,26 @@ void finish_reduction(const Packed& result, const Op& op, int ranks) {
   result.write_back();
 }
 
+at::Tensor reduce_locally(const at::Tensor& values, const Op& op) {
+  if (op.op_ == Op::PRODUCT) return values.prod();
+  if (op.op_ == Op::MIN) return values.min();
+  if (op.op_ == Op::MAX) return values.max();
+  return values.sum();
+}
+
+const char* name_of(const Op& op) {
+  // clang-format off
+  switch (op.op_) {
+    case Op::SUM: return "SUM";
+    case Op::AVG: return "AVG";
+    case Op::PRODUCT: return "PRODUCT";
+    case Op::MIN: return "MIN";
+    case Op::MAX: return "MAX";
+    default: return "PREMUL_SUM";
+  }
+  // clang-format on
+}
+
 // See Note [Ranks compare what was asked].
 void announce(const Group& group, std::string_view detail = "") {
   if (const auto hook = simulator_hooks().describe_next_collective)
@@ -113,14 +133,7 @@ void announce(const Group& group, std::string_view detail = "") {
 
 void announce(const Group& group, const Op& op, const at::Tensor& tensor) {
   if (!simulator_hooks().describe_next_collective) return;
-  const char* name = op.op_ == Op::SUM       ? "SUM"
-                     : op.op_ == Op::AVG     ? "AVG"
-                     : op.op_ == Op::PRODUCT ? "PRODUCT"
-                     : op.op_ == Op::MIN     ? "MIN"
-                     : op.op_ == Op::MAX     ? "MAX"
-                                             : "PREMUL_SUM";
-  announce(group,
-           std::string(" (") + name + " of " + std::string(c10::getDtypeNames(tensor.scalar_type()).first) + ")");
+  announce(group, c10::str(" (", name_of(op), " of ", c10::getDtypeNames(tensor.scalar_type()).first, ")"));
 }
 
 // The counts and displacements of one side of an all-to-all.
@@ -158,10 +171,7 @@ void all_reduce(Group group, const at::Tensor& tensor, const Op& op) {
   if (is_one_double(tensor)) {
     const at::Tensor all = at::empty({group.size}, tensor.options());
     all_gather(group, all, tensor);
-    tensor.copy_(op.op_ == Op::PRODUCT ? all.prod()
-                 : op.op_ == Op::MIN   ? all.min()
-                 : op.op_ == Op::MAX   ? all.max()
-                                       : all.sum());
+    tensor.copy_(reduce_locally(all, op));
     return finish_reduction(Packed(tensor, Packed::kRead), op, group.size);
   }
   const Packed buffer(tensor, Packed::kRead, reduced_as(tensor, op));
@@ -179,8 +189,8 @@ void reduce(Group group, const at::Tensor& tensor, const Op& op, int root) {
 }
 
 void reduce_scatter(Group group, const at::Tensor& out, const at::Tensor& in, const Op& op) {
-  const Packed send(premultiplied(in, op), Packed::kRead, reduced_as(in, op)),
-      recv(out, Packed::kWritten, reduced_as(in, op));
+  const Packed send(premultiplied(in, op), Packed::kRead, reduced_as(in, op));
+  const Packed recv(out, Packed::kWritten, reduced_as(in, op));
   announce(group, op, in);
   NPU_COLLECTIVE(HcclReduceScatter, send.data, recv.data, recv.count, recv.dtype, hccl_op(op, in), group.comm);
   finish_reduction(recv, op, group.size);

@@ -58,7 +58,9 @@ template <class Visit>
 bool for_each_name(const Path& folder, Visit visit) {
   const Descriptor file(ask_kernel(SYS_openat, AT_FDCWD, folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   alignas(dirent64) char names[2048];
-  for (long size; (size = ask_kernel(SYS_getdents64, file.get(), names, sizeof(names))) > 0;) {
+  while (true) {
+    const long size = ask_kernel(SYS_getdents64, file.get(), names, sizeof(names));
+    if (size <= 0) return true;
     for (long at = 0; at < size;) {
       const auto* each = reinterpret_cast<const dirent64*>(names + at);
       const std::string_view name = each->d_name;
@@ -66,7 +68,6 @@ bool for_each_name(const Path& folder, Visit visit) {
       at += each->d_reclen;
     }
   }
-  return true;
 }
 
 bool is_empty(const Entry& folder) {
@@ -136,7 +137,8 @@ long make_copy(const Entry& entry) {
 }
 
 long expect_found(const Entry& entry) {
-  return entry.error || entry.exists() ? entry.error : -ENOENT;
+  if (entry.error) return entry.error;
+  return entry.exists() ? 0 : -ENOENT;
 }
 
 Path place_for(const Entry& entry, Holds holds) {
@@ -225,7 +227,8 @@ long rename_entry(int from_directory, const char* from, int to_directory, const 
   long error = is_source_free ? 0 : make_copy(source);
   if (!error) error = move(is_source_free ? source.name : source.copy(), source.status, place_for(target, holds));
   if (!error && target.is_folder() && !is_free(target, holds)) error = hide_original(target);
-  return error || is_source_free ? error : hide_original(source);
+  if (!error && !is_source_free) error = hide_original(source);
+  return error;
 }
 
 // A second name for a file of the user's would be a way to write to it, so the link is to the run's copy.
@@ -243,7 +246,8 @@ long link_entry(int from_directory, const char* from, int to_directory, const ch
 
 long place_to_make(int directory, const char* path, Holds holds, Path& place) {
   const Entry entry(directory, path, Follow::kNo);
-  if (entry.error || entry.exists()) return entry.error ? entry.error : -EEXIST;
+  if (entry.error) return entry.error;
+  if (entry.exists()) return -EEXIST;
   place = place_for(entry, holds);
   return 0;
 }

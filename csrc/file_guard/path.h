@@ -33,7 +33,10 @@ class Path {
     append({&"0123456789"[number % 10], 1});
   }
 
-  void resize(size_t size) { text_[size_ = size] = 0; }
+  void resize(size_t size) {
+    size_ = size;
+    text_[size] = 0;
+  }
   char* data() { return text_; }
   size_t size() const { return size_; }
   std::string_view view() const { return {text_, size_}; }

@@ -38,7 +38,8 @@ __attribute__((noinline)) const char* written_library(const char* path) {
   const Entry entry(AT_FDCWD, path, Follow::kYes);
   if (!entry.is_diverted || !entry.exists()) return nullptr;
   std::free(place);
-  return place = strdup(entry.location().c_str());
+  place = strdup(entry.location().c_str());
+  return place;
 }
 
 }  // namespace

@@ -21,7 +21,8 @@ long path_of_directory(int directory, Path& path) {
   if (directory < 0 && directory != AT_FDCWD) return -EBADF;
   const long error =
       directory == AT_FDCWD ? real_working_directory(path) : read_link(path_of_descriptor(directory).c_str(), path);
-  return error || path.view().starts_with('/') ? error : -ENOTDIR;
+  if (error) return error;
+  return path.view().starts_with('/') ? 0 : -ENOTDIR;
 }
 
 // Takes the first name off the text.

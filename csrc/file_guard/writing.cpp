@@ -18,7 +18,8 @@ int call(long number, Arguments... arguments) {
 
 int flags_of_mode(std::string_view mode) {
   mode = {mode.data(), std::min(mode.find(','), mode.size())};
-  int flags = contains(mode, "+") ? O_RDWR : mode.starts_with('r') ? O_RDONLY : O_WRONLY;
+  int flags = mode.starts_with('r') ? O_RDONLY : O_WRONLY;
+  if (contains(mode, "+")) flags = O_RDWR;
   if (mode.starts_with('w')) flags |= O_CREAT | O_TRUNC;
   if (mode.starts_with('a')) flags |= O_CREAT | O_APPEND;
   if (contains(mode, "x")) flags |= O_EXCL;

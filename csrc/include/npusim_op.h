@@ -25,7 +25,8 @@ namespace npusim::op {
 inline const char* _name_of(aclDataType dtype) {
   constexpr const char* kNames[] = {"float32", "float16", "int8",  "int32",  "uint8",   "",    "int16",
                                     "uint16",  "uint32",  "int64", "uint64", "float64", "bool"};
-  return dtype == ACL_BF16 ? "bfloat16" : dtype >= 0 && dtype <= ACL_BOOL ? kNames[dtype] : "a complex or other dtype";
+  if (dtype == ACL_BF16) return "bfloat16";
+  return dtype >= 0 && dtype <= ACL_BOOL ? kNames[dtype] : "a complex or other dtype";
 }
 
 // A tensor as a kernel sees it: contiguous, in host memory. float16 and bfloat16 elements are stored as float, and are
@@ -87,7 +88,8 @@ struct Value {
   std::span<const double> reals() const { return {real_data, real_count}; }
 
   const Tensor& tensor() const {
-    return tensor_count ? *tensor_data : throw std::invalid_argument("a tensor is absent");
+    if (!tensor_count) throw std::invalid_argument("a tensor is absent");
+    return *tensor_data;
   }
 };
 

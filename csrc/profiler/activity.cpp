@@ -133,7 +133,10 @@ std::vector<Activity> stop_recording() {
     mine.activities.swap(shared.activities);
   }
   try {
-    for (; !mine.unread.empty(); mine.read_first()) mine.unread.front()->end.synchronize();
+    while (!mine.unread.empty()) {
+      mine.unread.front()->end.synchronize();
+      mine.read_first();
+    }
   } catch (const c10::Error& error) {
     TORCH_WARN("the profiler lost some npu work: ", error.what_without_backtrace());
   }

@@ -46,7 +46,8 @@ py::list describe_segments(Frames& frames) {
     py::list blocks;
     size_t address = segment.address, allocated = 0, active = 0, requested = 0;
     for (const auto& block : segment.blocks) {
-      const char* state = block.allocated ? "active_allocated" : block.active ? "active_pending_free" : "inactive";
+      const char* state = block.active ? "active_pending_free" : "inactive";
+      if (block.allocated) state = "active_allocated";
       blocks.append(frames.with(py::dict("address"_a = address, "size"_a = block.size,
                                          "requested_size"_a = block.requested, "state"_a = state),
                                 block.context));

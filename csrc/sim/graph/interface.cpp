@@ -36,7 +36,8 @@ std::shared_ptr<Graph> being_captured(const Stream& stream) {
 }
 
 aclmdlRI publish(const std::shared_ptr<Graph>& graph) {
-  return graph->handle = global<Graphs>().create([&](auto& slot) { slot = graph; });
+  graph->handle = global<Graphs>().create([&](auto& slot) { slot = graph; });
+  return graph->handle;
 }
 
 // Collects the new work of a group, and then puts it in place in its stream's turn.

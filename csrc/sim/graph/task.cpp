@@ -9,7 +9,10 @@ class Replay final : public Work {
       : task_(std::move(task)), occasion_(std::move(occasion)) {}
 
   // An update may still arrive while the stream holds this.
-  bool is_ready() override { return (version_ = task_->version()) != nullptr; }
+  bool is_ready() override {
+    version_ = task_->version();
+    return true;
+  }
 
   Kind kind() const override { return work().kind(); }
   Place place() const override { return occasion_->place; }

@@ -42,6 +42,13 @@ struct RunsMachine {
   uint64_t id = 0;
 };
 
+void raise_to(std::atomic<uint64_t>& number, uint64_t least) {
+  uint64_t seen = number;
+  while (seen < least) {
+    if (number.compare_exchange_weak(seen, least)) return;
+  }
+}
+
 std::string in_units(size_t bytes) {
   constexpr double kMiB = 1 << 20, kGiB = 1 << 30;
   const auto size = static_cast<double>(bytes);
@@ -69,11 +76,7 @@ class Cards {
 
   void give_back(int card, size_t bytes) { own_->bytes[card] -= bytes; }
 
-  size_t free(int card) const {
-    size_t held = own_->bytes[card];
-    for (const Seat* seat : others_on(card, &Seat::bytes)) held += seat->bytes[card];
-    return usable_ - std::min(held, usable_);
-  }
+  size_t free(int card) const { return usable_ - std::min(held_by_the_living(card), usable_); }
 
   // Empty unless another process holds some of the card.
   std::string describe_holders(int card) const {
@@ -138,8 +141,7 @@ class Cards {
     for (int card = 0; card < kMaxDevices; ++card) own_->bytes[card] = own_->port[card] = 0;
     own_->process = getpid();
     for_lock.try_lock(F_WRLCK, static_cast<off_t>(index));
-    for (uint64_t used = 0; used <= index && !seating_->seats_used.compare_exchange_weak(used, index + 1);) {
-    }
+    raise_to(seating_->seats_used, index + 1);
     pthread_atfork(nullptr, nullptr, [] { global<Cards>().leave_in_child(); });
     return true;
   }
@@ -155,9 +157,13 @@ class Cards {
     size_t held = 0;
     for (const Seat& seat : seats()) held += seat.bytes[card];
     if (held <= usable_ - bytes) return true;
-    held = own_->bytes[card];
+    return held_by_the_living(card) <= usable_ - bytes;
+  }
+
+  size_t held_by_the_living(int card) const {
+    size_t held = own_->bytes[card];
     for (const Seat* seat : others_on(card, &Seat::bytes)) held += seat->bytes[card];
-    return held <= usable_ - bytes;
+    return held;
   }
 
   // The living processes that show something for the card.

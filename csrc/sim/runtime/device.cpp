@@ -136,7 +136,8 @@ const char* aclrtGetSocName() {
 
 SIM_EXPORT const char* npusimGetDeviceName() {
   thread_local std::string name;
-  return (name = c10::str(chips::selection().soc->name, " (simulated)")).c_str();
+  name = c10::str(chips::selection().soc->name, " (simulated)");
+  return name.c_str();
 }
 
 // Works before aclInit and starts nothing, so that a process may count devices and then fork.
@@ -190,7 +191,8 @@ aclError aclrtCreateContext(aclrtContext* context, int32_t device) {
   return entry(__func__, [&] {
     SIM_CHECK_POINTER(context);
     check_device(device);
-    bind(*context = create_context(device));
+    *context = create_context(device);
+    bind(*context);
   });
 }
 

@@ -51,8 +51,8 @@ void fill_masked(const npusimAccess& access, std::span<const npusimDimension> di
 
 }  // namespace
 
-KernelMemory::KernelMemory(std::span<const npusimRange> arguments, int device, bool is_checked)
-    : device_(device), keeps_to_arguments_(is_checked) {
+KernelMemory::KernelMemory(std::span<const npusimRange> arguments, int device, bool tracks_accesses)
+    : device_(device), keeps_to_arguments_(tracks_accesses) {
   const auto is_written = [](const npusimRange& range) { return writes(static_cast<Access>(range.access)); };
   for (const npusimRange& range : arguments) {
     const bool is_stamped = std::ranges::any_of(arguments, [&](const npusimRange& other) {
@@ -62,7 +62,7 @@ KernelMemory::KernelMemory(std::span<const npusimRange> arguments, int device, b
     auto* const host = reinterpret_cast<char*>(range.host_address);
     arguments_.push_back({range.address, range.size, host, is_written(range), is_stamped});
   }
-  if (is_checked) used_.emplace();
+  if (tracks_accesses) used_.emplace();
 }
 
 void KernelMemory::begin(std::span<const uint16_t> order) {

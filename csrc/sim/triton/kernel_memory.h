@@ -22,7 +22,8 @@ namespace npusim::triton {
 
 class KernelMemory {
  public:
-  KernelMemory(std::span<const npusimRange> arguments, int device, bool is_checked);
+  // If it tracks accesses, it also holds each to its own tensor.
+  KernelMemory(std::span<const npusimRange> arguments, int device, bool tracks_accesses);
 
   // These are as npusim.h describes them.
   void begin(std::span<const uint16_t> order);
@@ -30,7 +31,7 @@ class KernelMemory {
   npusimOutcome access(const npusimAccess& access, std::span<const npusimDimension> dimensions, const Lanes& lanes,
                        npusimFault& fault);
 
-  // In checked mode, once the last program has ended.
+  // If it tracks accesses, once the last program has ended.
   std::optional<std::vector<npusimRange>> used();
 
  private:

@@ -152,8 +152,9 @@ T element(const void* values, int64_t offset) {
 
 template <class T>
 T combined(int64_t action, T found, T value) {
-  if (action == NPUSIM_MAX) return found != found || found >= value ? found : value;
-  if (action == NPUSIM_MIN) return found != found || found <= value ? found : value;
+  const bool is_nan = found != found;
+  if (action == NPUSIM_MAX) return is_nan || found >= value ? found : value;
+  if (action == NPUSIM_MIN) return is_nan || found <= value ? found : value;
   if constexpr (std::is_integral_v<T>) {
     if (action == NPUSIM_ADD) return static_cast<T>(static_cast<uint64_t>(found) + static_cast<uint64_t>(value));
     if (action == NPUSIM_AND) return static_cast<T>(found & value);

@@ -132,8 +132,9 @@ class Kernel final : public Work {
     const auto ranges = ended.memory ? ended.memory->used() : std::nullopt;
     Ranges accessed;
     try {
-      for (const Range& range : ranges ? std::span(*ranges) : std::span<const Range>())
-        accessed.add(range, ended.stream->device());
+      if (ranges) {
+        for (const Range& range : *ranges) accessed.add(range, ended.stream->device());
+      }
     } catch (const Error&) {  // the memory was freed while the kernel waited
       notify(&Observer::kernel_ended, *this, *ended.stream, nullptr);
       throw;

@@ -60,7 +60,7 @@ class Stamps {
   int shift_ = 3;  // the logarithm of a cell's bytes
 };
 
-// For checked mode: all that a launch has written, and all that it read without having written it.
+// For observers: all that a launch has written, and all that it read without having written it.
 class UsedBytes {
  public:
   void add(int64_t address, int64_t size, bool writes);

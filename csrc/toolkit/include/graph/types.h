@@ -83,21 +83,22 @@ inline int32_t GetPrimaryFormat(int32_t format) {
 }
 
 struct TypeUtils {
-  static std::string DataTypeToSerialString(DataType type) {
 #define NPUSIM_ROW(name, ...) \
-  if (type == name) return #name;
+  if (value == name) return #name;
+
+  static std::string DataTypeToSerialString(DataType value) {
     NPUSIM_DATA_TYPES(NPUSIM_ROW)
     return "DT_UNDEFINED";
   }
 
-  static std::string FormatToSerialString(Format type) {
-    const auto name = [&]() -> std::string {
-      NPUSIM_FORMATS(NPUSIM_ROW)
-#undef NPUSIM_ROW
-      return "FORMAT_RESERVED";
-    };
-    return name().substr(sizeof("FORMAT_") - 1);
+  static std::string _name_of(Format value) {
+    NPUSIM_FORMATS(NPUSIM_ROW)
+    return "FORMAT_RESERVED";
   }
+
+#undef NPUSIM_ROW
+
+  static std::string FormatToSerialString(Format value) { return _name_of(value).substr(sizeof("FORMAT_") - 1); }
 
   static bool GetDataTypeLength(DataType type, uint32_t& length) {
     if (GetSizeByDataType(type) < 0) return false;

@@ -92,5 +92,6 @@ int main(int, char** arguments) {
   const std::string text = object(
       {{"operators", joined("[]", definitions(), definition)}, {"tilings", object_of(tiling_classes(), tiling)}});
   std::FILE* const file = std::fopen(arguments[1], "w");
-  return !file || std::fputs(text.c_str(), file) < 0 || std::fclose(file) != 0;
+  const bool is_written = file && std::fputs(text.c_str(), file) >= 0 && std::fclose(file) == 0;
+  return is_written ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -107,23 +107,36 @@ class Tiler {
   }
 
   Variant& choose() const {
-    std::string names, accepted;
     for (size_t slot = 0; slot < entry_.slots.size(); ++slot) {
       const Parameter& each = parameter(slot);
       if (!tensor(slot) && each.option == ops::REQUIRED) throw refusal(each.name + " is needed");
-      names += (slot ? ", " : "") + each.name;
     }
     for (Variant& variant : entry_.variants) {
-      bool fits = true;
-      accepted += accepted.empty() ? "" : "; ";
-      for (size_t slot = 0; slot < entry_.slots.size(); ++slot) {
-        const auto type = static_cast<aclDataType>(variant.types[slot]);
-        fits = fits && (!tensor(slot) || tensor(slot)->dtype == type);
-        accepted.append(slot ? ", " : "").append(op::_name_of(type));
-      }
-      if (fits) return variant;
+      if (fits(variant)) return variant;
     }
-    throw refusal("the dtypes accepted are: " + accepted + " (for " + names + ")");
+    throw refusal("the dtypes accepted are: " + describe_variants());
+  }
+
+  bool fits(const Variant& variant) const {
+    for (size_t slot = 0; slot < entry_.slots.size(); ++slot) {
+      if (tensor(slot) && tensor(slot)->dtype != static_cast<aclDataType>(variant.types[slot])) return false;
+    }
+    return true;
+  }
+
+  // As in "float32, float32; int32, int32 (for x, y)".
+  std::string describe_variants() const {
+    std::string text;
+    for (const Variant& variant : entry_.variants) {
+      if (!text.empty()) text += "; ";
+      for (size_t slot = 0; slot < entry_.slots.size(); ++slot) {
+        text.append(slot ? ", " : "").append(op::_name_of(static_cast<aclDataType>(variant.types[slot])));
+      }
+    }
+    for (size_t slot = 0; slot < entry_.slots.size(); ++slot) {
+      text.append(slot ? ", " : " (for ").append(parameter(slot).name);
+    }
+    return text + ")";
   }
 
   Node node_for(const Variant& variant) const {

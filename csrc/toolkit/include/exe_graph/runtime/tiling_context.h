@@ -69,7 +69,9 @@ class ExtendedKernelContext {
 
   const Tensor* GetInputTensor(size_t index) const {
     for (const auto& input : node_.inputs) {
-      if (input && index-- == 0) return &*input;
+      if (!input) continue;
+      if (index == 0) return &*input;
+      --index;
     }
     return nullptr;
   }
