@@ -14,6 +14,7 @@ import os
 import sys
 
 from npu_tools import _settings, _toolkit, _triton
+from npu_tools._cli import stores
 from npu_tools._clients import mindspeed, registry
 from npu_tools._clients.client import Client
 from npu_tools._findings import journal, process
@@ -111,6 +112,7 @@ def start() -> None:
     entries = filter(None, os.environ.get(CLIENT_PATH, "").split(os.pathsep))
     sys.path[:0] = [entry for entry in entries if entry not in sys.path]
     sys.path.append(str(_toolkit.MODULES))  # last, so that it hides no module of the program's
+    stores.keep_on_loopback()
     client.start()
     after_import(client.module, lambda: _join(client))
     after_import("triton", _triton.install)
