@@ -6,7 +6,7 @@ import time
 
 import pytest
 import torch
-from helpers import in_a_fresh_process
+from helpers import in_a_fresh_process, run, run_function
 
 pytestmark = pytest.mark.simulator
 
@@ -38,3 +38,54 @@ def test_zeros_are_free_and_filling_more_than_the_host_has_raises():
 
 def test_with_no_chip_named_a_device_has_the_default_chips_memory():
     assert torch.npu.mem_get_info()[1] == 30208 << 20
+
+
+# The simulator reads its control groups through this function, which finds them below the test's own folder.
+OTHER_ROOT = """
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+FILE* fopen64(const char* path, const char* mode) {
+  FILE* (*next)(const char*, const char*) = dlsym(RTLD_NEXT, "fopen64");
+  char moved[4096];
+  snprintf(moved, sizeof moved, "%s%s", getenv("ROOT"), path);
+  return next(strstr(path, "/cgroup") ? moved : path, mode);
+}
+"""
+MIB = 1 << 20
+# In each, some group has a limit of 1024 MiB and holds 900 MiB, of which 300 MiB are files that it can drop.
+GROUPS = {
+    "version 2, with the limit on a parent": {
+        "proc/self/cgroup": "0::/job/step",
+        "sys/fs/cgroup/job/step/memory.max": "max",
+        "sys/fs/cgroup/job/step/memory.current": MIB,
+        "sys/fs/cgroup/job/memory.max": 1024 * MIB,
+        "sys/fs/cgroup/job/memory.current": 900 * MIB,
+        "sys/fs/cgroup/job/memory.stat": f"anon 1\ninactive_file {200 * MIB}\nactive_file {100 * MIB}",
+    },
+    "version 1, in a container that sees its group as the root": {
+        "proc/self/cgroup": "5:cpu,cpuacct:/docker/1\n4:memory:/docker/1",
+        "sys/fs/cgroup/memory/memory.limit_in_bytes": 1024 * MIB,
+        "sys/fs/cgroup/memory/memory.usage_in_bytes": 900 * MIB,
+        "sys/fs/cgroup/memory/memory.stat": f"active_file 1\ntotal_inactive_file {300 * MIB}",
+    },
+}
+
+
+def fill_past_the_limit():
+    x = torch.empty(400 * MIB, dtype=torch.uint8, device="npu")
+    with pytest.raises(RuntimeError, match=r"needs \d+ MiB more, and the host can spare 296 MiB"):  # 128 are kept free
+        x.fill_(1)
+    assert x[: 100 * MIB].fill_(1)[-1].item() == 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("layout", GROUPS)
+def test_the_limit_of_a_control_group_counts(layout, tmp_path):
+    for name, content in (GROUPS[layout] | {"root.c": OTHER_ROOT}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"{content}\n")
+    run("cc", "-shared", "-fPIC", "root.c", "-o", "root.so", "-ldl", cwd=tmp_path)
+    run_function(fill_past_the_limit, fork=False, LD_PRELOAD=tmp_path / "root.so", ROOT=tmp_path)
