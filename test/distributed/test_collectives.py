@@ -10,7 +10,12 @@ import torch.distributed as dist
 from helpers import IS_OURS, OURS, OURS_FIRST, runs_under
 from torch.distributed import ReduceOp
 
-pytestmark = [runs_under("--check", clients=OURS_FIRST, ranks=2), runs_under(ranks=4, slow=True)]
+pytestmark = [
+    runs_under("--check", clients=OURS_FIRST, ranks=2),
+    runs_under(ranks=4, slow=True),
+    # torch_npu says how it makes each gather.
+    pytest.mark.filterwarnings("ignore:HCCL doesn't support gather"),
+]
 
 
 def ours_only(test):
@@ -156,7 +161,7 @@ def test_overlapping_groups():
     """Ranks start collectives on two groups in opposite orders, which a blocking implementation cannot finish."""
     groups = [dist.new_group(), dist.new_group()]
     for group in groups:
-        dist.barrier(group)
+        dist.barrier(group, device_ids=[RANK])
     tensors = [torch.full((1000,), float(i + 1), device="npu") for i in range(2)]
     works = [dist.all_reduce(tensors[i], group=groups[i], async_op=True) for i in (RANK % 2, 1 - RANK % 2)]
     for work in works:

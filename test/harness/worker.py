@@ -6,6 +6,7 @@ Usage: python -m harness.worker SOCKET PYTEST_ARGUMENT ...
 import datetime
 import os
 import sys
+import warnings
 from multiprocessing.connection import Client
 
 import pytest
@@ -17,6 +18,7 @@ class Worker:
     def __init__(self, address):
         self._connection = Client(address)
         self._reports, self._warnings = [], []
+        self._filters = None
 
     def pytest_runtestloop(self, session):
         items = {item.nodeid: item for item in session.items}
@@ -33,7 +35,20 @@ class Worker:
     def pytest_runtest_logreport(self, report):
         self._reports.append(report)
 
-    def pytest_warning_recorded(self, warning_message):
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_setup(self):
+        self._filters = list(warnings.filters)
+
+    def _is_filtered_out(self, warning):
+        """By the test's own filters. Some of torch_npu's modules put others in front of those as they are imported."""
+        with warnings.catch_warnings(record=True) as shown:
+            warnings.filters[:] = self._filters
+            warnings.warn_explicit(warning.message, warning.category, warning.filename, warning.lineno)
+        return not shown
+
+    def pytest_warning_recorded(self, warning_message, when):
+        if when == "runtest" and self._is_filtered_out(warning_message):
+            return
         text = f"{warning_message.category.__name__}: {warning_message.message}"
         self._warnings.append((text, warning_message.filename, warning_message.lineno))
 

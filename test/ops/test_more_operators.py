@@ -55,6 +55,8 @@ def test_integers():
     check(lambda a: (torch.randperm(9, device=a.device).sort().values, torch.range(1, 4, 0.5, device=a.device)), a)
 
 
+# torch_npu's own rfft gives one of its steps an output of the wrong size.
+@pytest.mark.filterwarnings("ignore:An output with one or more elements was resized since it had shape .1, 5, 8.")
 def test_layers():
     x = torch.randn(2, 3, 8, 8)
     check(with_gradients(lambda x: F.gelu(x, approximate="tanh")), x)

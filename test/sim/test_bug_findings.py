@@ -90,6 +90,8 @@ def test_ctrl_c_ends_a_replayed_kernel(client, tmp_path):
 
 @pytest.mark.slow
 @runs_under("--check", fresh=True)
+# torch_npu's make_graphed_callables keeps the autograd nodes of its warm-up, which ran on another stream.
+@pytest.mark.filterwarnings("ignore:The AccumulateGrad node's stream")
 def test_warming_up_on_placeholders_raises_nothing():
     model = torch.nn.Sequential(torch.nn.Linear(4, 4), torch.nn.Unflatten(1, (2, 2))).npu()
     graphed = torch.npu.make_graphed_callables(model, (torch.randn(2, 4, device="npu"),))
