@@ -43,3 +43,8 @@ def opp() -> Path:
     if os.environ.get("ASCEND_OPP_PATH"):
         return Path(os.environ["ASCEND_OPP_PATH"])
     return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share", "npu_backend/opp")
+
+
+def cache() -> Path:
+    """The user's cache for this project."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "npu_backend").absolute()

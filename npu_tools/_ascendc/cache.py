@@ -13,6 +13,8 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from npu_tools import _locations
+
 _UNUSED_SECONDS = 30 * 24 * 3600
 
 
@@ -31,7 +33,7 @@ def _temporary() -> Path:
 def directory() -> Path:
     """The user's cache, or one that lasts as long as the process if that cannot be written."""
     with contextlib.suppress(OSError, RuntimeError):
-        folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "npu_backend/ascendc").absolute()
+        folder = _locations.cache() / "ascendc"
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         if os.access(folder, os.W_OK):
             return folder
@@ -41,14 +43,19 @@ def directory() -> Path:
 def key_of(*parts: str | bytes) -> str:
     digest = hashlib.sha256()
     for part in parts:
-        digest.update(hashlib.sha256(os.fsencode(part)).digest())
+        data = part.encode(errors="surrogateescape") if isinstance(part, str) else part
+        digest.update(hashlib.sha256(data).digest())
     return digest.hexdigest()[:32]
 
 
 def _forget_unused(folder: Path) -> None:
     for path in folder.iterdir():
         with contextlib.suppress(OSError):
-            if time.time() - path.stat().st_mtime > _UNUSED_SECONDS:
+            if time.time() - path.stat().st_mtime <= _UNUSED_SECONDS:
+                continue
+            if path.is_dir():  # of a process that was killed while it compiled
+                shutil.rmtree(path)
+            else:
                 path.unlink()
 
 

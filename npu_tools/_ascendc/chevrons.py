@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable
 
 from npu_tools._errors import UserError
 
@@ -17,6 +17,8 @@ _OPENINGS = re.compile(rf"{_OPAQUE}|operator\s*<<|(?P<found><<<)")
 _BRACKETS = re.compile(rf"{_OPAQUE}|(?P<found>>>>(?!>)|[()\[\]{{}};])")
 _LINE_MARKER = re.compile(r'^# (\d+) "(.*)".*$', re.MULTILINE)
 _LAST_NAME = re.compile(r"(?:::\s*)?(?:[A-Za-z_]\w*\s*::\s*)*[A-Za-z_]\w*\s*\Z")
+_START_OF_ARGUMENTS = re.compile(r"(?:\s|\\$|^#.*)*\(", re.MULTILINE)
+_END_OF_LINE = re.compile(r"\\?\n")  # with the backslash that continues a macro
 _LONGEST_NAME = 512
 
 
@@ -57,22 +59,37 @@ def _end_of(closing: str, text: str, start: int) -> int | None:
         found = token["found"]
         if found == closing and depth == 0:
             return token.end()
-        depth += (found in ("(", "[", "{")) - (found in (")", "]", "}"))
+        if found in ("(", "[", "{"):
+            depth += 1
+        elif found in (")", "]", "}"):
+            depth -= 1
         if depth < 0 or (found == ";" and depth == 0):
             break
     return None
 
 
-def _launches(text: str, file: str) -> Iterator[Launch]:
-    for opening in _OPENINGS.finditer(text) if "<<<" in text else ():
-        if not opening["found"]:
-            continue
-        start, middle = _start_of_kernel(text, opening.start()), _end_of(">>>", text, opening.end())
-        bracket = middle and re.compile(r"(?:\s|^#.*)*\(", re.MULTILINE).match(text, middle)
-        end = bracket and _end_of(")", text, bracket.end())
-        if start is None or not middle or not end:
-            raise _malformed(text, opening.start(), file)
-        yield Launch(start, end, text[start : opening.start()], text[opening.end() : middle - 3], text[middle:end])
+def _openings(text: str) -> list[int]:
+    if "<<<" not in text:  # which is much quicker to find out
+        return []
+    return [match.start() for match in _OPENINGS.finditer(text) if match["found"]]
+
+
+def _launch_at(opening: int, text: str) -> Launch | None:
+    start, middle = _start_of_kernel(text, opening), _end_of(">>>", text, opening + 3)
+    if start is None or middle is None:
+        return None
+    bracket = _START_OF_ARGUMENTS.match(text, middle)
+    if bracket is None or (end := _end_of(")", text, bracket.end())) is None:
+        return None
+    return Launch(start, end, text[start:opening], text[opening + 3 : middle - 3], text[middle:end])
+
+
+def _replace(text: str, launches: list[Launch], replacement: Callable[[Launch], str]) -> str:
+    parts, done = [], 0
+    for launch in launches:
+        parts += [text[done : launch.start], replacement(launch)]
+        done = launch.end
+    return "".join([*parts, text[done:]])
 
 
 def _as_a_call(launch: Launch) -> str:
@@ -86,8 +103,21 @@ def _as_a_call(launch: Launch) -> str:
 
 def rewrite(text: str, file: str) -> str:
     """Makes each launch a call of npusim/chevrons.h. Every line keeps its number."""
-    parts, done = [], 0
-    for launch in _launches(text, file):
-        parts += [text[done : launch.start], _as_a_call(launch)]
-        done = launch.end
-    return "".join([*parts, text[done:]])
+    launches = []
+    for opening in _openings(text):
+        if (launch := _launch_at(opening, text)) is None:
+            raise _malformed(text, opening, file)
+        launches.append(launch)
+    return _replace(text, launches, _as_a_call)
+
+
+def remove(text: str) -> str:
+    """For a library of kernels, which has no use for its source's launches. Every line keeps its number.
+
+    The text is not preprocessed, so one that is malformed may not count, and is left to the compiler.
+    """
+
+    def nothing(launch: Launch) -> str:
+        return "(void)0" + "".join(_END_OF_LINE.findall(text, launch.start, launch.end))
+
+    return _replace(text, [launch for opening in _openings(text) if (launch := _launch_at(opening, text))], nothing)

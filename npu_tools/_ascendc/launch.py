@@ -12,6 +12,7 @@ from typing import Any
 import torch
 
 from npu_tools._simulator import bindings
+from npu_tools._simulator.kernels import bytes_spanned
 
 _UNKNOWN_SIZE = 2**64 - 1
 _FLOATS = {"f2": torch.float16, "g2": torch.bfloat16, "f4": torch.float32, "f8": torch.float64}
@@ -61,7 +62,7 @@ def _of_tensor(tensor: torch.Tensor, name: str, is_const: bool) -> _Argument:
         raise TypeError("has a conjugation or a negation pending: resolve it first")
     if not tensor.numel():
         return _Argument(_Kind.POINTER, None, 0)
-    size = tensor.itemsize * (1 + sum((n - 1) * step for n, step in zip(tensor.shape, tensor.stride(), strict=True)))
+    size = bytes_spanned(tensor)
     before = int(tensor.storage_offset()) * tensor.itemsize
     # The gaps in a view may stay unwritten, as a workspace may.
     kind = _Kind.SCRATCH if "workspace" in name.lower() or size > tensor.nbytes else _Kind.POINTER
@@ -135,8 +136,7 @@ def launch(kernel: Kernel, names: list[str], blocks: int, values: tuple[Any, ...
     )
     # Asking torch_npu for a stream's handle makes it launch what it has queued, so this kernel comes after that.
     stream = torch.get_device_module("npu").current_stream().npu_stream
-    simulator = bindings.library()
-    if simulator.npusimLaunchAscendC(ctypes.byref(described), c_void_p(stream)):
-        raise RuntimeError(
-            simulator.aclGetRecentErrMsg().decode(errors="replace").removeprefix("npusimLaunchAscendC: ")
-        )
+    try:
+        bindings.call("npusimLaunchAscendC", ctypes.byref(described), c_void_p(stream))
+    except RuntimeError as error:
+        raise RuntimeError(str(error).removeprefix("npusimLaunchAscendC: ")) from None

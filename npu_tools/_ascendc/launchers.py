@@ -6,7 +6,7 @@ import re
 import sys
 from pathlib import Path
 
-from npu_tools._ascendc import bisheng, compiler, mixed, signatures
+from npu_tools._ascendc import bisheng, mixed, signatures
 from npu_tools._ascendc.signatures import Signature
 from npu_tools._errors import UserError
 
@@ -28,34 +28,20 @@ using aclrtStream = void*;
 
 
 def _kernels(source: Path, options: list[str]) -> list[Signature]:
-    # Our own header would hide the marks.
-    marks = [
-        "-DNPUSIM_KERNEL_OPERATOR_H",
-        "-D__CCE_AICORE__=220",
-        "-D__NPU_ARCH__=2201",
-        f"-D__global__={signatures.MARK}",
-    ]
-    command = [*compiler.compiler(), *compiler.flags(), *mixed.host_includes(), *marks, *options]
-    text = mixed.run_tool(source, *command, "-w", "-E", "-x", "c++", source)
+    text = mixed.run_tool(source, *mixed.compile_command(), *signatures.SEARCH_OPTIONS, *options, "-x", "c++", source)
     return [kernel for kernel in signatures.kernels_in(text) if not kernel.is_template]
 
 
-def _host_types(kernel: Signature) -> list[str | None]:
+def _host_type(declared: str) -> str | None:
     """None for a struct, which host code passes by its address."""
-    types: list[str | None] = []
-    rest = kernel.declaration
-    for name in kernel.parameters:
-        declared, _, rest = rest.partition(f" {name},") if f" {name}," in rest else rest.rpartition(f" {name}")
-        declared = re.sub(r"\bconst\b", "", declared).strip()
-        if "*" in declared or "GM_ADDR" in declared:
-            types.append("const void*")
-        else:
-            types.append(declared if _NUMBER.fullmatch(declared) else None)
-    return types
+    declared = re.sub(r"\bconst\b", "", declared).strip()
+    if "*" in declared or "GM_ADDR" in declared:
+        return "const void*"
+    return declared if _NUMBER.fullmatch(declared) else None
 
 
 def _declaration(kernel: Signature) -> str:
-    parameters = "".join(f", {type_ or 'const void*'} value{i}" for i, type_ in enumerate(_host_types(kernel)))
+    parameters = "".join(f", {_host_type(each) or 'const void*'} value{i}" for i, each in enumerate(kernel.types))
     function = f"aclrtlaunch_{kernel.name}(uint32_t blocks, void* stream{parameters})"
     return f'extern "C" __attribute__((visibility("default"))) uint32_t {function}'
 
@@ -63,8 +49,8 @@ def _declaration(kernel: Signature) -> str:
 def _definition(kernel: Signature) -> str:
     function = f"&::{kernel.qualified_name}"
     values = "".join(
-        f", value{i}" if type_ else f", npusim::host::pointee<{i}>({function}, value{i})"
-        for i, type_ in enumerate(_host_types(kernel))
+        f", value{i}" if _host_type(each) else f", npusim::host::pointee<{i}>({function}, value{i})"
+        for i, each in enumerate(kernel.types)
     )
     launch = f'npusim::ascendc::launch("{kernel.name}", {function}, blocks, stream{values})'
     return f"{_declaration(kernel)} {{ return {launch}; }}\n"
@@ -77,11 +63,13 @@ def _write_if_changed(path: Path, text: str) -> None:
 
 def build(source: Path, target: Path, declarations: Path, arguments: list[str]) -> None:
     """CMake cannot know the kernels' names. So each one's header includes `declarations`, which it does know of."""
-    definitions = [
-        word.removeprefix("--define=").removeprefix("-D") for word in arguments if word.startswith("--define=")
-    ]
-    options = [f"-D{definition}" for definition in definitions if definition]
-    options += bisheng.compiler_options([word for word in arguments if word and not word.startswith("--define=")])
+    options, others = [], []
+    for word in filter(None, arguments):  # a generator expression of CMake's may give nothing
+        if not word.startswith("--define="):
+            others.append(word)
+        elif definition := word.removeprefix("--define=").removeprefix("-D"):
+            options.append(f"-D{definition}")
+    options += bisheng.compiler_options(others)
     kernels = _kernels(source, options)
     dependencies = ["-MD", "-MF", f"{target}.d", "-MQ", str(target)]
     mixed.compile_object(source, target, [*options, *dependencies], "".join(map(_definition, kernels)))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import subprocess
 import sys
 import tempfile
@@ -10,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from npu_tools import _locations
-from npu_tools._ascendc import chevrons, compiler
+from npu_tools._ascendc import chevrons, diagnostics, toolchain
 from npu_tools._errors import UserError
 
 # With these the preprocessor writes a file of dependencies, which the compiler must not write again.
@@ -18,24 +17,20 @@ _DEPENDENCY_FLAGS = ("-MD", "-MMD", "-MP")
 _DEPENDENCY_OPTIONS = ("-MF", "-MT", "-MQ")
 
 
-def jobs() -> int:
-    """How many compilers to run side by side."""
-    given = os.environ.get("MAX_JOBS", "")
-    return int(given) if given.isdecimal() and int(given) else len(os.sched_getaffinity(0))
-
-
 def run_tool(what: Path | str, *command: str | Path) -> str:
     """Gives the tool's output, and passes its messages on."""
     result = subprocess.run(command, capture_output=True, text=True, errors="surrogateescape")
-    messages = compiler.explain(result.stderr) if result.returncode else result.stderr
-    sys.stderr.write(messages.encode(errors="replace").decode() + "\n" * bool(result.returncode))
+    messages = result.stderr.encode(errors="replace").decode()
     if result.returncode != 0:
+        print(diagnostics.explain(messages), file=sys.stderr)
         raise UserError(f"{what} does not build; the message is above")
+    sys.stderr.write(messages)
     return result.stdout
 
 
-def host_includes() -> list[str]:
-    return [f"-I{_locations.package() / 'include'}", f"-I{_locations.simulator() / 'include'}"]
+def compile_command() -> list[str]:
+    includes = [f"-I{_locations.package() / 'include'}", f"-I{_locations.simulator() / 'include'}"]
+    return [*toolchain.compiler(), *toolchain.flags(), *includes, "-fno-gnu-unique"]
 
 
 def _for_the_compiler(options: Sequence[str]) -> list[str]:
@@ -64,7 +59,7 @@ def _keep_functions_apart(source: Path, whole: Path, target: Path) -> None:
 
 def compile_object(source: Path, target: Path, options: Sequence[str], epilogue: str = "") -> None:
     """`epilogue` is C++ to go after the source. It is not preprocessed."""
-    command = [*compiler.compiler(), *compiler.flags(), *host_includes(), "-fno-gnu-unique"]
+    command = compile_command()
     with tempfile.TemporaryDirectory() as scratch:
         preprocessed, whole = Path(scratch, "source.ii"), Path(scratch, "whole.o")
         text = run_tool(source, *command, "-include", "npusim/chevrons.h", *options, "-E", "-x", "c++", source)

@@ -9,10 +9,16 @@ from collections.abc import Iterator
 
 # What `__global__` is replaced by, for this search.
 MARK = "npusim_global"
+# How a source is preprocessed for it. kernel_operator.h is left out, since it takes time and would hide the marks.
+SEARCH_OPTIONS = (
+    *("-E", "-w", f"-D__global__={MARK}"),
+    *("-DNPUSIM_KERNEL_OPERATOR_H", "-D__CCE_AICORE__=220", "-D__NPU_ARCH__=2201"),
+)
 
 _LINE_MARKER = re.compile(r'# (\d+) "((?:[^"\\]|\\.)*)"((?: \d)*)')
 _TOKEN = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|\d[\w.']*|[\w:]+|\S""")
 _OPENING, _CLOSING = "([{<", ")]}>"
+_LAST_WORDS_OF_TYPES = ("char", "short", "int", "long", "double", "const")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -22,7 +28,7 @@ class Signature:
     file: str
     line: int
     parameters: list[str]
-    declaration: str  # the text of the parameters
+    types: list[str]  # those of the parameters, with a space between words
     is_template: bool
 
 
@@ -82,9 +88,15 @@ def _split(words: list[str], start: int) -> tuple[list[list[str]], int]:
     return [], len(words)
 
 
-def _name_of(parameter: list[str], position: int) -> str:
-    declarator = re.split(r"[=\[]", " ".join(parameter))[0].split()
-    return declarator[-1] if len(declarator) > 1 and declarator[-1].isidentifier() else f"argument {position}"
+def _type_and_name(parameter: list[str], position: int) -> tuple[str, str]:
+    """An array is a pointer."""
+    without_default = " ".join(parameter).partition("=")[0]
+    declarator, bracket, _ = without_default.partition("[")
+    words, name = declarator.split(), f"argument {position}"
+    has_a_type_before = set(words[:-1]) - {"const", "volatile", "struct"}
+    if has_a_type_before and words[-1].isidentifier() and words[-1] not in _LAST_WORDS_OF_TYPES:
+        name = words.pop()
+    return " ".join([*words, "*"] if bracket else words), name
 
 
 def _definition(tokens: list[_Token], words: list[str], start: int, mark: int, scope: list[str]) -> Signature | None:
@@ -94,19 +106,22 @@ def _definition(tokens: list[_Token], words: list[str], start: int, mark: int, s
     while opening < len(words):
         if words[opening] == "(" and not words[opening - 1].startswith("__"):
             break
-        opening = _split(words, opening)[1] + 1 if words[opening] == "(" else opening + 1
+        if words[opening] == "(":  # of an attribute
+            opening = _split(words, opening)[1]
+        opening += 1
     parameters, closing = _split(words, opening)
     ending = next((word for word in words[closing:] if word in ("{", ";")), ";")
     if ending == ";" or not re.fullmatch(r"[\w:]+", words[opening - 1]):
         return None
     name = tokens[opening - 1]
+    declared = [_type_and_name(each, position) for position, each in enumerate(parameters, 1)]
     return Signature(
         name=name.text.rpartition(":")[2],
         qualified_name="::".join([*filter(None, scope), name.text]),
         file=name.file,
         line=name.line,
-        parameters=[_name_of(each, position) for position, each in enumerate(parameters, 1)],
-        declaration=", ".join(" ".join(each) for each in parameters),
+        parameters=[parameter for _, parameter in declared],
+        types=[type_ for type_, _ in declared],
         is_template="template" in words[start:opening],
     )
 

@@ -20,16 +20,10 @@ from npu_tools._opp.unpack import LIBRARY, check_vendor_name
 
 _TOOLS = Path(__file__).parent.parent
 # The modules that a .run file carries, to install itself with nothing but Python.
-_INSTALLER = [
-    "__init__",
-    "_errors",
-    "_locations",
-    "_opp/__init__",
-    "_opp/config",
-    "_opp/deploy",
-    "_opp/elf",
-    "_opp/unpack",
-]
+_INSTALLER = (
+    *("__init__", "_errors", "_locations"),
+    *("_opp/__init__", "_opp/config", "_opp/deploy", "_opp/elf", "_opp/installer", "_opp/unpack"),
+)
 
 
 def _write_json(path: Path, content: object) -> None:

@@ -1,4 +1,4 @@
-"""`npu-backend op ...`"""
+"""`npu-backend op ...`. Each command imports its own modules, since every `npu-backend run` imports this one."""
 
 from __future__ import annotations
 
@@ -7,17 +7,20 @@ from pathlib import Path
 
 from npu_tools import _locations
 from npu_tools._errors import UserError
-from npu_tools._opp import build, deploy, listing, scaffold
 from npu_tools._opp.unpack import DEFAULT_VENDOR, LIBRARY
 
 
 def _new(arguments: argparse.Namespace) -> None:
+    from npu_tools._opp import scaffold
+
     directory = scaffold.create(arguments.name, arguments.source, arguments.vendor, arguments.output, arguments.kernel)
     print(f"created {directory}")
     print(f"Install it with `pip install --no-build-isolation`, and `import {scaffold.package_name(arguments.name)}`.")
 
 
 def _build(arguments: argparse.Namespace) -> None:
+    from npu_tools._opp import build
+
     package, failures = build.build(arguments.project, arguments.vendor, arguments.include_dirs, arguments.keep_going)
     print(package)
     if failures:
@@ -25,6 +28,8 @@ def _build(arguments: argparse.Namespace) -> None:
 
 
 def _deploy(arguments: argparse.Namespace) -> None:
+    from npu_tools._opp import deploy
+
     target = deploy.deploy(arguments.package, _locations.opp(), arguments.vendor)
     print(f"deployed to {target}")
     if not (target / LIBRARY).exists():
@@ -32,10 +37,14 @@ def _deploy(arguments: argparse.Namespace) -> None:
 
 
 def _list(_: argparse.Namespace) -> None:
+    from npu_tools._opp import listing
+
     print("\n".join(listing.describe()) or f"no operator packages in {_locations.opp() / 'vendors'}")
 
 
 def _remove(arguments: argparse.Namespace) -> None:
+    from npu_tools._opp import deploy
+
     deploy.remove(arguments.vendor, _locations.opp())
     print(f"removed {arguments.vendor}")
 

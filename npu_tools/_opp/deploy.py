@@ -6,18 +6,15 @@ an interrupted change leaves behind is finished or cleared by the next one.
 
 from __future__ import annotations
 
-import argparse
 import contextlib
 import ctypes
 import fcntl
 import os
 import shlex
 import shutil
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from npu_tools import _locations
 from npu_tools._errors import UserError
 from npu_tools._opp import config
 from npu_tools._opp.unpack import DEFAULT_VENDOR, check_vendor_name, unpack
@@ -127,27 +124,3 @@ def remove(vendor: str, opp: Path) -> None:
             _set_priority(vendors, [name for name in current if name != vendor])
         if os.path.lexists(target):
             target.rename(scratch / "old")
-
-
-def _install_self() -> None:
-    """What a .run file does. It carries a copy of these modules, so it needs only Python."""
-    parser = argparse.ArgumentParser(prog=os.path.basename(sys.argv[1]), allow_abbrev=False)
-    parser.add_argument("--quiet", action="store_true", help="print nothing but the last line")
-    parser.add_argument("--install-path", type=Path, metavar="DIR", help="install in DIR/vendors, outside config.ini")
-    arguments = parser.parse_args(sys.argv[2:])
-    if arguments.install_path and not arguments.install_path.is_absolute():
-        parser.error("--install-path must be absolute")
-    try:
-        target = deploy(
-            Path(sys.argv[1]), arguments.install_path or _locations.opp(), listed=not arguments.install_path
-        )
-    except (UserError, OSError) as error:
-        sys.exit(f"{parser.prog}: {error}")
-    if not arguments.quiet:
-        advice = f"; to use it: source {target}/bin/set_env.bash" if arguments.install_path else ""
-        print(f"installed in {target}{advice}")
-    print("SUCCESS")
-
-
-if __name__ == "__main__":
-    _install_self()

@@ -40,10 +40,12 @@ def operators(library: Path) -> list[str]:
         sections = [_SECTION.unpack_from(data, table + i * _SECTION.size) for i in range(count)]
         names = []
         for _, kind, _, _, offset, size, link, *_ in sections:
-            symbols = _SYMBOL.iter_unpack(data[offset : offset + size]) if kind == _DYNAMIC_SYMBOLS else ()
-            for name, _, _, defined_in, _, _ in symbols:
-                start = sections[link][4] + name
-                names += [data[start : data.index(b"\0", start)].decode(errors="replace")] if defined_in else []
+            if kind != _DYNAMIC_SYMBOLS:
+                continue
+            for name, _, _, defined_in, _, _ in _SYMBOL.iter_unpack(data[offset : offset + size]):
+                if defined_in:
+                    start = sections[link][4] + name
+                    names.append(data[start : data.index(b"\0", start)].decode(errors="replace"))
     except (struct.error, IndexError, ValueError, OverflowError):
         raise UserError(f"{library.name} is truncated or damaged") from None
     return sorted(name.removesuffix("GetWorkspaceSize") for name in names if name.endswith("GetWorkspaceSize"))

@@ -74,11 +74,9 @@ def header(definition: Definition) -> str:
 def _entry_points(compiled: Compiled) -> str:
     definition = compiled.definition
     positions = {each.name: i for i, each in enumerate(definition.arguments) if not isinstance(each, Attribute)}
-    written = {positions[tensor.name] for tensor in definition.outputs}
-    uses = [
-        "in" if i not in written else "in_out" if i < len(definition.inputs) else "out"
-        for i in range(len(definition.arguments))
-    ]
+    uses = ["in"] * len(definition.arguments)
+    for position in (positions[tensor.name] for tensor in definition.outputs):
+        uses[position] = "in_out" if position < len(definition.inputs) else "out"
     variants = ""
     for combination, library in zip(definition.combinations, compiled.libraries, strict=True):
         types = ", ".join(f"ge::{name}" for name in combination.types)

@@ -5,9 +5,7 @@ from __future__ import annotations
 import dataclasses
 import hashlib
 import json
-import os
 import re
-import shlex
 import shutil
 import subprocess
 import sys
@@ -18,7 +16,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from npu_tools import _locations
-from npu_tools._ascendc import compiler, mixed
+from npu_tools._ascendc import compiler, toolchain
 from npu_tools._errors import UserError
 from npu_tools._opp import definitions, generate
 from npu_tools._opp.definitions import Combination, Definition
@@ -45,19 +43,24 @@ class Built:
     failures: list[str] = dataclasses.field(default_factory=list)  # what was left out
 
 
-def _user_flags() -> list[str]:
-    return shlex.split(os.environ.get("CXXFLAGS", ""))
-
-
 def _compile(what: Path, *arguments: str | Path) -> None:
     includes = [f"-I{_locations.package() / 'include'}", f"-isystem{_locations.simulator() / 'include'}"]
-    command: list[str | Path] = [*compiler.compiler(), *_COMMON_FLAGS, *arguments, *includes, *_user_flags()]
-    result = subprocess.run(command, stderr=subprocess.PIPE, text=True, errors="replace")
+    command: list[str | Path] = [*toolchain.compiler(), *_COMMON_FLAGS, *arguments, *includes]
+    result = subprocess.run([*command, *toolchain.users_flags()], stderr=subprocess.PIPE, text=True, errors="replace")
     sys.stderr.write(result.stderr)
     if result.returncode != 0:
         note = ". A name of the toolkit's that it does not find is not simulated"
         has_unknown_name = _UNKNOWN_TO_THE_HOST.search(result.stderr)
         raise UserError(f"{what} does not compile; the compiler's message is above{note if has_unknown_name else ''}")
+
+
+@dataclasses.dataclass(frozen=True)
+class _Kernel:
+    """An operator's, for one combination of types."""
+
+    operator: str
+    function: str
+    library: str
 
 
 class _Builder:
@@ -68,7 +71,7 @@ class _Builder:
     def each(self, step: Callable[[_Item], _Result], items: Sequence[_Item]) -> list[_Result]:
         """The results of the steps that succeed, which run side by side."""
         results = []
-        pool = ThreadPoolExecutor(mixed.jobs())
+        pool = ThreadPoolExecutor(toolchain.jobs())
         try:
             for future in [pool.submit(step, item) for item in items]:
                 try:
@@ -101,13 +104,13 @@ class _Builder:
             raise UserError(f"{self.project.root} defines no operator: its op_host needs an OpDef, and OP_ADD")
         return described
 
-    def kernel(self, definition: Definition, combination: Combination) -> tuple[str, str]:
-        """The kernel's name, and its library's."""
+    def kernel(self, definition: Definition, combination: Combination) -> _Kernel:
         source = self.project.kernel_source(definition.name, definition.kernel_file)
         preamble = generate.kernel_preamble(definition, combination)
         includes = self.project.search_path("op_kernel")
+        options = toolchain.users_flags()
         try:
-            library = compiler.compile_kernels(source, include_dirs=includes, preamble=preamble, options=_user_flags())
+            library = compiler.compile_kernels(source, include_dirs=includes, preamble=preamble, options=options)
         except compiler.CompileError as error:
             print(error, file=sys.stderr)
             types = ", ".join(
@@ -119,10 +122,8 @@ class _Builder:
         if function not in library.kernels:
             found = ", ".join(library.kernels) or "none"
             raise UserError(f"{source} needs a __global__ function named {function}, and has {found}")
-        wanted, given = (
-            [*(t.name for t in definition.tensors), "workspace", "tiling"],
-            library.kernels[function].parameters,
-        )
+        wanted = [*(tensor.name for tensor in definition.tensors), "workspace", "tiling"]
+        given = library.kernels[function].parameters
         if len(given) != len(wanted):
             raise UserError(
                 f"{source}: {function} takes {', '.join(given)}, but its OpDef gives it {', '.join(wanted)}"
@@ -131,23 +132,23 @@ class _Builder:
         contents = library.path.read_bytes()
         name = f"{function}_{hashlib.sha256(contents).hexdigest()[:16]}.so"
         (self.kernels / name).write_bytes(contents)
-        return function, name
+        return _Kernel(definition.name, function, name)
 
     def operators(self, described: dict[str, Any]) -> list[generate.Compiled]:
         found = self.each(lambda operator: definitions.parse(operator, described["tilings"]), described["operators"])
 
-        def compile_one(job: tuple[Definition, Combination]) -> tuple[str, str, str]:
-            return job[0].name, *self.kernel(*job)
-
         # An operator's other combinations wait for its first, so that a mistake is shown once.
-        done = self.each(compile_one, [(definition, definition.combinations[0]) for definition in found])
-        started = {name for name, _, _ in done}
-        done += self.each(compile_one, [(d, row) for d in found if d.name in started for row in d.combinations[1:]])
+        firsts = [(definition, definition.combinations[0]) for definition in found]
+        done = self.each(lambda job: self.kernel(*job), firsts)
+        started = {kernel.operator for kernel in done}
+        others = [(each, row) for each in found if each.name in started for row in each.combinations[1:]]
+        done += self.each(lambda job: self.kernel(*job), others)
+
         compiled = []
         for definition in found:
-            own = [(function, library) for name, function, library in done if name == definition.name]
+            own = [kernel for kernel in done if kernel.operator == definition.name]
             if len(own) == len(definition.combinations):
-                compiled.append(generate.Compiled(definition, own[0][0], [library for _, library in own]))
+                compiled.append(generate.Compiled(definition, own[0].function, [kernel.library for kernel in own]))
         return compiled
 
 
@@ -156,16 +157,8 @@ def build(project: Project, library: Path, keep_going: bool = False) -> Built:
     library.parent.mkdir(parents=True, exist_ok=True)
     linking: list[str | Path] = ["-std=c++20", "-shared", "-Wl,-z,defs", *project.reference_sources()]
     if not project.host_sources:
-        _compile(
-            project.root,
-            "-O2",
-            "-Wall",
-            *(f"-I{path}" for path in project.include_dirs),
-            *linking,
-            "-ldl",
-            "-o",
-            library,
-        )
+        includes = [f"-I{path}" for path in project.include_dirs]
+        _compile(project.root, "-O2", "-Wall", *includes, *linking, "-ldl", "-o", library)
         return Built()
 
     with tempfile.TemporaryDirectory(dir=library.parent) as folder:

@@ -16,11 +16,28 @@ _BUILD_FOLDERS = ("build", "build_out")
 
 
 def _sources(folders: list[Path]) -> list[Path]:
-    return [file for folder in folders for file in sorted(folder.iterdir()) if file.suffix in _SUFFIXES]
+    """Not hidden files, such as the `._add.cpp` that macOS puts beside `add.cpp`, or an editor's lock."""
+    files = (file for folder in folders for file in sorted(folder.glob("[!.]*")))
+    return [file for file in files if file.suffix in _SUFFIXES]
+
+
+def _is_a_reference(file: Path) -> bool:
+    return b"npusim_op.h" in file.read_bytes()
 
 
 def _plain(name: str) -> str:
     return name.replace("_", "").lower()
+
+
+def _vendor_in_presets(file: Path) -> str | None:
+    """That of the first preset which names one. Those before it may only hold what others inherit."""
+    match spec.read_json(file) if file.is_file() else None:
+        case {"configurepresets": list(presets)}:
+            for preset in presets:
+                match preset:
+                    case {"cachevariables": {"vendor_name": str(name) | {"value": str(name)}}}:
+                        return name
+    return None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,17 +53,13 @@ class Project:
     @functools.cached_property
     def host_sources(self) -> list[Path]:
         """None in a project of CPU reference kernels, whatever it keeps for a card."""
-        has_reference = any(self._mentions_reference(file) for file in self.root.glob("op_api/*.cpp"))
+        has_reference = any(map(_is_a_reference, self.root.glob("op_api/[!.]*.cpp")))
         return [] if has_reference else _sources(self.folders("op_host"))
-
-    @staticmethod
-    def _mentions_reference(file: Path) -> bool:
-        return b"npusim_op.h" in file.read_bytes()
 
     def reference_sources(self) -> list[Path]:
         """Hand-written entry points, and CPU reference kernels."""
-        files = sorted([*self.root.glob("op_api/*.cpp"), *self.root.glob("op_kernel/*.cpp")])
-        return [file for file in files if not self.host_sources or self._mentions_reference(file)]
+        files = sorted([*self.root.glob("op_api/[!.]*.cpp"), *self.root.glob("op_kernel/[!.]*.cpp")])
+        return [file for file in files if not self.host_sources or _is_a_reference(file)]
 
     def search_path(self, kind: str) -> list[Path]:
         """For `#include` in a file of op_host or op_kernel. A toolkit's build copies all kernels into one folder."""
@@ -78,9 +91,4 @@ class Project:
     def vendor(self) -> str:
         if manifest := self.manifest():
             return str(manifest.get("vendor", ""))
-        presets = self.root / "CMakePresets.json"
-        try:
-            variable = spec.read_json(presets)["configurepresets"][0]["cachevariables"]["vendor_name"]
-        except (FileNotFoundError, LookupError, TypeError):
-            return DEFAULT_VENDOR
-        return str(variable.get("value", "") if isinstance(variable, dict) else variable)
+        return _vendor_in_presets(self.root / "CMakePresets.json") or DEFAULT_VENDOR

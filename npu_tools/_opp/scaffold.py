@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib.util
 import json
 import keyword
+import os
 import shutil
 import sys
 from pathlib import Path
@@ -59,9 +60,11 @@ def _schema(op: Operator) -> str:
     """Without the name."""
     arguments = [f"{_INPUTS[tensor.kind][1]} {tensor.name}" for tensor in op.inputs]
     for attribute in op.attributes:
-        has_default = op.has_default(attribute)
-        text = json.dumps(attribute.default) if isinstance(attribute.default, str) else repr(attribute.default)
-        arguments.append(f"{ATTRIBUTE_TYPES[attribute.types[0]].schema} {attribute.name}" + (f"={text}" * has_default))
+        argument = f"{ATTRIBUTE_TYPES[attribute.types[0]].schema} {attribute.name}"
+        if op.has_default(attribute):
+            default = attribute.default
+            argument += f"={json.dumps(default) if isinstance(default, str) else default}"
+        arguments.append(argument)
     results = ", ".join("Tensor[]" if tensor.kind == "dynamic" else "Tensor" for tensor in op.outputs)
     return f"({', '.join(arguments)}) -> ({results})"
 
@@ -178,6 +181,27 @@ def _kind_of_kernel(operators: list[Operator], wanted: str | None) -> str:
     return wanted or "ascendc"
 
 
+def _write(files: dict[str, str], directory: Path) -> None:
+    """If that fails, the directory is left as it was: absent, or empty."""
+    is_new = not directory.exists()
+    if not is_new and any(directory.iterdir()):
+        raise UserError(f"{directory} exists and is not empty")
+    try:
+        for path, text in files.items():
+            (directory / path).parent.mkdir(parents=True, exist_ok=True)
+            (directory / path).write_bytes(os.fsencode(text))
+    except OSError:
+        if is_new:
+            shutil.rmtree(directory, ignore_errors=True)
+        else:
+            for entry in directory.iterdir():
+                if entry.is_dir():
+                    shutil.rmtree(entry)
+                else:
+                    entry.unlink()
+        raise
+
+
 def create(name: str, source: Path | None, vendor: str | None, directory: Path | None, kernel: str | None) -> Path:
     """NAME picks an operator of the JSON. If it names none, it is only the project's name, and all are taken."""
     description = spec.read_json(source) if source else spec.default_description(name)
@@ -203,13 +227,5 @@ def create(name: str, source: Path | None, vendor: str | None, directory: Path |
     files[f"python/{package}/__init__.py"] = render("package.py", fields)
 
     directory = directory or Path(name)
-    if directory.exists() and any(directory.iterdir()):
-        raise UserError(f"{directory} exists and is not empty")
-    try:
-        for path, text in files.items():
-            (directory / path).parent.mkdir(parents=True, exist_ok=True)
-            (directory / path).write_text(text)
-    except OSError:
-        shutil.rmtree(directory, ignore_errors=True)
-        raise
+    _write(files, directory.resolve())
     return directory

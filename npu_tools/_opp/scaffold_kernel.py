@@ -155,5 +155,6 @@ def _kernel(op: Operator) -> dict[str, str]:
 
 def fields(op: Operator) -> dict[str, str]:
     function = spec.snake_case(op.name)
-    function += "_op" * (spec.is_reserved(function) or function in ("half", "main"))
+    if spec.is_reserved(function) or function in ("half", "main"):
+        function += "_op"
     return {"function": function} | _host(op, function) | _kernel(op)

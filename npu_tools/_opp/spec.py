@@ -103,7 +103,8 @@ class Operator:
 
     @property
     def snake_name(self) -> str:
-        return snake_case(self.name) + "_op" * keyword.iskeyword(self.name.lower())
+        name = snake_case(self.name)
+        return f"{name}_op" if keyword.iskeyword(self.name.lower()) else name
 
     @property
     def parameters(self) -> list[Parameter]:
@@ -142,30 +143,26 @@ def _with_plain_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     result: dict[str, Any] = {}
     for key, value in pairs:
         if result.setdefault(key.strip().lower(), value) != value:
-            raise ValueError(f"an object gives the key {_shown(key)} two values")
+            raise ValueError(f"an object gives the key {reprlib.repr(key)} two values")
     return result
-
-
-def _shown(value: Any) -> str:
-    return reprlib.repr(value)
 
 
 def _expect_keys(item: dict[str, Any], accepted: list[str], where: str) -> None:
     for key in item.keys() - accepted:
         hint = "".join(f"; did you mean '{close}'?" for close in difflib.get_close_matches(key[:64], accepted, 1))
-        raise UserError(f"{where}: {_shown(key)} is not one of the keys {', '.join(accepted)}{hint}")
+        raise UserError(f"{where}: {reprlib.repr(key)} is not one of the keys {', '.join(accepted)}{hint}")
 
 
 def _word(value: Any) -> str:
     """Anything but a short string gives a word that nothing accepts."""
-    return (
-        value.strip() if isinstance(value, str) and len(value) <= 128 and value.isprintable() else _shown(value) + "?"
-    )
+    if isinstance(value, str) and len(value) <= 128 and value.isprintable():
+        return value.strip()
+    return f"{reprlib.repr(value)}?"
 
 
 def _parameter(item: Any, is_tensor: bool, where: str) -> Parameter:
     if not isinstance(item, dict):
-        raise UserError(f"{where}: each item must be an object, but one is {_shown(item)}")
+        raise UserError(f"{where}: each item must be an object, but one is {reprlib.repr(item)}")
     _expect_keys(item, _TENSOR_KEYS if is_tensor else _ATTRIBUTE_KEYS, where)
     name, kind = _word(item.get("name") or ""), _word(item.get("param_type", "required")).lower()
     if not re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII):
@@ -180,7 +177,7 @@ def _parameter(item: Any, is_tensor: bool, where: str) -> Parameter:
         if type_ not in accepted:
             raise UserError(f"{where}: the type of '{name}' is '{type_}'; it accepts {', '.join(accepted)}")
     default = None if is_tensor else _default(item, types[0], f"{where}: the default_value of '{name}'")
-    return Parameter(name + "_" * is_reserved(name), kind, types, default)
+    return Parameter(f"{name}_" if is_reserved(name) else name, kind, types, default)
 
 
 def _is_like(value: Any, example: Any) -> bool:
@@ -196,15 +193,16 @@ def _default(item: dict[str, Any], type_: str, what: str) -> Any:
     given, example = item.get("default_value", ""), ATTRIBUTE_TYPES[type_].example
     if given in ("", None):
         return type(example)()
+    problem = f"{what} is {reprlib.repr(given)}"
     if type_ == "string":
         if not (isinstance(given, str) and given.isascii() and given.isprintable()):
-            raise UserError(f"{what} is {_shown(given)}; it accepts a string of printable ASCII, as a schema does")
+            raise UserError(f"{problem}; it accepts a string of printable ASCII, as a schema does")
         return given
     value = given
     with contextlib.suppress(ValueError, RecursionError):
         value = json.loads(given.lower()) if isinstance(given, str) else given
     if not _is_like(value, example):
-        raise UserError(f"{what} is {_shown(given)}; it accepts one of type {type_}, such as {json.dumps(example)}")
+        raise UserError(f"{problem}; it accepts one of type {type_}, such as {json.dumps(example)}")
     return [type(example[0])(each) for each in value] if isinstance(example, list) else type(example)(value)
 
 
@@ -223,7 +221,7 @@ def entries_of(description: Any) -> list[dict[str, Any]]:
     entries = description if isinstance(description, list) else [description]
     for entry in entries:
         if not isinstance(entry, dict):
-            raise UserError(f"each operator must be an object, but one is {_shown(entry)}")
+            raise UserError(f"each operator must be an object, but one is {reprlib.repr(entry)}")
     return entries
 
 

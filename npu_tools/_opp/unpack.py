@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import functools
 import hashlib
 import io
 import lzma
@@ -48,8 +49,8 @@ def _payload(package: Path) -> bytes:
         raise UserError(f"the package is larger than the limit of {MAX_BYTES >> 30} GiB")
     data = package.read_bytes()
     script = data[: 1 << 17].partition(b"\0")[0].decode(errors="replace")
-    lines = re.search(r'^skip="(\d+)"|offset=`head -n (\d+) ', script, re.MULTILINE)
-    size = re.search(r'^filesizes="(\d+)"', script, re.MULTILINE)
+    lines = re.search(r'^skip="(\d{1,9})"|offset=`head -n (\d{1,9}) ', script, re.MULTILINE)
+    size = re.search(r'^filesizes="(\d{1,18})"', script, re.MULTILINE)
     if lines is None or size is None:
         raise UserError(f"{package} is not a .run package, or is truncated")
     payload = data.split(b"\n", int(lines[1] or lines[2]))[-1]
@@ -72,7 +73,7 @@ def _archive_entries(archive: tarfile.TarFile) -> Iterator[_Entry]:
             yield _Entry(path)
         elif member.isfile() or member.islnk():
             size = archive.getmember(member.linkname).size if member.islnk() else member.size
-            yield _Entry(path, size, member.mode, lambda member=member: archive.extractfile(member))  # type: ignore[misc]
+            yield _Entry(path, size, member.mode, functools.partial(archive.extractfile, member))
         else:
             raise UserError(f"{path} in the package is not a file, a directory or a link")
 
@@ -86,7 +87,7 @@ def _directory_entries(root: Path, directory: Path) -> Iterator[_Entry]:
             yield _Entry(path)
             yield from _directory_entries(root, child)
         elif stat.S_ISREG(status.st_mode):
-            yield _Entry(path, status.st_size, status.st_mode, lambda child=child: child.open("rb"))  # type: ignore[misc]
+            yield _Entry(path, status.st_size, status.st_mode, functools.partial(child.open, "rb"))
         else:
             raise UserError(f"{path} in the package is not a file, a directory or a link")
 
@@ -108,7 +109,8 @@ def _vendor_root(entries: list[_Entry], package: Path) -> tuple[PurePosixPath, s
     roots = set()
     for entry in entries:
         depth = next((i for i, part in enumerate(entry.path.parts) if part in _SUBTREES), None)
-        roots |= set() if depth is None else {PurePosixPath(*entry.path.parts[:depth])}
+        if depth is not None:
+            roots.add(PurePosixPath(*entry.path.parts[:depth]))
     roots = {root for root in roots if root.parent.name == "vendors"} or roots
     if len(roots) != 1:
         found = "several vendors" if roots else f"none of {', '.join(_SUBTREES)}"

@@ -22,6 +22,14 @@ _devices: set[int] = set()
 _running_threads: set[int] = set()
 
 
+def bytes_spanned(tensor: torch.Tensor) -> int:
+    """From its first element to the end of its last."""
+    if tensor.is_contiguous() or not tensor.numel():
+        return tensor.nbytes
+    last = sum((size - 1) * step for size, step in zip(tensor.shape, tensor.stride(), strict=True))
+    return (last + 1) * tensor.itemsize
+
+
 def run_pending(number: int) -> None:
     """On a stream's thread."""
     _running_threads.add(threading.get_ident())

@@ -41,8 +41,7 @@ def for_version(version: str | None) -> Path:
     simulator = _locations.simulator()
     if version is None or version == chips.toolkits()[-1]:
         return simulator
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    home = cache / "npu_backend/toolkits" / hashlib.sha256(bytes(simulator)).hexdigest()[:16] / version
+    home = _locations.cache() / "toolkits" / hashlib.sha256(bytes(simulator)).hexdigest()[:16] / version
     try:
         _make(home, version)
     except OSError as error:

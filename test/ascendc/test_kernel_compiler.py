@@ -1,14 +1,17 @@
 """The cache, and what the compiler says of a source that it cannot take."""
 
 import ctypes
+import os
 import subprocess
+import sys
 
 import pytest
 from ascendc_kernels import CACHE
-from helpers import run_function
+from helpers import run, run_function
 
 from npu_tools import ascendc
-from npu_tools._ascendc import compiler, signatures
+from npu_tools._ascendc import cache, compiler, signatures, toolchain
+from npu_tools._errors import UserError
 
 pytestmark = pytest.mark.simulator
 
@@ -20,7 +23,9 @@ def _own_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
 
 
-def test_the_cache_follows_included_files_and_defines(tmp_path):
+def test_the_cache_follows_included_files_and_defines(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "value.h").write_text("#error this is not the header beside the source\n")
     folder = tmp_path / 'a "strange" földer'
     folder.mkdir()
     source, header = folder / "k.cpp", folder / "value.h"
@@ -34,6 +39,32 @@ def test_the_cache_follows_included_files_and_defines(tmp_path):
     header.write_text("#define VALUE 2\n")
     paths = {compiler.compile_kernels(source, defines={"MORE": more}).path for more in (1, 2)}
     assert len(paths - {first.path}) == 2
+
+
+@pytest.mark.slow
+def test_the_cache_follows_the_compilers_own_options(tmp_path, monkeypatch):
+    (tmp_path / "k.cpp").write_text(KERNEL % "")
+    first = compiler.compile_kernels(tmp_path / "k.cpp")
+    monkeypatch.setenv("CXX", "c++ -funsigned-char")
+    assert compiler.compile_kernels(tmp_path / "k.cpp").path != first.path
+
+
+@pytest.mark.slow
+def test_a_source_is_utf_8_in_any_locale(tmp_path):
+    (tmp_path / "k.cpp").write_text("// 模型\n" + KERNEL % "", encoding="utf-8")
+    code = "import pathlib; from npu_tools._ascendc import compiler; compiler.compile_kernels(pathlib.Path('k.cpp'))"
+    run(sys.executable, "-c", code, cwd=tmp_path, LC_ALL="C", PYTHONCOERCECLOCALE=0, PYTHONUTF8=0)
+    assert len(list(cache.directory().glob("*.so"))) == 1
+
+
+def test_the_cache_drops_what_is_not_used():
+    old, recent = (cache.cached(name, lambda path: path.write_text("built")) for name in ("old", "recent"))
+    (killed := old.with_name("tmpkilled")).mkdir()
+    (killed / "half.so").touch()
+    for path in (old, killed):
+        os.utime(path, (0, 0))
+    new = cache.cached("new", lambda path: path.write_text("built"))
+    assert set(cache.directory().iterdir()) == {recent, new}
 
 
 def test_what_is_not_simulated(tmp_path):
@@ -66,6 +97,9 @@ def test_bad_input(tmp_path, monkeypatch):
         ascendc.load(KERNEL % "", defines={"A": "1\n#error"})
     with pytest.raises(ascendc.CompileError, match="has no kernel"):
         ascendc.load("void host() {}")
+    monkeypatch.setenv("CXX", "c++ '-O2")
+    with pytest.raises(UserError, match="cannot split CXX into words"):
+        ascendc.load(KERNEL % "")
     monkeypatch.setenv("CXX", str(tmp_path / "absent"))
     with pytest.raises(ascendc.CompileError, match=r"cannot run the C\+\+ compiler"):
         ascendc.load(KERNEL % "")
@@ -86,11 +120,18 @@ def test_kernels_are_found_however_they_are_declared():
     ]
 
 
+def test_a_parameters_type_is_found_with_or_without_a_name():
+    text = f"{signatures.MARK} void k(GM_ADDR, unsigned int, const Range, int n = 3, float n2[4], const Range r) {{}}"
+    (kernel,) = signatures.kernels_in(text)
+    assert kernel.types == ["GM_ADDR", "unsigned int", "const Range", "int", "float *", "const Range"]
+    assert kernel.parameters == ["argument 1", "argument 2", "argument 3", "n", "n2", "r"]
+
+
 @pytest.mark.slow
 def test_the_headers_raise_no_warning():
-    source = compiler.include_directory() / "kernel_operator.h"
+    source = toolchain.include_directory() / "kernel_operator.h"
     options = ["-std=c++20", "-Wall", "-Wextra", "-Werror", "-fsyntax-only", "-x", "c++"]
-    subprocess.run([*compiler.compiler(), *compiler.flags(), *options, source], check=True)
+    subprocess.run([*toolchain.compiler(), *toolchain.flags(), *options, source], check=True)
 
 
 def load_a_gap():

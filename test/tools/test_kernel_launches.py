@@ -43,6 +43,25 @@ def test_a_launch_is_found_whole_and_lines_keep_their_numbers():
     assert (second, third) == (" f(x >> 1), nullptr, (get<A<B<C>>>(s)))", '(g(")"), y); next')
 
 
+@pytest.mark.parametrize(
+    ("text", "left"),
+    [
+        ("n /= 2; k<float><<<n,\nnullptr, s>>>(x); f(y);", "n /= 2; (void)0\n; f(y);"),
+        ("#define GO(k) k<<<1, 0, s>>> \\\n(x)\nint a = f(1);", "#define GO(k) (void)0\\\n\nint a = f(1);"),
+        ("/*\n k<<<1>>>(x) */ f(y);", None),
+        ("#if 0\nk<<<1>>>;\n#endif", None),
+    ],
+)
+def test_a_library_of_kernels_loses_the_launches_and_nothing_else(text, left):
+    assert chevrons.remove(text) == (left or text)
+
+
+def test_bisheng_does_not_replace_its_source(tmp_path):
+    (tmp_path / "a.cpp").write_text("int main() {}")
+    result = in_a_run("bisheng", "-c", "a.cpp", "-o", "./a.cpp", cwd=tmp_path, status=1)
+    assert "would replace the source a.cpp" in result.stderr and (tmp_path / "a.cpp").read_text() == "int main() {}"
+
+
 @pytest.mark.slow
 def test_a_program_from_bisheng(tmp_path):
     script = f"""bisheng -c -MD -x asc --npu-arch=dav-2201 '{SOURCES}/twice.cpp' -o twice.o

@@ -108,6 +108,12 @@ def test_an_ascend_c_project_for_any_description(tmp_path, name):
     run("npu-backend", "run", "--check", test)
 
 
+def test_a_project_that_cannot_be_written_leaves_the_users_folder(tmp_path):
+    command = "ulimit -f 2; exec npu-backend op new AddCustom -o ."
+    result = run("sh", "-c", command, cwd=tmp_path, status=1, PYTHONDONTWRITEBYTECODE=1)
+    assert "File too large" in result.stderr and list(tmp_path.iterdir()) == []
+
+
 def test_it_reads_the_json_that_it_wrote(tmp_path):
     op("new", "AddCustom", "--vendor", "lab", cwd=tmp_path)
     op("new", "AddCustom", "--from", "AddCustom/op.json", "-o", "again", cwd=tmp_path)

@@ -1,5 +1,6 @@
 """Projects as a toolkit's users write them: a definition and a tiling function in op_host, and an Ascend C kernel."""
 
+import json
 import shutil
 
 import pytest
@@ -9,6 +10,7 @@ from helpers import ROOT, both_clients, ours_first, run, run_function
 from npu_tools import aclnn
 from npu_tools._errors import UserError
 from npu_tools._opp import definitions
+from npu_tools._opp.project import Project
 
 pytestmark = pytest.mark.simulator
 PROJECT = ROOT / "test/programs/operator_project"
@@ -17,7 +19,11 @@ PROJECT = ROOT / "test/programs/operator_project"
 @pytest.fixture(scope="module")
 def vendor(tmp_path_factory):
     folder = tmp_path_factory.mktemp("tiled")
-    package = run("npu-backend", "op", "build", shutil.copytree(PROJECT, folder / "my project")).stdout.strip()
+    project = shutil.copytree(PROJECT, folder / "my project")
+    # What macOS and an editor leave beside a source.
+    (project / "scale/op_host/._scale.cpp").write_bytes(b"\0\5\26\7Mac OS X")
+    (project / "scale/op_host/.#scale.cpp").symlink_to("someone@host.1")
+    package = run("npu-backend", "op", "build", project).stdout.strip()
     run(package, f"--install-path={folder}")
     shutil.rmtree(folder / "my project")
     return folder / "vendors/lab"
@@ -147,3 +153,15 @@ def test_combinations_of_types():
 def test_bad_definitions(x, cause):
     with pytest.raises(UserError, match=cause):
         parse(x, tensor("y", "FLOAT BF16"))
+
+
+@pytest.mark.parametrize(
+    ("variables", "vendor"),
+    [({"vendor_name": "lab"}, "lab"), ({"vendor_name": {"value": "lab"}}, "lab"), ({"vendor_name": None}, "customize")],
+)
+def test_the_vendor_is_that_of_the_first_preset_to_name_one(variables, vendor, tmp_path):
+    (tmp_path / "op_host").mkdir()
+    (tmp_path / "op_host/a.cpp").touch()
+    presets = [{"name": "base", "hidden": True}, {"name": "default", "inherits": "base", "cacheVariables": variables}]
+    (tmp_path / "CMakePresets.json").write_text(json.dumps({"configurePresets": presets}))
+    assert Project(tmp_path).vendor() == vendor
