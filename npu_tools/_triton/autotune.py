@@ -13,6 +13,7 @@ from triton.runtime.autotuner import Autotuner, Config
 
 from npu_tools import _settings
 from npu_tools._patch import Hook
+from npu_tools._triton import simulator
 
 _HOOK = Hook(
     "Wraps the trials of Triton's autotuner",
@@ -29,22 +30,16 @@ class Trial:
 present_trial: contextvars.ContextVar[Trial | None] = contextvars.ContextVar("present_trial", default=None)
 
 
-def _npu() -> Any:
-    import torch
-
-    return torch.get_device_module("npu")
-
-
 def can_try() -> bool:
     """Whether a kernel that is launched now will run."""
-    return not _settings.from_environment().dry and not _npu().is_current_stream_capturing()
+    return not _settings.from_environment().dry and not simulator.npu().is_current_stream_capturing()
 
 
 @contextlib.contextmanager
 def _trying() -> Iterator[Trial]:
     # A trial that had to queue would fail after the autotuner had taken it for a success.
-    if can_try() and not _npu().current_stream().query():
-        _npu().current_stream().synchronize()
+    if can_try() and not simulator.npu().current_stream().query():
+        simulator.npu().current_stream().synchronize()
     trial = present_trial.get() or Trial()
     token = present_trial.set(trial)
     try:
@@ -55,7 +50,7 @@ def _trying() -> Iterator[Trial]:
 
 def try_once(launch: Callable[[], object], *, quantiles: Sequence[float], **_: object) -> list[float]:
     """The driver's benchmarker. All configurations that run tie, and the first of them wins."""
-    if not _npu().is_current_stream_capturing():
+    if not simulator.npu().is_current_stream_capturing():
         with _trying():
             launch()
     return [0.0] * len(quantiles)

@@ -260,7 +260,9 @@ def kind_of_number(number: Any) -> object:
     if kind is int:
         if -(2**31) <= number < 2**31:
             return int
-        return np.uint32 if 0 < number < 2**32 else np.int64 if -(2**63) <= number < 2**63 else None
+        if 0 < number < 2**32:
+            return np.uint32
+        return np.int64 if -(2**63) <= number < 2**63 else None
     if kind is float:
         return None if 0 < abs(number) < 2**-126 or 3.4e38 < abs(number) < np.inf else float
     return bool if kind is bool else None

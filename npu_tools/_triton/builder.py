@@ -194,11 +194,17 @@ class Builder(InterpreterBuilder):
 
     def create_print(self, prefix: str, as_hex: bool, values: list[TensorHandle], is_signed: object) -> None:
         expect_turn()
-        for value in [] if running.is_repeat else values or [None]:
-            data = None if value is None else value.data if as_hex else formats.widened(value.data, value.dtype)
-            if data is not None and as_hex:
-                data = np.vectorize(hex)(data.view(f"u{data.itemsize}"))
-            print(f"pid {tuple(map(int, running.ids))}{prefix}{'' if data is None else np.squeeze(data)}")
+        if running.is_repeat:
+            return
+        start = f"pid {tuple(map(int, running.ids))}{prefix}"
+        if not values:
+            print(start)
+        for value in values:
+            if as_hex:
+                data = np.vectorize(hex)(value.data.view(f"u{value.data.itemsize}"))
+            else:
+                data = formats.widened(value.data, value.dtype)
+            print(f"{start}{np.squeeze(data)}")
 
 
 builder = Builder()

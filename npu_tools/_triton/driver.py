@@ -18,12 +18,6 @@ _ASSUMED_CUBE_CORES = 20
 _LIMITS_REVISION = 2  # rises when a configuration that passed may be refused
 
 
-def _npu() -> Any:
-    import torch
-
-    return torch.get_device_module("npu")
-
-
 def _no_compiler(*_: object) -> NoReturn:
     raise NotImplementedError(
         note_gap("compiling a Triton kernel is not simulated: kernels are interpreted when launched")
@@ -51,7 +45,7 @@ class _Compiler(BaseBackend):
 
 class _Utilities:
     def get_arch(self) -> str:
-        return _npu().get_device_name()
+        return simulator.npu().get_device_name()
 
     def get_aicore_num(self) -> int:
         if count := simulator.cube_cores():
@@ -84,19 +78,19 @@ class _Driver(DriverBase):
         return GPUTarget("npu", self.utils.get_arch(), 0)
 
     def get_current_device(self) -> int:
-        return _npu().current_device()
+        return simulator.npu().current_device()
 
     def set_current_device(self, device: int) -> None:
-        _npu().set_device(device)
+        simulator.npu().set_device(device)
 
     def get_active_torch_device(self) -> Any:
-        return _npu().current_stream().device
+        return simulator.npu().current_stream().device
 
     def get_current_stream(self, device: int | None = None) -> int:
-        return _npu().current_stream(device).npu_stream
+        return simulator.npu().current_stream(device).npu_stream
 
     def get_device_interface(self) -> Any:
-        return _npu()
+        return simulator.npu()
 
     def get_benchmarker(self) -> Any:
         return autotune.try_once

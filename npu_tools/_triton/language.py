@@ -17,8 +17,9 @@ from npu_tools._patch import Hook
 from npu_tools._triton import formats, tiles
 from npu_tools._triton.block import Block, as_block, block, kind_of_number, plain, remembering, semantic
 from npu_tools._triton.builder import builder, product
-from npu_tools._triton.calls import Loop, add_method, asked_once, callee, replaces, through_front_end
+from npu_tools._triton.calls import add_method, asked_once, callee, replaces, through_front_end
 from npu_tools._triton.programs import gap, running, same_for_all
+from npu_tools._triton.rewriting import Loop
 
 _HOOK = Hook("Replaces Triton's check of a block's shape", "triton-ascend takes sizes that are not powers of two")
 _validate_powers_of_two = tl.core.validate_block_shape
@@ -91,7 +92,8 @@ def range(arg1: Any, arg2: Any = None, step: Any = None, *hints: object, **more_
     kind = formats.held_as(dtype)
     start, stop = (0, _bound(arg1)) if arg2 is None else (_bound(arg1), _bound(arg2))
     stride = 1 if step is None else _bound(step)
-    if stride == 0 if isinstance(stride, int) else not stride.all():
+    goes_on = stride != 0 if isinstance(stride, int) else stride.all()
+    if not goes_on:
         raise ValueError("the step of a range must not be zero")
     count = int(same_for_all(np.maximum(-((start - stop) // stride), 0)))
     return Loop(count, (block(kind(start + index * stride), dtype) for index in builtins.range(count)))
@@ -196,11 +198,8 @@ def cast(
     if bitcast:
         return semantic.bitcast(value, dtype)
     if overflow_mode == "saturate" and dtype.is_int() and not dtype.is_bool():
-        numbers, low, high = (
-            formats.widened(value.data, value.dtype),
-            dtype.get_int_min_value(),
-            dtype.get_int_max_value(),
-        )
+        numbers = formats.widened(value.data, value.dtype)
+        low, high = dtype.get_int_min_value(), dtype.get_int_max_value()
         kind = formats.held_as(dtype)
         inside = np.where(numbers <= low, kind(low), numbers.astype(kind))
         return block(np.where(numbers >= high, kind(high), inside)[()], dtype)

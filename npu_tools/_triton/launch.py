@@ -17,6 +17,8 @@ import triton.language as tl
 from triton.runtime.jit import mangle_type
 from triton.tools.tensor_descriptor import TensorDescriptor
 
+from npu_tools._simulator.kernels import bytes_spanned
+
 # Importing accesses, extension and reductions fills in the language.
 from npu_tools._triton import accesses, autotune, calls, extension, reductions, simulator, variants  # noqa: F401
 from npu_tools._triton.block import as_block, block, plain, semantic
@@ -36,15 +38,6 @@ _pointer_types: dict[object, tl.dtype] = {}
 @functools.cache
 def _named_type(name: str) -> tl.dtype:
     return tl.str_to_ty(name, None)
-
-
-def _span(tensor: torch.Tensor) -> int:
-    """The bytes from its first element to the end of its last."""
-    if tensor.is_contiguous() or not tensor.numel():
-        return tensor.nbytes
-    return tensor.itemsize * (
-        1 + sum((size - 1) * step for size, step in zip(tensor.shape, tensor.stride(), strict=True))
-    )
 
 
 def _grid(grid: Any, arguments: dict[str, Any]) -> tuple[int, ...]:
@@ -127,7 +120,7 @@ class _Launch:
             _pointer_types[value.dtype] = _named_type(mangle_type(value))
         dtype, address = _pointer_types[value.dtype], tensor.data_ptr()
         access = simulator.WRITE if parameter.name in outline(self._kernel).written else simulator.READ
-        size, pointer = _span(tensor), address | (len(self._tensors) + 1) << TAG_SHIFT
+        size, pointer = bytes_spanned(tensor), address | ((len(self._tensors) + 1) << TAG_SHIFT)
         self._tensors.append(Tensor(parameter.name, pointer, size))
         self.ranges.append((address, size, 1, 0, access, 0))
         return block(np.int64(pointer), tl.pointer_type(dtype.element_ty, const=True) if parameter.is_const else dtype)

@@ -12,7 +12,8 @@ from triton.language import standard
 
 from npu_tools._triton import formats
 from npu_tools._triton.block import Block, block, semantic
-from npu_tools._triton.calls import NotAScalar, callee, replaces
+from npu_tools._triton.calls import callee, replaces
+from npu_tools._triton.rewriting import NotAScalar
 
 Arrays = list[np.ndarray]
 

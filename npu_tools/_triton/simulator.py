@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import ctypes
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
+import torch
 
 from npu_tools._simulator import kernels
 from npu_tools._simulator.bindings import call, library
@@ -17,6 +19,11 @@ _KEEP_BATCH, _UNDO_BATCH, _UNDO_GROUP = range(3)
 
 class Failure(RuntimeError):
     """Its argument is the simulator's report of a bug, or its refusal."""
+
+
+def npu() -> Any:
+    """`torch.npu`, of whichever client."""
+    return torch.get_device_module("npu")
 
 
 def _call(name: str, *arguments: object) -> None:

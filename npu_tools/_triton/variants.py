@@ -6,13 +6,12 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-import torch
 import triton
 from triton.compiler import ASTSource
 from triton.runtime.jit import create_function_from_signature
 
 from npu_tools._findings.process import note_gap
-from npu_tools._triton import driver
+from npu_tools._triton import driver, simulator
 
 Arguments = dict[str, Any]
 Launch = Callable[[triton.JITFunction, Any, Arguments, Arguments], None]
@@ -31,7 +30,7 @@ class Variant:
             names = self._kernel.arg_names
             if len(args) != len(names):
                 raise TypeError(f"{self.name} takes {len(names)} arguments, its constants too, but got {len(args)}")
-            if stream not in (None, torch.get_device_module("npu").current_stream().npu_stream):
+            if stream not in (None, simulator.npu().current_stream().npu_stream):
                 words = "launching a compiled Triton kernel on another stream than the current one is not simulated"
                 raise NotImplementedError(note_gap(words))
             self._launch(self._kernel, grid, dict(zip(names, args, strict=True)), self._options)
@@ -58,13 +57,11 @@ def bind(
 ) -> tuple[Variant, Arguments, Arguments]:
     """Also gives the arguments by name, and the compiler's options: those keywords that name no parameter."""
     if _owns_triton():
-        variants, _, _, _, binder = kernel.device_caches[torch.get_device_module("npu").current_device()]
+        variants, _, _, _, binder = kernel.device_caches[simulator.npu().current_device()]
     else:
         if "_npu_variants" not in vars(kernel):
-            kernel._npu_variants = (
-                {},
-                create_function_from_signature(kernel.signature, kernel.params, driver.compiler()),
-            )
+            binder = create_function_from_signature(kernel.signature, kernel.params, driver.compiler())
+            kernel._npu_variants = {}, binder
         variants, binder = kernel._npu_variants
     try:
         arguments, specialization, options = binder(*args, **kwargs)
