@@ -10,7 +10,7 @@ from npu_tools import _patch, _triton
 
 _preflight.check()
 
-from npu_backend import _C, _compile, _exit, _sharding, _sharing, _torch_version, npu  # noqa: E402
+from npu_backend import _C, _compile, _exit, _sharding, _sharing, _tensors, _torch_version, npu  # noqa: E402
 
 __version__ = "0.1.0"
 __all__ = ["alias_torch_npu", "fallback_counts", "reset_fallback_counts", "runtime"]
@@ -54,6 +54,7 @@ _compile.add_to(npu)
 _torch_version.add_missing_shape_functions()
 torch.distributed.Backend.register_backend("hccl", _C.create_hccl_backend, devices=["npu"])
 _sharing.register()
+_tensors.register()
 _patch.after_import("torch.distributed.tensor", _sharding.register)
 _patch.after_import("triton", _serve_triton)
 atexit.register(_exit.prepare)

@@ -26,7 +26,8 @@ def check() -> None:
         return
     owner = torch._C._get_privateuse1_backend_name()
     if owner != "privateuseone" or torch._C._dispatch_has_backend_fallback(torch._C.DispatchKey.PrivateUse1):
-        hint = " If that is torch_npu, start the program with `npu-backend run`." if owner == "npu" else ""
+        advice = "If that is torch_npu, leave out `import npu_backend`: `npu-backend run` starts either, by --client."
+        hint = f" {advice}" if owner == "npu" else ""
         raise ImportError(
             f"PyTorch's PrivateUse1 device is already claimed by a backend named '{owner}', "
             f"and a process can have only one.{hint}"

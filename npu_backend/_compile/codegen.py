@@ -11,10 +11,16 @@ from typing import Any
 
 import sympy
 import torch
+from torch._inductor import config
 from torch._inductor.codegen import common, wrapper
 from torch._inductor.codegen.wrapper import pexpr
 from torch._inductor.scheduler import BaseScheduling
 from torch._inductor.virtualized import V
+
+_NOT_CAPTURED = (
+    "Inductor's capture of graphs, as in the mode reduce-overhead, is not simulated under the alias: the compiled code "
+    "ran without it. Use `--client torch_npu`, or backend='npugraphs'"
+)
 
 
 def _unsupported(what: str) -> NotImplementedError:
@@ -106,6 +112,9 @@ class PythonWrapperCodegen(wrapper.PythonWrapperCodegen):
     def generate_end(self, result: Any) -> None:
         result.writeline("from npu_backend._compile.results import with_pytorch_results")
         result.writeline("call = with_pytorch_results(call)")
+        if config.triton.cudagraphs:  # in the code, so that a run which finds it in the cache is told too
+            result.writeline("from npu_tools._findings.process import note_gap")
+            result.writeline(f"note_gap({_NOT_CAPTURED!r})")
 
     # Inductor leaves the device's index out, as it expects a guard that it writes only for the devices that it knows.
     def make_allocation(self, name: str, device: torch.device, *arguments: Any, **options: Any) -> str:

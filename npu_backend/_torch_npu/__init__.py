@@ -23,11 +23,7 @@ sys.modules.update(
         if name.startswith("torch.npu")
     }
 )
-distributed._HOOK.patch(torch.distributed, {"is_hccl_available": distributed.is_hccl_available})
-distributed._HOOK.patch(torch.distributed, {"reinit_process_group": distributed.reinit_process_group})
-distributed._name_communicators()
-distributed._HOOK.patch(torch.version, {"cann": utils.collect_env.get_cann_version()})
-
+distributed._add_to_torch()
 globals().update({name: getattr(torch.ops.npu, name) for name in _backend.fused_operators()})
 globals().update({name: getattr(_serving, name) for name in _serving.__all__})
 npu_format_cast = _formats.npu_format_cast

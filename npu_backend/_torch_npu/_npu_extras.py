@@ -8,7 +8,7 @@ from typing import Any
 
 from npu_tools._alias.finder import missing_names
 
-from . import _amp, _memory, _mstx, _npu_utils, _options, _properties, _tensor_types
+from . import _amp, _core_limits, _memory, _mstx, _npu_utils, _options, _properties, _tensor_types
 
 
 def _lazy_call(cb: Callable[[], object]) -> None:
@@ -37,6 +37,11 @@ def add_to(npu: Any) -> None:
         set_autocast_enabled=_amp.set_autocast_enabled,
         get_autocast_dtype=_amp.get_autocast_dtype,
         set_autocast_dtype=_amp.set_autocast_dtype,
+        get_device_limit=_core_limits.get_device_limit,
+        set_device_limit=_core_limits.set_device_limit,
+        get_stream_limit=_core_limits.get_stream_limit,
+        set_stream_limit=_core_limits.set_stream_limit,
+        reset_stream_limit=_core_limits.reset_stream_limit,
         _lazy_call=_lazy_call,
         __getattr__=missing_names("torch_npu.npu", npu.__getattr__),
     )

@@ -2,8 +2,11 @@ from __future__ import annotations
 
 import torch
 
+from npu_backend import _C
 from npu_tools._alias.finder import missing_names
 from npu_tools._patch import Hook
+
+from .utils import collect_env
 
 _HOOK = Hook("Under the alias, adds names to `torch.distributed` and `torch.version`", "torch_npu adds them too")
 
@@ -23,11 +26,13 @@ def reinit_process_group(
     return (group or torch.distributed.group.WORLD) if rebuild_link else None
 
 
-def _name_communicators() -> None:
+def _get_hccl_comm_name(self: object, rankid: int, init_comm: bool = True) -> str:
     """The fused operators that communicate take `group._get_backend(device).get_hccl_comm_name(rank)`."""
-    from npu_backend import _C
+    return _C.hccl_communicator_name(self)
 
-    def get_hccl_comm_name(self: object, rankid: int, init_comm: bool = True) -> str:
-        return _C.hccl_communicator_name(self)
 
-    _HOOK.patch(torch._C._distributed_c10d.Backend, {"get_hccl_comm_name": get_hccl_comm_name})
+def _add_to_torch() -> None:
+    functions = {"is_hccl_available": is_hccl_available, "reinit_process_group": reinit_process_group}
+    _HOOK.patch(torch.distributed, functions)
+    _HOOK.patch(torch._C._distributed_c10d.Backend, {"get_hccl_comm_name": _get_hccl_comm_name})
+    _HOOK.patch(torch.version, {"cann": collect_env.get_cann_version()})

@@ -112,8 +112,10 @@ class graph:
 
     def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
         with self._leave_stream:
-            # Half of a program must not be replayed, and its own error is the one to show.
-            self.npu_graph.capture_end() if kind is None else self.npu_graph.reset()
+            if kind is None:
+                self.npu_graph.capture_end()
+            else:  # half of a program must not be replayed, and its own error is the one to show
+                self.npu_graph.reset()
 
 
 class ExternalEvent:

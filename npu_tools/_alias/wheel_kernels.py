@@ -7,6 +7,7 @@ torch_npu_kernels.json holds what `measure` finds under that client. This renews
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import json
 from pathlib import Path
@@ -65,8 +66,16 @@ def measure() -> dict[str, list[str]]:
     }
 
 
-def recorded() -> dict[str, list[str]]:
+@dataclasses.dataclass(frozen=True)
+class Recorded:
     """What the alias goes by: the ops that run on the host, and those that take each kind of sparse tensor."""
+
+    host: list[str]
+    coo: list[str]
+    compressed: list[str]
+
+
+def recorded() -> Recorded:
     lists = json.loads(RECORD.read_text())
     sparse = {kind: [name for name in lists[kind] if name not in ends] for kind, ends in _DEAD_ENDS.items()}
-    return sparse | {"host": [name for name in lists["host"] if _base(name) not in _REACHED_ONLY_HERE]}
+    return Recorded(host=[name for name in lists["host"] if _base(name) not in _REACHED_ONLY_HERE], **sparse)

@@ -37,12 +37,12 @@ class Backend(Client):
         settings = _settings.from_environment()
         may_raise = settings.refusals_are_errors
         recorded = wheel_kernels.recorded()
-        names = {kind: " ".join(ops).encode() for kind, ops in recorded.items()}
+        host, coo, compressed = (" ".join(ops).encode() for ops in (recorded.host, recorded.coo, recorded.compressed))
         backend = importlib.import_module("npu_backend._C")
         if settings.chip:
-            backend.give_results_as_torch_npu([*recorded["host"], *wheel_kernels.FOLLOW_STRIDES])
-        bindings.call("npusimWatchHostOps", names["host"], False)
-        bindings.call("npusimLimitSparseOps", names["coo"], names["compressed"], may_raise)
+            backend.give_results_as_torch_npu([*recorded.host, *wheel_kernels.FOLLOW_STRIDES])
+        bindings.call("npusimWatchHostOps", host, False)
+        bindings.call("npusimLimitSparseOps", coo, compressed, may_raise)
         bindings.call("npusimLimitTorchOps", may_raise)
         if settings.chip or settings.dry:
             # Memory should run out where it does on a card.

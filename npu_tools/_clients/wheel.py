@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from npu_tools import _locations, _settings
-from npu_tools._clients import wheel_install, wheel_sharing
+from npu_tools._clients import wheel_install, wheel_profiler, wheel_sharing
 from npu_tools._clients.client import Client, prepend
 from npu_tools._clients.compilers import inductor, torchair
 from npu_tools._findings.model import Finding, Kind
@@ -58,6 +58,7 @@ class Wheel(Client):
         after_import(self.module, self._find_init_file)
         after_import(self.module, self._watch_its_fallback)
         after_import(self.module, wheel_sharing.install)
+        after_import(self.module, wheel_profiler.record_only_the_host)
         after_import("torch", self._load_the_toolkit)
         sys.path.append(str(wheel_install.spare_packages()))
         torchair.install()

@@ -57,12 +57,12 @@ def test_what_is_out_of_reach_fails_by_name():
     run_function(program, client="vllm-ascend", fork=False)
 
 
-def addresses_that_listen(run, port):
+def addresses_that_listen(run):
     found = []
-    for process in run.children():
+    for process in run.children(recursive=True):
         with contextlib.suppress(psutil.NoSuchProcess):
             found += [each.laddr for each in process.net_connections() if each.status == "LISTEN"]
-    return [each.ip for each in found if each.port == port]
+    return found
 
 
 def test_the_server_answers_on_loopback_alone():
@@ -79,7 +79,7 @@ def test_the_server_answers_on_loopback_alone():
     server = psutil.Popen(command, env=os.environ | {"OMP_NUM_THREADS": "2"}, stdin=subprocess.DEVNULL)
     try:
         deadline = time.monotonic() + 900
-        while not (listening := addresses_that_listen(server, port)):
+        while port not in [each.port for each in addresses_that_listen(server)]:
             assert server.poll() is None and time.monotonic() < deadline
             time.sleep(1)
         body = {"model": MODEL, "prompt": "The capital of France is", "max_tokens": 2, "temperature": 0}
@@ -88,7 +88,7 @@ def test_the_server_answers_on_loopback_alone():
         )
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=600) as answer:
             assert json.load(answer)["choices"][0]["text"] == " Paris."
-        assert listening == ["127.0.0.1"]
+        assert {each.ip for each in addresses_that_listen(server)} == {"127.0.0.1"}
     finally:
         server.terminate()
         server.wait(120)

@@ -5,9 +5,8 @@ from pathlib import Path
 import pytest
 import torch
 import torch.cuda._memory_viz as viz
+from helpers import THEIRS, runs_under
 from torch.profiler import ProfilerActivity, profile
-
-import npu_backend  # noqa: F401
 
 BOTH = [ProfilerActivity.CPU, ProfilerActivity.PrivateUse1]
 HEADERS = Path(torch.__path__[0], "include")
@@ -125,3 +124,12 @@ def test_memory_history(tmp_path):
     assert "Active Memory Timeline" in viz.trace_plot(snapshot)
     with pytest.raises(ValueError, match="stacks is 'cpp'"):
         torch.npu.memory._record_memory_history(stacks="cpp")
+
+
+@runs_under(clients=THEIRS, slow=True)
+@pytest.mark.filterwarnings("ignore:device time is not simulated")
+def test_under_torch_npu_a_profile_has_the_hosts_time():
+    x = torch.ones(2).npu()
+    with profile() as profiled:
+        x + x
+    assert "aten::add" in [event.key for event in profiled.key_averages()]

@@ -28,8 +28,6 @@ KINDS = {
     "storage": lambda: matrix().untyped_storage(),
     "typed storage": lambda: matrix().storage(),
 }
-# docs/features.md lists byteswap among PyTorch's gaps, and a test of its own checks the message.
-LEFT_OUT = {"byteswap"}
 OPERATORS = "array bool contains copy deepcopy dlpack dlpack_device float format getitem index int iter len reduce_ex "
 OPERATORS += "repr reversed setitem sizeof"
 VALUES = [KINDS[sys.argv[1]], matrix, KINDS["integer"], lambda: torch.ones(2, 2), lambda: 0, lambda: 1, lambda: (1, 1)]
@@ -45,7 +43,7 @@ ARGUMENTS = [
 warnings.simplefilter("ignore")
 make, worked = KINDS[sys.argv[1]], set()
 for name in dir(make()):
-    if name in LEFT_OUT or (name.startswith("_") and name.strip("_") not in OPERATORS.split()):
+    if name.startswith("_") and name.strip("_") not in OPERATORS.split():
         continue
     for number, arguments in enumerate(ARGUMENTS):
         print(name, number, flush=True)

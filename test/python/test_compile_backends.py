@@ -174,7 +174,7 @@ class TestTheAliasesReplays:
         assert y.item() == 5
 
 
-@runs_under(clients=THEIRS, slow=True, fresh=True)
+@runs_under(slow=True, fresh=True)
 def test_limits_on_cores():
     npu, first, second = torch.npu, torch.npu.Stream(), torch.npu.Stream()
     assert npu.get_stream_limit(first)["cube_core_num"] == npu.get_device_properties().cube_core_num

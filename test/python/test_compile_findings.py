@@ -41,6 +41,18 @@ def test_a_ge_graph_runs_eagerly_and_is_a_gap(client, tmp_path):
     assert gap["location"].endswith(last_line_of(run_a_ge_graph))
 
 
+def ask_inductor_to_capture():
+    step = torch.compile(lambda x: x * 2 + 1, mode="reduce-overhead")
+    assert step(torch.ones(2).npu()).tolist() == [3, 3]
+
+
+def test_the_alias_says_that_inductor_captured_nothing(tmp_path):
+    for _ in ("compiled", "cached"):
+        report = report_of(ask_inductor_to_capture, client="npu_backend", folder=tmp_path)
+        (gap,) = report["not_simulated"]
+        assert "capture of graphs" in gap["reason"] and report["verdict"] == "unknown"
+
+
 def convert_what_has_no_converter():
     x, index = torch.ones(2).npu(), torch.tensor([1, 0]).npu()
     torch.compile(lambda x: x.index_copy(0, index, x), backend="npu")(x)

@@ -1,7 +1,6 @@
 """Nothing in the tensor and storage API crashes the process."""
 
 import os
-import signal
 
 import pytest
 import torch
@@ -12,7 +11,6 @@ from helpers import (
     forked_python,
     in_a_fresh_process,
     run,
-    run_function,
     two_devices,
 )
 from torch.testing._internal.optests import OpCheckError
@@ -38,17 +36,18 @@ def test_each_method_works_or_raises(kind, working):
     assert int(last) >= working
 
 
-@pytest.mark.simulator
 def test_byteswap_is_explained():
-    def program():
-        torch.ones(2, device="npu").untyped_storage().byteswap(torch.float32)
+    x = torch.ones(2, dtype=torch.int16, device="npu")
+    with pytest.raises(RuntimeError, match="only in the host's memory"):
+        x.untyped_storage().byteswap(x.dtype)
+    (copy := x.cpu()).untyped_storage().byteswap(x.dtype)
+    assert copy.tolist() == [256, 256]
 
-    assert "device pointer" in run_function(program, status=-signal.SIGSEGV).stderr
 
-
-def test_dlpack_capsules():
+@pytest.mark.parametrize("export", [torch.utils.dlpack.to_dlpack, lambda x: x], ids=["capsule", "tensor"])
+def test_dlpack_capsules(export):
     x = torch.arange(6.0).view(2, 3).npu().t()
-    shared = torch.from_dlpack(torch.utils.dlpack.to_dlpack(x))
+    shared = torch.from_dlpack(export(x))
     shared.add_(1)
     assert shared.device == x.device and shared.data_ptr() == x.data_ptr()
     assert_matches(x, torch.arange(1.0, 7).view(2, 3).t())
@@ -84,7 +83,6 @@ def test_what_is_missing_raises():
     assert torch.nested.nested_tensor([x, x[:1]], layout=torch.jagged).sin().values().shape == (3, 2)
     for error, use in [
         (RuntimeError, lambda: torch.nested.nested_tensor([x, x[:1]]).sin()),
-        (ValueError, x.__dlpack_device__),
         (AttributeError, lambda: torch.nn.DataParallel(torch.nn.Linear(2, 2).npu())(x)),
         (
             OpCheckError,

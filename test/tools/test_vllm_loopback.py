@@ -38,7 +38,7 @@ def printed_by(tmp_path):
     (tmp_path / "vllm/utils/argparse_utils.py").write_text(PARSER)
     (tmp_path / "vllm/server.py").write_text(SERVER)
     (tmp_path / "words").write_text("--host=127.0.0.3")
-    start = "from npu_tools._clients.vllm import environment; environment.start()\n"
+    start = "from npu_tools._clients.vllm import loopback; loopback.install()\n"
     return lambda code: run(sys.executable, "-c", start + code, cwd=tmp_path).stdout.split()
 
 

@@ -63,7 +63,8 @@ def _redirect(owner: Any, names: str, *, data_first: bool = False) -> None:
         @functools.wraps(function, updated=())
         def call(*args: Any, **kwargs: Any) -> Any:
             kwargs = {name: _translate_keyword(value) if name in _KEYWORDS else value for name, value in kwargs.items()}
-            return function(*args[:data_first], *map(_translate, args[data_first:]), **kwargs)
+            kept = 1 if data_first else 0
+            return function(*args[:kept], *map(_translate, args[kept:]), **kwargs)
 
         return call
 

@@ -2,10 +2,20 @@
 
 from __future__ import annotations
 
+import os
+
 from npu_tools._clients.client import prepend
-from npu_tools._clients.vllm import environment, install
+from npu_tools._clients.vllm import device_kernels, install, loopback, placeholders
 from npu_tools._clients.wheel import Wheel
 from npu_tools._settings import Settings
+
+# Each holds unless the user has set it.
+_DEFAULTS = {
+    "VLLM_NO_USAGE_STATS": "1",
+    "VLLM_HOST_IP": "127.0.0.1",
+    "GLOO_SOCKET_IFNAME": "lo",
+    "VLLM_WORKER_MULTIPROC_METHOD": "spawn",
+}
 
 
 class Vllm(Wheel):
@@ -13,12 +23,17 @@ class Vllm(Wheel):
         install.install()
 
     def path_entries(self) -> list[str]:
-        return environment.path_entries() + super().path_entries()
+        install.expect_installed()
+        return [str(install.packages()), *super().path_entries()]
 
     def environment(self, settings: Settings) -> dict[str, str]:
-        variables = super().environment(settings) | environment.variables()
-        return variables | {"PATH": prepend("PATH", [variables["PATH"]])}
+        variables = super().environment(settings)
+        variables |= {name: os.environ.get(name, value) for name, value in _DEFAULTS.items()}
+        variables["PATH"] = prepend("PATH", [str(install.directory() / "commands")])
+        return variables
 
     def start(self) -> None:
-        environment.start()
+        placeholders.install()
+        device_kernels.keep_out()
+        loopback.install()
         super().start()
