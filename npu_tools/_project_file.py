@@ -20,15 +20,14 @@ def _read(path: Path) -> dict[str, Any] | None:
         text = path.read_text(encoding="utf-8-sig")
         # What is wrong with a file that says nothing of this tool is no concern of its.
         tools = tomllib.loads(text).get("tool") if re.search(r"npu.backend", text, re.IGNORECASE) else None
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, RecursionError) as error:
         raise UserError(f"cannot read {path}: {error}") from None
-    for name, table in tools.items() if isinstance(tools, dict) else ():
-        if not re.fullmatch(r"npu.backend", name, re.IGNORECASE):
-            continue
-        if name != "npu-backend" or not isinstance(table, dict):
+    if not isinstance(tools, dict):
+        return None
+    for name, table in tools.items():
+        if re.fullmatch(r"npu.backend", name, re.IGNORECASE) and (name != "npu-backend" or not isinstance(table, dict)):
             raise UserError(f"{path} has tool.{name}; the settings go in a table named [tool.npu-backend]")
-        return table
-    return None
+    return tools.get("npu-backend")
 
 
 def find(start: Path) -> tuple[Path, dict[str, Any]] | None:

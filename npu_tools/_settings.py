@@ -79,6 +79,8 @@ def _toolkit(text: str) -> str:
 def _path(text: str) -> str:
     if not text:
         raise UserError("the name of the file is empty")
+    if "\0" in text:
+        raise UserError(f"{text!r} is not the name of a file")
     return os.path.abspath(text)
 
 

@@ -26,7 +26,7 @@ def add_settings(add_argument: Callable[..., object], prefix: str = "--") -> Non
         flag = _settings.flag_of(name, prefix)
         meaning = f"in a dry run: {option.help}" if option.needs_dry else option.help
         if option.is_switch:
-            both = {"dest": _settings.flag_of(name, prefix).removeprefix("--").replace("-", "_"), "default": None}
+            both = {"dest": flag.removeprefix("--").replace("-", "_"), "default": None}
             add_argument(flag, action="store_true", help=meaning, **both)
             add_argument(_settings.flag_of(name, f"{prefix}no-"), action="store_false", help=argparse.SUPPRESS, **both)
         else:

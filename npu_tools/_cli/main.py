@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from npu_tools import _settings
-from npu_tools._cli import arguments, chips, info, run
+from npu_tools._cli import arguments, chips, run
 from npu_tools._clients import registry
 from npu_tools._errors import UserError
 from npu_tools._opp import cli as op_cli
@@ -15,8 +15,16 @@ from npu_tools._opp import cli as op_cli
 
 class _ShowVersion(argparse.Action):
     def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from npu_tools._cli import info
+
         print(f"npu-backend {info.version('npu_backend')}")
         parser.exit()
+
+
+def _print_info(_: argparse.Namespace) -> int:
+    from npu_tools._cli import info  # which takes long to import, and `run` does not need
+
+    return info.print_info()
 
 
 def _run_program(given: argparse.Namespace) -> None:
@@ -31,7 +39,8 @@ def _split_off_program(words: list[str]) -> tuple[list[str], list[str]]:
     end = 1
     while end < len(words) and words[end].startswith("-") and words[end] not in ("--", "-m", "-c"):
         end += 2 if words[end] in valued else 1
-    return words[:end], words[end + (words[end : end + 1] == ["--"]) :]
+    ours, program = words[:end], words[end:]
+    return ours, program[1:] if program[:1] == ["--"] else program
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -40,7 +49,7 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     command = commands.add_parser("info", help="show versions, the runtime and why it was chosen, and devices")
-    command.set_defaults(action=lambda _: info.print_info())
+    command.set_defaults(action=_print_info)
 
     command = commands.add_parser("run", help="run a program, and its children, on the simulator", allow_abbrev=False)
     arguments.add_settings(command.add_argument)

@@ -31,7 +31,7 @@ _TEST_AROUND_SESSION = "_NPU_BACKEND_TEST_AROUND_SESSION"
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("npu", "the simulated npu device (each option implies --npu)")
     group.addoption("--npu", action="store_true", help="turn on the simulated device, and `import torch_npu`")
-    group.addoption("--npu-skip-gaps", action="store_true", help="skip a test that meets something not simulated")
+    group.addoption("--npu-skip-gaps", action="store_true", help="skip a test that the simulator or alias cannot serve")
     arguments.add_settings(group.addoption, _PREFIX)
 
 

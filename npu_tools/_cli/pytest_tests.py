@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import os
 from collections.abc import Generator
 from typing import Any
@@ -51,8 +52,12 @@ class EachTest:
     def _gap_behind(self, error: BaseException, test: str) -> Finding | None:
         """A test may have caught a gap, and then failed for a reason of its own."""
         messages = "\n".join(map(process.message_of, process.chain(error)))
-        gaps = (each for each in self._reader.reached_by(test) if each.kind is Kind.NOT_SIMULATED)
-        return next((gap for gap in gaps if gap.cause in messages), None)
+        for finding in self._reader.reached_by(test):
+            if finding.kind is Kind.NOT_SIMULATED and finding.cause in messages:
+                return finding
+            if finding.kind is Kind.MISSING and finding.subject in messages:
+                return dataclasses.replace(finding, reason=f"the alias lacks {finding.subject}. {finding.reason}")
+        return None
 
     def _is_accepted(self, refusal: Finding, test: str) -> bool:
         alike = [each for each in self._reader.reached_by(test) if each.reason == refusal.reason]

@@ -133,8 +133,9 @@ class Watch:
                     self._label_optimizer(each)
 
     def _write_snapshot(self, path: str) -> None:
-        if int(os.environ.get("WORLD_SIZE", "1")) > 1 and not self._settings.ranks:
-            path = f"{path}.{os.environ['RANK']}"
+        has_peers = os.environ.get("WORLD_SIZE", "") not in ("", "1") and not self._settings.ranks
+        if has_peers and (rank := os.environ.get("RANK")):
+            path = f"{path}.{rank}"
         try:
             files.snapshot(path).write(pickle.dumps(self._npu.memory._snapshot()))
         except UserError as error:

@@ -63,9 +63,9 @@ def _read_entry(item: object) -> tuple[Entry, set[str]]:
 def _parse(content: bytes) -> Entries:
     data = json.loads(content)
     if not isinstance(data, dict) or data.get("format") != _FORMAT or not isinstance(data.get("findings"), list):
-        raise ValueError("it is not a baseline")
+        raise ValueError(f"it is not a baseline, which has the format {_FORMAT!r} and a list of findings")
     if data.get("version") != _VERSION:
-        raise ValueError(f"it has version {data.get('version')}, and this npu_backend reads version {_VERSION}")
+        raise ValueError(f"it has version {data.get('version')!r}, and this npu_backend reads version {_VERSION}")
     entries: Entries = {}
     for number, item in enumerate(data["findings"], 1):
         try:

@@ -66,10 +66,11 @@ class Output:
 def _is_snapshot(path: Path) -> bool:
     """It is not unpickled, which could run anything."""
     with path.open("rb") as file:
-        try:
-            start = [argument for _, argument, _ in itertools.islice(pickletools.genops(file), 16)]
-        except ValueError:
-            return False
+        head = file.read(4096)  # in another kind of file, a step may seem to be of any length
+    try:
+        start = [argument for _, argument, _ in itertools.islice(pickletools.genops(head), 16)]
+    except ValueError:
+        return False
     return next((each for each in start if isinstance(each, str)), None) == "segments"
 
 

@@ -31,7 +31,7 @@ def _excerpt(place: str) -> Iterator[str]:
 
 def _place(finding: Finding, is_open: bool) -> Iterator[str]:
     place = finding.origin or finding.location
-    yield f"<details{' open' * is_open}><summary><code>{escape(source.show(place) or 'no line')}</code>"
+    yield f"<details{' open' if is_open else ''}><summary><code>{escape(source.show(place) or 'no line')}</code>"
     if finding.location != place:
         yield f", called at <code>{escape(source.show(finding.location))}</code>"
     yield "</summary>"

@@ -11,6 +11,7 @@ from npu_tools._findings import forecast
 from npu_tools._findings.model import Device, Finding, Kind, Run
 from npu_tools._findings.verdict import runs_on, verdict
 
+_LARGEST = 256 << 20
 _KEYS_OF_EVERY_VERSION = {"chip", "runs_on", "used_npu", "refused", "fallbacks", "memory", "missing"}
 
 
@@ -86,9 +87,8 @@ def render(run: Run) -> bytes:
 
 
 def is_report(path: Path) -> bool:
-    with path.open("rb") as file:
-        if b"{" not in file.read(64):  # it may be a checkpoint of many gigabytes
-            return False
+    if path.stat().st_size > _LARGEST:  # it may be a checkpoint or a data set of many gigabytes
+        return False
     try:
         found = json.loads(path.read_bytes())
     except (ValueError, RecursionError):

@@ -82,14 +82,17 @@ class _Page:
             yield from self._wrap(entry, "  ", "    ")
 
     def _verdict(self, run: Run, judged: Verdict) -> Iterator[str]:
-        if others := [chip for chip in runs_on(run) if chip != judged.chip]:
-            yield f"The {listed(others, len(others))} would pass{' too' if judged.answer == 'pass' else ''}."
+        if passing := [chip for chip in runs_on(run) if chip != judged.chip]:
+            yield f"The {listed(passing, len(passing))} would pass{' too' if judged.answer == 'pass' else ''}."
         head = f"{judged.answer.upper()} on a {judged.chip}:"
         through = f"Judged through {run.client}."
-        reason = judged.reasons[0]
-        if len(judged.reasons) > 1 or len(f"{head} {reason}.") > self._width:
-            yield from (line for each in judged.reasons for line in self._wrap(each, "- ", "  "))
-            reason = "for the reasons above" if len(judged.reasons) > 1 else "for the reason above"
+        reason, *others = judged.reasons
+        if judged.answer == "pass":  # which has one reason, and then what it does not cover
+            yield from (line for each in others for line in self._wrap(f"Note: {each}.", "", "  "))
+            others = []
+        if others or len(f"{head} {reason}.") > self._width:
+            yield from (line for each in (reason, *others) for line in self._wrap(each, "- ", "  "))
+            reason = "for the reasons above" if others else "for the reason above"
         if len(f"{head} {reason}. {through}") > self._width:
             yield through
             through = ""

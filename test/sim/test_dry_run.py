@@ -21,7 +21,8 @@ def peaks(client, *command, flags=()):
 @both_clients
 def test_the_forecast(client, tmp_path):
     flags = "--dry", "--memory", "64GiB", "--steps", "3", "--report", "report.json", "--snapshot", "memory.pickle"
-    result = run_client(client, *forked_python(client), TRAINING, flags=flags, cwd=tmp_path)
+    # A scheduler may set the size of a world, and leave the ranks to the program.
+    result = run_client(client, *forked_python(client), TRAINING, flags=flags, cwd=tmp_path, WORLD_SIZE=2, RANK=None)
     assert result.stdout == "1.0\n1.0\n" and "values are not real" in result.stderr and "npu:0 fits" in result.stderr
     report = json.loads((tmp_path / "report.json").read_text())
     (device,) = report["memory"]

@@ -32,6 +32,7 @@ def report_at(path):
         ("config.json", b'{"chip": "mine"}'),
         ("list.json", b"[{}]"),
         ("model.pt", pickle.dumps({"weights": "segments"})),
+        ("long", b"\x8e" + (1 << 62).to_bytes(8, "little")),  # as a pickle, this promises that many bytes
         ("noise", bytes(range(256))),
     ],
 )
@@ -41,6 +42,14 @@ def test_another_file_is_left_as_it_is(name, content, tmp_path):
         with pytest.raises(UserError, match=f"that file is not an earlier {output.kind}"):
             output.write(b"new")
     assert path.read_bytes() == content and os.listdir(tmp_path) == [name]
+
+
+def test_a_large_file_is_refused_unread(tmp_path):
+    with (path := tmp_path / "model.safetensors").open("wb") as file:
+        file.write(bytes(8) + b'{"__metadata__":')
+        file.truncate(1 << 40)
+    with pytest.raises(UserError, match="that file is not an earlier report"):
+        report_at(path).check()
 
 
 @pytest.mark.parametrize(

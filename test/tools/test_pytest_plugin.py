@@ -91,14 +91,21 @@ def case_gap_and_then_wrong():
     raise ValueError("its own")
 
 
+def case_missing_name():
+    import torch_npu
+
+    torch_npu.npu_ffn(*[torch.ones(2, 2).half().npu()] * 3, "gelu")
+
+
 @ours_first
 def test_markers_gaps_and_junit(client, tmp_path):
     skip_if_it_cannot_run(client)
-    cases = case_allowed, case_allowed_otherwise, case_gap, case_gap_and_then_wrong
+    cases = case_allowed, case_allowed_otherwise, case_gap, case_gap_and_then_wrong, case_missing_name
     write_module(tmp_path / "test_it.py", *cases, imports=["pytest", "torch"])
     options = "--npu-client", client, "--npu-chip", "910B", "--npu-skip-gaps", "--strict-markers", "--junitxml=j.xml"
     run(*forked_python(), "-m", "pytest", *options, cwd=tmp_path, status=1)
-    allowed, otherwise, gap, wrong = ElementTree.parse(tmp_path / "j.xml").iter("testcase")
+    allowed, otherwise, gap, wrong, missing = ElementTree.parse(tmp_path / "j.xml").iter("testcase")
+    assert "is not simulated" in missing.find("skipped").get("message")
     assert [each.find("failure") is not None for each in (allowed, otherwise, gap, wrong)] == [False, True, False, True]
     assert gap.find("skipped").get("message").startswith("the cache mode 'Other' is not simulated")
     (found,) = allowed.iter("property")

@@ -77,6 +77,9 @@ def test_a_variable_beats_the_file(tmp_path, monkeypatch):
         ("[tool.npu-backend]\ndevices = true", "devices: True is not a string or a whole number"),
         ("[tool.npu-backend]\nfail-on = ['bugs']", "fail-on: 'bugs' is not one of refused"),
         ("[tool.npu_backend]\ncheck = true", "has tool.npu_backend; the settings go in"),
+        ("[tool.npu-backend]\n[tool.npu_backend]\ncheck = true", "has tool.npu_backend; the settings go in"),
+        ('[tool.npu-backend]\nreport = "a\\u0000b"', "report: .* is not the name of a file"),
+        pytest.param("[tool.npu-backend]\nrank = " + "[" * 5000, "cannot read", id="nested"),
         ("[tool.npu-backend]\nchip = 910B", "cannot read .*line 2"),
     ],
 )

@@ -44,6 +44,12 @@ def test_it_is_grouped_by_cause_worst_first_with_each_source_once():
     ]
 
 
+def test_a_pass_ends_with_its_reason_below_what_it_does_not_cover():
+    text = summary(a_run(calls=["Ascend C kernel"], chip="910B"), None)
+    assert "Note: this does not cover the vendor's compiler" in text
+    assert text.splitlines()[-1].startswith("PASS on a 910B: no known limit of the 910B was hit in 1 call.")
+
+
 def test_it_is_wrapped_and_many_places_are_cut_short():
     run = a_run(*(refusal(reason="word " * 200, location=f"train.py:{line}") for line in range(50)))
     lines = summary(run, None).splitlines()
