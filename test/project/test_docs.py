@@ -81,3 +81,23 @@ def test_a_transcript_is_the_real_output(page, tmp_path):
     (tmp_path / command.split()[-1]).write_text(program)
     result = run(*command.split()[1:], cwd=tmp_path, status=None)
     assert result.stdout + result.stderr == expected
+
+
+def first_column(heading):
+    """The paths in each row of the architecture page's table that has this heading."""
+    rows = PAGES["architecture.md"].partition(f"| {heading} | Job |\n|---|---|\n")[2].partition("\n\n")[0]
+    return [re.findall(r"`([\w./]+)`", row.split("|")[1]) for row in rows.splitlines()]
+
+
+@pytest.mark.parametrize(
+    ("heading", "prefix", "pattern"),
+    [
+        ("Path", "", "csrc/*/"),
+        ("Part of `npu_tools/`", "npu_tools/", "npu_tools/*"),
+        ("Folder of `csrc/sim/`", "csrc/sim/", "csrc/sim/*/"),
+    ],
+)
+def test_the_architecture_lists_each_part(heading, prefix, pattern):
+    listed = {ROOT / prefix / name for row in first_column(heading) for name in row}
+    parts = {path for path in ROOT.glob(pattern) if not path.name.startswith("__") and path.suffix in ("", ".py")}
+    assert parts - listed == set() and all(path.exists() for path in listed)
