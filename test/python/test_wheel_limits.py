@@ -5,7 +5,7 @@ import re
 
 import pytest
 import torch
-from helpers import OURS, ROOT, run_client, run_function, runs_under
+from helpers import OURS, ROOT, run_client, run_function, runs_under, torch_npu
 
 from npu_tools._simulator import chips
 
@@ -15,6 +15,8 @@ CHIP = ["--chip", "910B"]
 LET_THROUGH = {
     r"fft\..*|istft": "the wheel uses matmul, but on a card it may use a library that is not simulated",
 }
+# No sample of PyTorch's breaks the limits on these. Each has a test of its own below.
+NOT_SAMPLED = {"aten::contiguous", "aten::_fused_sgd_", "aten::_fused_sgd_.tensor_lr"}
 
 
 def refused(client, program, *arguments, flags=CHIP):
@@ -52,7 +54,7 @@ def test_each_check_of_an_op_is_the_wheels(chip):
     entries += r"|\.(celu|kl_div|l1_loss|prelu|rrelu|soft_margin_loss)$"
     checked, missed = compare_operators(entries, chip)
     ops = {error.split()[0] for error in checked.values()}
-    assert ops == {name for name in chips.operators() if name.startswith("aten::")} and missed == set()
+    assert ops | NOT_SAMPLED == {name for name in chips.operators() if name.startswith("aten::")} and missed == set()
     assert "randn complex32 0" in checked
 
 
@@ -60,6 +62,30 @@ def test_each_check_of_an_op_is_the_wheels(chip):
 def test_every_entry_in_every_dtype():
     missed = compare_operators("", "910B")[1]
     assert [entry for entry in missed if not re.fullmatch("|".join(LET_THROUGH), entry)] == []
+
+
+@runs_under("--chip 910B")
+def test_contiguous_cannot_make_channels_last():
+    image = torch.ones(2, 3, 4, 5, device="npu")
+    with pytest.raises(RuntimeError, match=r"only (supported |torch\.)contiguous"):
+        image.contiguous(memory_format=torch.channels_last)
+    permuted = image.permute(0, 3, 1, 2)
+    assert permuted.contiguous(memory_format=torch.channels_last) is permuted
+    assert permuted.contiguous().stride() == (60, 12, 4, 1)
+
+
+@runs_under("--chip 910B")
+@pytest.mark.parametrize("lr_is_a_tensor", [False, True])
+def test_fused_sgd_needs_a_momentum(lr_is_a_tensor):
+    if torch_npu.__version__.startswith("2.10."):
+        pytest.skip("torch_npu 2.10 has no fused SGD")
+    weight = torch.ones(2, device="npu", requires_grad=True)
+    weight.grad = torch.ones_like(weight)
+    lr = torch.tensor(0.5, device="npu") if lr_is_a_tensor else 0.5
+    with pytest.raises(RuntimeError, match=r"momentum (must be positive|is 0)"):
+        torch.optim.SGD([weight], lr=lr, fused=True).step()
+    torch.optim.SGD([weight], lr=lr, momentum=0.9, fused=True).step()
+    assert weight.tolist() == [0.5, 0.5]
 
 
 @runs_under("--chip 910B", clients=OURS)

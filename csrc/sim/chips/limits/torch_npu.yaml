@@ -67,6 +67,17 @@ limits:
   accepts: torch.contiguous_format and torch.preserve_format
   source: [torch-npu]
 
+# A tensor that has the format already does not reach the op.
+- operators: [aten::contiguous]
+  require: memory_format not in ('channels_last', 'channels_last_3d')
+  accepts: only torch.contiguous_format
+  source: [torch-npu]
+
+- operators: [aten::_fused_sgd_, aten::_fused_sgd_.tensor_lr]
+  require: momentum > 0
+  accepts: only a momentum above 0. Leave out fused=True
+  source: [op-plugin]
+
 - operators: [aten::_to_copy]
   require: dtype != 'float64' or self.dtype == 'float64' or device is not None or layout is not None
   differs: It casts to float32 when it is asked for float64. Keep what needs float64 on the CPU.
