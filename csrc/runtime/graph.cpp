@@ -117,14 +117,18 @@ void end_task_update(c10::Stream stream) {
 namespace at {
 namespace {
 
+aclmdlRICaptureMode runtime_mode(GraphCaptureMode mode) {
+  if (mode == GraphCaptureMode::Relaxed) return ACL_MODEL_RI_CAPTURE_MODE_RELAXED;
+  if (mode == GraphCaptureMode::ThreadLocal) return ACL_MODEL_RI_CAPTURE_MODE_THREAD_LOCAL;
+  return ACL_MODEL_RI_CAPTURE_MODE_GLOBAL;
+}
+
 // torch.accelerator.Graph. The runtime makes a graph ready when its capture ends.
 struct AcceleratorGraph final : GraphImplInterface {
   explicit AcceleratorGraph(const GraphImplArgs&) {}
 
   void capture_begin(MempoolId_t pool, GraphCaptureMode mode) override {
-    graph.capture_begin(pool, mode == GraphCaptureMode::Relaxed       ? ACL_MODEL_RI_CAPTURE_MODE_RELAXED
-                              : mode == GraphCaptureMode::ThreadLocal ? ACL_MODEL_RI_CAPTURE_MODE_THREAD_LOCAL
-                                                                      : ACL_MODEL_RI_CAPTURE_MODE_GLOBAL);
+    graph.capture_begin(pool, runtime_mode(mode));
   }
 
   void capture_end() override { graph.capture_end(); }

@@ -86,7 +86,9 @@ c10::DispatchKey cpu_key(c10::ArrayRef<c10::IValue> arguments) {
   for (const c10::IValue& value : arguments)
     for_each_tensor(value, [&](const at::Tensor& t) { keys = keys | t.key_set(); });
   using enum c10::DispatchKey;
-  return keys.has(SparseCsr) ? SparseCsrCPU : keys.has(Sparse) ? SparseCPU : keys.has(Quantized) ? QuantizedCPU : CPU;
+  if (keys.has(SparseCsr)) return SparseCsrCPU;
+  if (keys.has(Sparse)) return SparseCPU;
+  return keys.has(Quantized) ? QuantizedCPU : CPU;
 }
 
 [[noreturn]] void forbid(const std::string& op, std::string_view reason) {

@@ -30,7 +30,9 @@ Tensor choose(const Tensor& condition, const Tensor& self, const Tensor& other, 
   TORCH_CHECK(condition.dtype() == at::kBool || condition.dtype() == at::kByte,
               "where expected condition to be a boolean tensor, but got a tensor with dtype ", condition.scalar_type());
   const at::ScalarType dtype = at::result_type(self, other);
-  const c10::Device device = (!condition.is_cpu() ? condition : !self.is_cpu() ? self : other).device();
+  c10::Device device = condition.device();
+  if (device.is_cpu()) device = self.device();
+  if (device.is_cpu()) device = other.device();
   const auto operand = [&](const Tensor& tensor, at::ScalarType as) {
     return is_host_scalar(tensor) ? upload_scalar(tensor, as, device) : tensor;
   };

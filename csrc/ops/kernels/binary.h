@@ -5,7 +5,8 @@
 namespace npu::kernels {
 
 inline int rounding(std::optional<std::string_view> mode) {
-  return !mode ? 0 : *mode == "trunc" ? 1 : 2;
+  if (!mode) return 0;
+  return *mode == "trunc" ? 1 : 2;
 }
 
 // Checks the arguments of complex() or polar(), and sizes the result.

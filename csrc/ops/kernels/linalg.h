@@ -7,7 +7,8 @@
 namespace npu::kernels {
 
 inline int64_t qr_mode(std::string_view mode) {
-  return mode == "complete" ? 1 : mode == "r" ? 2 : 0;
+  if (mode == "complete") return 1;
+  return mode == "r" ? 2 : 0;
 }
 
 }  // namespace npu::kernels

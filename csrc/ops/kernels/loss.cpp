@@ -15,7 +15,8 @@ Tensor loss_like(const Tensor& self, const Tensor& target, int64_t reduction) {
 }
 
 Tensor reduce(const Tensor& losses, int64_t reduction) {
-  return reduction == at::Reduction::None ? losses : reduction == at::Reduction::Mean ? losses.mean() : losses.sum();
+  if (reduction == at::Reduction::None) return losses;
+  return reduction == at::Reduction::Mean ? losses.mean() : losses.sum();
 }
 
 // The gradient of `self`, from that of the reduced loss and the slope of each element's loss.

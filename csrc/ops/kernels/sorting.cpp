@@ -36,9 +36,8 @@ Tensor bincount(const Tensor& self, OptionalTensor weights, int64_t minlength) {
   TORCH_CHECK(self.dim() == 1 && at::isIntegralType(self.scalar_type(), /*includeBool=*/false),
               "bincount only supports 1-d non-negative integral inputs.");
   if (self.numel() == 0) return shaped({minlength}, self, at::kLong).zero_();
-  const at::ScalarType dtype = !is_given(weights)               ? at::kLong
-                               : weights->dtype() == at::kFloat ? at::kFloat
-                                                                : at::kDouble;
+  at::ScalarType dtype = at::kLong;
+  if (is_given(weights)) dtype = weights->dtype() == at::kFloat ? at::kFloat : at::kDouble;
   const int64_t largest = self.max().item<int64_t>();
   TORCH_CHECK(largest < INT64_MAX, "maximum value of input overflowed");
   const Tensor out = shaped({std::max(largest + 1, minlength)}, self, dtype);

@@ -27,7 +27,9 @@ thread_local std::string* t_fields = nullptr;
 
 // Each line is one write() in append mode: it survives a crash, and processes that share a file do not mix lines.
 int open_sink(Sinks& sinks, std::string path, const char* source) {
-  for (size_t at; (at = path.find("%p")) != std::string::npos;) path.replace(at, 2, std::to_string(getpid()));
+  for (size_t at = path.find("%p"); at != std::string::npos; at = path.find("%p", at)) {
+    path.replace(at, 2, std::to_string(getpid()));
+  }
   const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
   SIM_CHECK(file >= 0, ACL_ERROR_INVALID_PARAM, source, " is '", path, "'; it accepts the path of a file that can be ",
             "written (", std::strerror(errno), ")");

@@ -159,7 +159,9 @@ Allocation::Allocation(int device, size_t size, Kind kind, char* borrowed)
       mapping(kind == Kind::kBorrowed ? nullptr : map_bytes(size)),
       bytes(mapping ? mapping : borrowed) {
   if (device == kHost) address = reinterpret_cast<uintptr_t>(bytes);
-  if (!mapping || (g_mapped.bytes += size) < g_mapped.threshold) return;
+  if (!mapping) return;
+  g_mapped.bytes += size;
+  if (g_mapped.bytes < g_mapped.threshold) return;
   if (const auto action = g_mapped.action.exchange(nullptr)) action();
 }
 

@@ -60,7 +60,9 @@ SIM_EXPORT aclError aclGetDeviceCapability(uint32_t, int kind, int64_t* value) {
   return entry(__func__, [&] {
     SIM_CHECK_POINTER(value);
     const chips::Soc& soc = *chips::selection().soc;
-    *value = kind == 0 ? soc.cube_cores : kind == 1 ? soc.vector_cores : 0;
+    *value = 0;
+    if (kind == 0) *value = soc.cube_cores;
+    if (kind == 1) *value = soc.vector_cores;
   });
 }
 

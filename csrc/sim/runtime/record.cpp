@@ -48,7 +48,10 @@ class WaitFlag final : public WaitEvent {
 
   std::string name() const override { return WaitEvent::name() + origin_; }
   Place place() const override { return place_; }
-  bool is_ready() override { return (record_ = flag_->record()) != nullptr; }
+  bool is_ready() override {
+    record_ = flag_->record();
+    return record_ != nullptr;
+  }
 
  private:
   const std::shared_ptr<Flag> flag_;
@@ -110,8 +113,10 @@ Record::Arrival Record::wait() {
 }
 
 void Record::await_admission(int milliseconds) const {
-  for (bool is_first = true; !is_admitted && (std::exchange(is_first, false) || milliseconds < 0);) {
-    if (const auto stream = stream_.lock()) stream->await_release(milliseconds < 0 ? 20 : milliseconds);
+  const bool has_limit = milliseconds >= 0;
+  while (!is_admitted) {
+    if (const auto stream = stream_.lock()) stream->await_release(has_limit ? milliseconds : 20);
+    if (has_limit) return;
   }
 }
 

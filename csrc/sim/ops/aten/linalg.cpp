@@ -8,7 +8,13 @@ constexpr int64_t kNeverByMatmul = 2;
 
 const char* qr_mode(int64_t mode) {
   TORCH_CHECK(mode >= 0 && mode <= 2, "there is no mode ", mode);
-  return mode == 0 ? "reduced" : mode == 1 ? "complete" : "r";
+  constexpr const char* kNames[] = {"reduced", "complete", "r"};
+  return kNames[mode];
+}
+
+const char* fft_norm(int64_t norm) {
+  if (norm == 1) return "backward";
+  return norm == 2 ? "forward" : "ortho";
 }
 
 Result square_matrices(In self) {
@@ -109,10 +115,7 @@ SIM_OP(aclnnCdistBackward, (In grad, In x1, In x2, In output, float p, Out grad_
 SIM_OP(aclnnPdist, (In self, float p, Out out), pdist_result(call, self), store(out, at::pdist(wide(self), p)));
 SIM_OP(aclRfft1D, (In self, int64_t n, int64_t dim, int64_t norm, Out out),
        fractional(concat(with_size(self.sizes(), dim, n / 2 + 1), {2})),
-       store(out, at::view_as_real(at::fft_rfft(wide(self), n, dim,
-                                                norm == 1   ? "backward"
-                                                : norm == 2 ? "forward"
-                                                            : "ortho"))));
+       store(out, at::view_as_real(at::fft_rfft(wide(self), n, dim, fft_norm(norm)))));
 SIM_OP(aclStft,
        (In self, OptionalIn window, Out out, int64_t n_fft, int64_t hop, int64_t win_length, bool normalized,
         bool onesided, bool return_complex),

@@ -64,7 +64,8 @@ at::Tensor Inference::keys(In tensor) const {
     const Shape sizes{tensor.size(0), tensor.size(1), tensor.size(3), tensor.size(2) * tensor.size(4)};
     return in_layout(at::empty({}, tensor.options()).expand(sizes), "BNSD", count);
   }
-  return in_layout(tensor, !is_paged() ? input_layout() : tensor.dim() == 3 ? "BSH" : "BNSD", count);
+  if (!is_paged()) return in_layout(tensor, input_layout(), count);
+  return in_layout(tensor, tensor.dim() == 3 ? "BSH" : "BNSD", count);
 }
 
 // Packed sequences have running totals. Others have one length each, one for all, or none for the whole.
@@ -161,15 +162,16 @@ Results Inference::results(Call& call, Ins unsimulated) const {
     Attention{asking.in(q), stand_in(k), stand_in(v), bias, visibility(b, asking.count, count)}.check();
   }
 
+  const auto size_of = [&](char letter, int64_t width) -> int64_t {
+    if (letter == 'B') return q.size(0);
+    if (letter == 'N') return heads;
+    if (letter == 'D') return width;
+    if (letter == 'H') return heads * width;
+    return q.size(2);
+  };
   const auto sized = [&](Text letters, int64_t width) {
     Shape sizes;
-    for (const char letter : letters) {
-      sizes.push_back(letter == 'B'   ? q.size(0)
-                      : letter == 'N' ? heads
-                      : letter == 'D' ? width
-                      : letter == 'H' ? heads * width
-                                      : q.size(2));
-    }
+    for (const char letter : letters) sizes.push_back(size_of(letter, width));
     return sizes;
   };
   in_layout(at::empty({}).expand(sized(output_layout(), v.size(3))), output_layout(), heads);  // refuses an unknown one
