@@ -37,6 +37,12 @@ class _TorchNpu:
 torch_npu = _TorchNpu()
 
 
+PROFILES_KERNELS = all(
+    Path(torch.__path__[0], "include", header).exists()
+    for header in ("kineto/libkineto.h", "torch/csrc/profiler/standalone/privateuse1_profiler.h")
+)
+
+
 def only_torch_2_13(reason):
     return pytest.mark.skipif(not torch.__version__.startswith("2.13."), reason=reason)
 

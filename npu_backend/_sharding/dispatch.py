@@ -72,7 +72,9 @@ def _local(name: str, value: Any, splits: list[Split], mesh: DeviceMesh) -> Any:
         if not isinstance(value, torch.Tensor) or not any(name in split.inputs for split in splits):
             return value
         value = DTensor.from_local(value, mesh, [Replicate()] * mesh.ndim)
-    local = value.redistribute(mesh, [_placement(split.inputs.get(name, WHOLE)) for split in splits]).to_local()
+    placements = [_placement(split.inputs.get(name, WHOLE)) for split in splits]
+    # Given a tensor that requires a gradient, redistribute would call detach_, which torch 2.10 cannot shard.
+    local = value.detach().redistribute(mesh, placements).to_local()
     # The backward of npu_rotary_mul computes only the gradients that are required.
     return local.detach().requires_grad_() if value.requires_grad and name in ("r1", "r2") else local
 

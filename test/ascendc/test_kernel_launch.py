@@ -5,7 +5,7 @@ import ctypes
 import pytest
 import torch
 from ascendc_kernels import CACHE, KERNELS, checked, kernels, reports, unchecked, unwritten
-from helpers import OURS_FIRST, ours_first, run_function, runs_under
+from helpers import OURS_FIRST, PROFILES_KERNELS, ours_first, run_function, runs_under
 
 from npu_tools import ascendc, sim
 
@@ -158,7 +158,7 @@ def test_the_profiler_shows_a_launch(client):
     with torch.profiler.profile(activities=activities) as profile:
         add(x, x, x)
     where = {event.device_type.name for event in profile.events() if event.name == "add_floats"}
-    assert where == ({"CPU"} if client == "torch_npu" else {"CPU", "NPU"})
+    assert where == ({"CPU"} if client == "torch_npu" or not PROFILES_KERNELS else {"CPU", "NPU"})
 
 
 @runs_under("--dry", clients=OURS_FIRST, slow=True, strict=False, **CACHE)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from helpers import THEIRS, both_clients, run_function, runs_under, torch_npu
+from helpers import THEIRS, both_clients, only_torch_2_13, run_function, runs_under, torch_npu
 from torch.testing import assert_close
 
 pytestmark = pytest.mark.simulator
@@ -89,6 +89,7 @@ def test_products_are_added_in_float32():
 
 
 @theirs
+@only_torch_2_13("torch_npu 2.10 lacks the operator")
 def test_packed_attention_over_two_blocks_merges_into_that_over_both():
     def attend(keys, ends):
         options = {"actual_seq_qlen": [3, 8], "actual_seq_kvlen": ends}
@@ -110,6 +111,7 @@ def test_tokens_go_to_their_experts_and_back():
 
 
 @theirs
+@only_torch_2_13("torch 2.10 cannot give a storage other memory")
 def test_a_tensor_and_its_views_move_into_the_memory_of_another():
     reuse = load("algorithm").reuse_data_ptr
     source, target = torch.arange(16, dtype=torch.int16).npu(), torch.zeros(4, dtype=torch.int32).npu()

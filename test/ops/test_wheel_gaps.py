@@ -4,7 +4,7 @@ import json
 
 import pytest
 import torch
-from helpers import BOTH, THEIRS, assert_matches, run_function, runs_under, torch_npu
+from helpers import BOTH, THEIRS, assert_matches, only_torch_2_13, run_function, runs_under, torch_npu
 
 pytestmark = pytest.mark.simulator
 theirs = runs_under("--chip 910B --check", clients=THEIRS)
@@ -39,6 +39,7 @@ def test_stft(options):
 
 
 @theirs
+@only_torch_2_13("torch_npu 2.10 lacks the operator")
 def test_attention_over_two_blocks_merges_into_that_over_both():
     q, k, v = (torch.randn(8, 2, 64).npu() for _ in range(3))
     whole, *parts = (

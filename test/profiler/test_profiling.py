@@ -1,22 +1,14 @@
 import json
 import pickle
-from pathlib import Path
 
 import pytest
 import torch
 import torch.cuda._memory_viz as viz
-from helpers import THEIRS, runs_under
+from helpers import PROFILES_KERNELS, THEIRS, runs_under
 from torch.profiler import ProfilerActivity, profile
 
 BOTH = [ProfilerActivity.CPU, ProfilerActivity.PrivateUse1]
-HEADERS = Path(torch.__path__[0], "include")
-shows_kernels = pytest.mark.skipif(
-    not (
-        (HEADERS / "kineto/libkineto.h").exists()
-        and (HEADERS / "torch/csrc/profiler/standalone/privateuse1_profiler.h").exists()
-    ),
-    reason="this torch has no headers for a profiler's plug-in",
-)
+shows_kernels = pytest.mark.skipif(not PROFILES_KERNELS, reason="this torch has no headers for a profiler's plug-in")
 
 
 @shows_kernels

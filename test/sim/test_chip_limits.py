@@ -93,6 +93,7 @@ def test_a_910b_refuses_a_call_and_accepts_its_twin(case, status, reason):
 
 
 @runs_under(clients=OURS_FIRST, NPU_SIM_CHIP="910B", NPU_BACKEND_REFUSALS="error", TASK_QUEUE_ENABLE=0)
+@pytest.mark.filterwarnings("ignore:The AccumulateGrad node's stream")  # torch 2.10 says so of any other device
 def test_a_backward_pass_may_cross_devices():
     x = torch.ones(4, device="npu:0", requires_grad=True)
     (x.to("npu:1") * 2 + (x * 3).to("npu:1")).sum().backward()

@@ -12,12 +12,21 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from npu_tools._findings.process import note_gap
+
 _ops = torch.ops.npu
 _Groups = Tensor | Sequence[int] | None
 _Gradients = tuple[list[Tensor], list[Tensor], list[Tensor]]
 _ROTARY_MODES = {0: "half", 1: "interleave"}
 _BY_ROWS, _BY_DEPTH = 0, 2
 _ONE_OUTPUT = 3
+
+
+def _require(owner: object, name: str, function: str) -> Any:
+    """For what torch 2.10 and its torch_npu lack."""
+    if not hasattr(owner, name):
+        raise NotImplementedError(note_gap(f"MindSpeed's {function} is not simulated on torch {torch.__version__}"))
+    return getattr(owner, name)
 
 
 class _Rotation(torch.autograd.Function):
@@ -108,7 +117,8 @@ def npu_ring_attention_update(
     layout: str | None = "SBH",
 ) -> list[Tensor]:
     parts = prev_attn_out, prev_softmax_max, prev_softmax_sum, cur_attn_out, cur_softmax_max, cur_softmax_sum
-    return list(_ops.npu_ring_attention_update(*parts, actual_seq_qlen=actual_seq_qlen, input_layout=layout or "SBH"))
+    merge = _require(_ops, "npu_ring_attention_update", "npu_ring_attention_update")
+    return list(merge(*parts, actual_seq_qlen=actual_seq_qlen, input_layout=layout or "SBH"))
 
 
 def npu_moe_token_permute(
@@ -135,7 +145,7 @@ def reuse_data_ptr(target: Tensor, source: Tensor, offset: int) -> None:
     storage = target.untyped_storage()
     address = source.untyped_storage().data_ptr() + start
     borrowed = torch._C._construct_storage_from_data_pointer(address, target.device, storage.nbytes())
-    storage._swap_data_ptr_(borrowed)  # type: ignore[attr-defined]
+    _require(storage, "_swap_data_ptr_", "reuse_data_ptr")(borrowed)
 
 
 _GROUPED = npu_gmm, npu_gmm_backward, npu_gmm_backward_fusion
