@@ -52,7 +52,10 @@ bool refusals_are_errors() {
 }
 
 aclFormat format_of(int64_t rank) {
-  return rank == 3 ? ACL_FORMAT_NCL : rank == 4 ? ACL_FORMAT_NCHW : rank == 5 ? ACL_FORMAT_NCDHW : ACL_FORMAT_ND;
+  if (rank == 3) return ACL_FORMAT_NCL;
+  if (rank == 4) return ACL_FORMAT_NCHW;
+  if (rank == 5) return ACL_FORMAT_NCDHW;
+  return ACL_FORMAT_ND;
 }
 
 template <class T>
@@ -72,8 +75,26 @@ aclScalar* create_scalar(const at::Scalar& scalar) {
   refuse(c10::str("aclnn has no dtype for ", type));
 }
 
-void check_created(const void* descriptor) {
-  if (!descriptor) throw LaunchError(describe_failure("creating a descriptor", ACL_ERROR_INVALID_PARAM), false);
+[[noreturn]] C10_NOINLINE void throw_not_created() {
+  throw LaunchError(describe_failure("creating a descriptor", ACL_ERROR_INVALID_PARAM), /*refused=*/false);
+}
+
+[[noreturn]] C10_NOINLINE void throw_first_phase_failure(const char* op, aclnnStatus status) {
+  const std::string call = c10::str(op, "GetWorkspaceSize");
+  throw LaunchError(describe_failure(call.c_str(), status), is_refusal(status) && !refusals_are_errors());
+}
+
+// The stream repeats the failure at its next synchronisation. It is taken now, so that the error is raised once.
+[[noreturn]] C10_NOINLINE void throw_second_phase_failure(const char* op, aclnnStatus status, c10::Stream stream) {
+  std::string message = describe_failure(op, status);
+  rethrow_interrupt();
+  if (!capture_of(stream) && query(stream) &&
+      ASCEND_FUNCTION(aclrtSynchronizeStream)(native_handle(stream)) != ACL_SUCCESS) {
+    const std::string repeated = describe_failure("aclrtSynchronizeStream", status);
+    const std::string cause = repeated.substr(repeated.find(": ") + 2);
+    if (!message.ends_with(cause)) message += "\nEarlier work on the stream had failed too: " + cause;
+  }
+  throw LaunchError(message, /*refused=*/false);
 }
 
 }  // namespace
@@ -116,7 +137,7 @@ class Launch {
 
   template <class Descriptor>
   Descriptor* own(Descriptor* descriptor, aclnnStatus (*destroy)(const Descriptor*)) {
-    check_created(descriptor);
+    if (!descriptor) throw_not_created();
     owned_.push_back({descriptor, reinterpret_cast<aclnnStatus (*)(const void*)>(destroy)});
     return descriptor;
   }
@@ -160,7 +181,8 @@ bool Launch::note(at::TensorList tensors) {
   for (const at::Tensor& tensor : tensors) {
     if (!tensor.defined()) continue;
     if (device_ < 0 && tensor.is_privateuseone()) {
-      bind(device_ = tensor.device().index());
+      device_ = tensor.device().index();
+      bind(device_);
       pass_on_determinism(device_);
     }
     if (outputs_ == Outputs::kNamed) {
@@ -226,17 +248,7 @@ void Launch::finish(uint64_t workspace_size, aclOpExecutor* executor) {
     const profiler::Timed timed(profiler::Kind::kKernel, op_.name, stream);
     return reinterpret_cast<Run>(op_.run)(workspace.get(), workspace_size, executor, handle);
   }();
-  if (status != ACL_SUCCESS) {
-    std::string message = describe_failure(op_.name, status);
-    rethrow_interrupt();
-    // The stream repeats the failure at its next synchronisation. Take it now, so that the error is raised once.
-    if (!capture_of(stream) && query(stream) && ASCEND_FUNCTION(aclrtSynchronizeStream)(handle) != ACL_SUCCESS) {
-      const std::string repeated = describe_failure("aclrtSynchronizeStream", status);
-      const std::string cause = repeated.substr(repeated.find(": ") + 2);
-      if (!message.ends_with(cause)) message += "\nEarlier work on the stream had failed too: " + cause;
-    }
-    throw LaunchError(message, /*refused=*/false);
-  }
+  if (status != ACL_SUCCESS) throw_second_phase_failure(op_.name, status, stream);
   if (!resizable_.empty() || (launches_block() && !capture_of(stream))) [[unlikely]] {
     wait(stream);
     shrink_outputs();
@@ -244,7 +256,7 @@ void Launch::finish(uint64_t workspace_size, aclOpExecutor* executor) {
   if (!stand_ins_.empty()) write_back();
 }
 
-void Launch::wait(c10::Stream stream) const {
+C10_NOINLINE void Launch::wait(c10::Stream stream) const {
   try {
     synchronize(stream);
   } catch (const c10::Error& error) {
@@ -252,7 +264,7 @@ void Launch::wait(c10::Stream stream) const {
   }
 }
 
-void Launch::shrink_outputs() const {
+C10_NOINLINE void Launch::shrink_outputs() const {
   for (const auto& [tensor, descriptor] : resizable_) {
     int64_t* sizes = nullptr;
     uint64_t rank = 0;
@@ -290,10 +302,8 @@ void run(const Operator& op, Outputs outputs,
   Launch launch(op, outputs);
   uint64_t workspace_size = 0;
   aclOpExecutor* executor = nullptr;
-  if (const aclnnStatus status = plan(launch, op.plan, &workspace_size, &executor); status != ACL_SUCCESS) {
-    const std::string call = c10::str(op.name, "GetWorkspaceSize");
-    throw LaunchError(describe_failure(call.c_str(), status), is_refusal(status) && !refusals_are_errors());
-  }
+  const aclnnStatus status = plan(launch, op.plan, &workspace_size, &executor);
+  if (status != ACL_SUCCESS) throw_first_phase_failure(op.name, status);
   launch.finish(workspace_size, executor);
 }
 

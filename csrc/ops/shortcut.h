@@ -23,13 +23,17 @@ class Alike {
   // One of the tensors, or null if the shortcut does not apply.
   const at::Tensor* model() const { return model_; }
 
+  // If it applies: whether one of them stands for a Python number.
+  bool has_number() const { return has_number_; }
+
  private:
   bool admits(const at::Tensor& tensor);
-  bool admits(const at::Scalar& number) const { return number.isIntegral(false) && number.equal(1); }
+  bool admits(const at::Scalar& number) const;
   bool admits(const auto&) const { return false; }
 
   const at::Tensor* const out_;
   const at::Tensor* model_ = nullptr;
+  bool has_number_ = false;
 };
 
 // For one form of one op, the result dtype for each input dtype.

@@ -47,6 +47,11 @@ void write_cast(const at::Tensor& out, const at::Tensor& result) {
   write(Form::kOut, out, result, out.scalar_type());
 }
 
+bool goes_as_number(const at::Tensor& other, const at::Tensor& beside, at::ScalarType dtype) {
+  if (!is_host_scalar(other) || beside.is_cpu()) return false;
+  return other.unsafeGetTensorImpl()->is_wrapped_number() || dtype == beside.scalar_type();
+}
+
 at::Tensor upload_scalar(const at::Tensor& scalar, at::ScalarType dtype, c10::Device device) {
   return new_tensor({}, {}, at::TensorOptions(device).dtype(dtype)).fill_(scalar.to(dtype).item());
 }

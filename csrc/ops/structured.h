@@ -30,6 +30,9 @@ void write_cast(const at::Tensor& out, const at::Tensor& result);
 // A host scalar as a 0-dim tensor of `dtype` on `device`, without a wait.
 at::Tensor upload_scalar(const at::Tensor& scalar, at::ScalarType dtype, c10::Device device);
 
+// Whether `other` can go to an operator as a number without changing `dtype`, in which it computes.
+bool goes_as_number(const at::Tensor& other, const at::Tensor& beside, at::ScalarType dtype);
+
 template <class Meta, size_t kOutputs>
 class Structured : public Meta {
  public:
@@ -65,7 +68,8 @@ class Structured : public Meta {
 
   // Runs `meta`, or stands in for it: see Note [The pointwise shortcut].
   void with_shortcut(std::array<ResultDtypes, 3>& by_form, c10::function_ref<void()> meta, const auto&... arguments) {
-    const at::Tensor* model = Alike(given_[0], arguments...).model();
+    const Alike alike(given_[0], arguments...);
+    const at::Tensor* model = alike.model();
     ResultDtypes& known = by_form[static_cast<size_t>(form_)];
     const auto dtype = model ? known.find(model->scalar_type()) : std::nullopt;
     if (!dtype) {
@@ -74,21 +78,18 @@ class Structured : public Meta {
       return;
     }
     if constexpr (kIsIterator) this->common_dtype_ = model->scalar_type();
-    if (!given_[0]) created_[0] = new_tensor(model->sizes(), {}, model->options().dtype(*dtype));
+    may_have_host_scalars_ = alike.has_number();
+    if (!given_[0]) created_[0] = new_tensor_like(*model, *dtype);
   }
 
-  // Whether `other` can go to the operator as a number without changing the dtype in which it computes.
   bool is_number(const at::Tensor& other, const at::Tensor& beside) const {
-    return is_host_scalar(other) && !beside.is_cpu() &&
-           (other.unsafeGetTensorImpl()->is_wrapped_number() || this->common_dtype_ == beside.scalar_type());
+    return may_have_host_scalars_ && goes_as_number(other, beside, this->common_dtype_);
   }
 
   // An input of a pointwise op, where a host scalar is allowed.
   const at::Tensor& operand(const at::Tensor& input) {
     if constexpr (kIsIterator) {
-      if (is_host_scalar(input) && this->common_dtype_ != at::ScalarType::Undefined) [[unlikely]] {
-        return uploaded_.emplace_front(upload_scalar(input, this->common_dtype_, maybe_get_output(0).device()));
-      }
+      if (may_have_host_scalars_) return on_device(input);
     }
     return input;
   }
@@ -97,8 +98,14 @@ class Structured : public Meta {
   at::Tensor promoted(const at::Tensor& input) { return operand(input).to(this->common_dtype_); }
 
  private:
+  C10_NOINLINE const at::Tensor& on_device(const at::Tensor& input) {
+    if (!is_host_scalar(input) || this->common_dtype_ == at::ScalarType::Undefined) return input;
+    return uploaded_.emplace_front(upload_scalar(input, this->common_dtype_, maybe_get_output(0).device()));
+  }
+
   const char* const op_;
   const Form form_;
+  bool may_have_host_scalars_ = true;
   const std::array<const at::Tensor*, kOutputs> given_;
   std::array<at::Tensor, kOutputs> created_;
   std::forward_list<at::Tensor> uploaded_;

@@ -66,13 +66,15 @@ void* BlockCache::allocate(size_t bytes, c10::Stream stream) {
 
   if ((!waiting_.empty() || !unfenced_.empty()) && !pools_.is_capturing()) collect_finished_blocks();
   Block* block = take_parked(wanted);
-  if (!block) block = take_or_make(wanted, bytes, context, lock);
+  if (!block) {
+    block = take_or_make(wanted, bytes, context, lock);
+    by_address_.emplace(block->address, block);
+  }
 
   block->allocated = true;
   block->requested = bytes;
   if (context) block->context = context;
   remember("alloc", *block, bytes, context);
-  allocated_.emplace(block->address, block);
   adjust(stats_.allocation, stats_.allocated_bytes, block->small, +1, block->size);
   adjust(stats_.active, stats_.active_bytes, block->small, +1, block->size);
   adjust(stats_.requested_bytes, block->small, +1, bytes);
@@ -83,15 +85,13 @@ void* BlockCache::allocate(size_t bytes, c10::Stream stream) {
 
 size_t BlockCache::size_of(void* pointer) {
   const std::lock_guard lock(mutex_);
-  return allocated_.at(pointer)->size;
+  return by_address_.at(pointer)->size;
 }
 
 void BlockCache::free(void* pointer) noexcept {
   const auto context = memory_history::enabled() ? memory_history::gather(memory_history::Detail::ALL) : nullptr;
   std::lock_guard lock(mutex_);
-  const auto found = allocated_.find(pointer);
-  Block* block = found->second;
-  allocated_.erase(found);
+  Block* block = by_address_.find(pointer)->second;
   block->allocated = false;
   remember("free_requested", *block, block->requested, context ? context : block->context);
   adjust(stats_.allocation, stats_.allocated_bytes, block->small, -1, block->size);
@@ -105,7 +105,7 @@ void BlockCache::free(void* pointer) noexcept {
   }
 }
 
-void BlockCache::fence(Block* block) {
+C10_NOINLINE void BlockCache::fence(Block* block) {
   for (c10::Stream stream : block->other_streams) {
     ++block->unfinished_events;  // if the event cannot be recorded, the block is never reused
     try {
@@ -121,7 +121,7 @@ void BlockCache::fence(Block* block) {
 
 void BlockCache::record_stream(void* pointer, c10::Stream stream) {
   std::lock_guard lock(mutex_);
-  Block* block = allocated_.at(pointer);
+  Block* block = by_address_.at(pointer);
   const bool own = stream.device_index() == device_ && stream.id() == block->stream;
   if (!own && std::ranges::count(block->other_streams, stream) == 0) block->other_streams.push_back(stream);
 }
@@ -259,7 +259,10 @@ void BlockCache::retire(Block* block) {
   if (block->context) block->context = nullptr;
   adjust(stats_.active, stats_.active_bytes, block->small, -1, block->size);
   adjust(stats_.requested_bytes, block->small, -1, std::exchange(block->requested, 0));
-  if (!block->small) return merge_into_pool(block);
+  if (!block->small) {
+    merge_into_pool(block);
+    return;
+  }
   if (parked_.size() == kParked) {
     merge_into_pool(parked_.front());
     parked_.erase(parked_.begin());
@@ -271,7 +274,8 @@ void BlockCache::unpark() {
   while (!parked_.empty()) merge_into_pool(parked_.pop_back_val());
 }
 
-void BlockCache::merge_into_pool(Block* block) {
+C10_NOINLINE void BlockCache::merge_into_pool(Block* block) {
+  by_address_.erase(block->address);
   const auto absorb_next = [](Block* first) {
     const std::unique_ptr<Block> second(first->next);
     first->size += second->size;

@@ -142,8 +142,8 @@ class BlockCache {
   const c10::DeviceIndex device_;
   std::mutex mutex_;
   std::set<Block*, BestFit> pool_;
-  ska::flat_hash_map<void*, Block*> allocated_;
-  std::map<char*, Block*> segments_;  // each one's first block
+  ska::flat_hash_map<void*, Block*> by_address_;  // the blocks that are not in the pool
+  std::map<char*, Block*> segments_;              // each one's first block
   std::map<std::pair<c10::DeviceIndex, c10::StreamId>, std::deque<std::pair<Event, Block*>>> waiting_;
   c10::SmallVector<Block*, kParked> parked_;  // oldest first
   std::vector<Block*> unfenced_;              // freed during a capture, and still to wait for other streams

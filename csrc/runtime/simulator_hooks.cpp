@@ -9,7 +9,7 @@
 namespace npu {
 namespace {
 
-SimulatorHooks find_hooks() {
+C10_NOINLINE SimulatorHooks find_hooks() {
   start();
   SimulatorHooks hooks{};
   hooks.device_name = NPU_FIND_HOOK(npusimGetDeviceName);

@@ -33,9 +33,13 @@ c10::Stream make_stream(c10::DeviceIndex device, c10::StreamId id) {
   return c10::Stream(c10::Stream::UNSAFE, c10::Device(kNPU, device), id);
 }
 
-c10::DeviceIndex device_of(c10::Stream stream) {
+[[noreturn]] C10_NOINLINE void throw_foreign(c10::Stream stream) {
   TORCH_CHECK(stream.device_type() == kNPU, "expected an npu stream, but got one of ", stream.device());
-  TORCH_CHECK(stream.id() >= 0 && stream.id() < kMaxStreams, "there is no npu stream with id ", stream.id());
+  TORCH_CHECK(false, "there is no npu stream with id ", stream.id());
+}
+
+c10::DeviceIndex device_of(c10::Stream stream) {
+  if (stream.device_type() != kNPU || stream.id() < 0 || stream.id() >= kMaxStreams) throw_foreign(stream);
   return resolve(stream.device_index());
 }
 

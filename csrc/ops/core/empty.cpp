@@ -17,6 +17,20 @@ namespace {
 
 constexpr c10::DispatchKeySet kKeys(c10::DispatchKey::PrivateUse1);
 
+// A c10::DeviceGuard, without its virtual calls.
+class CurrentDevice {
+ public:
+  explicit CurrentDevice(c10::DeviceIndex device) {
+    if (device != current_device()) previous_ = exchange_device(device);
+  }
+
+  CurrentDevice(const CurrentDevice&) = delete;
+  ~CurrentDevice() { restore_device(previous_); }
+
+ private:
+  c10::DeviceIndex previous_ = -1;
+};
+
 bool fills_new_memory() {
   return at::globalContext().deterministicAlgorithms() && at::globalContext().deterministicFillUninitializedMemory();
 }
@@ -102,11 +116,15 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
 at::Tensor new_tensor(c10::IntArrayRef sizes, c10::IntArrayRef strides, const at::TensorOptions& options) {
   TORCH_CHECK(options.device().is_privateuseone(), "Expected all tensors to be on the same device, but found at least ",
               "two devices, npu and ", options.device(), "!");
-  std::optional<c10::DeviceGuard> guard;
-  if (options.device().index() != current_device()) guard.emplace(options.device());
+  const CurrentDevice current(options.device().index());
   const at::ScalarType dtype = options.dtype().toScalarType();
   if (!strides.empty()) return at::detail::empty_strided_generic(sizes, strides, &allocator(), kKeys, dtype);
   return at::detail::empty_generic(sizes, &allocator(), kKeys, dtype, options.memory_format_opt());
+}
+
+at::Tensor new_tensor_like(const at::Tensor& model, at::ScalarType dtype) {
+  const CurrentDevice current(model.device().index());
+  return at::detail::empty_generic(model.sizes(), &allocator(), kKeys, dtype, std::nullopt);
 }
 
 }  // namespace npu

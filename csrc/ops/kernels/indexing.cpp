@@ -72,7 +72,8 @@ bool fills_by_mask(at::ScalarType dtype) {
 int64_t reduction(std::string_view name) {
   if (name == "add") name = "sum";
   if (name == "multiply") name = "prod";
-  if (name == "max" || name == "min") name = name == "max" ? "amax" : "amin";
+  if (name == "max") name = "amax";
+  if (name == "min") name = "amin";
   constexpr std::string_view kNames[] = {"none", "sum", "prod", "amax", "amin", "mean"};
   return std::ranges::find(kNames, name) - kNames;
 }

@@ -31,8 +31,8 @@ bool may_be_in_place(const Call& call, size_t input, size_t output) {
 
 }  // namespace
 
-std::vector<at::Tensor> Call::separate_inputs() const {
-  std::vector<at::Tensor> tensors;
+void Call::run_kernel_on_separate_inputs() {
+  std::vector<at::Tensor> tensors;  // with a copy for each input that needs one, or empty if none does
   const auto operands = this->operands();
   for (size_t output = 0; output < operands.size(); ++output) {
     if (!writes(operands[output].access)) continue;
@@ -50,7 +50,11 @@ std::vector<at::Tensor> Call::separate_inputs() const {
       if (position < argument.count) keep_apart(argument.first + position);
     }
   }
-  return tensors;
+  if (tensors.empty()) [[likely]] {
+    run_kernel();
+  } else {
+    with_tensors(std::move(tensors)).run_kernel();
+  }
 }
 
 }  // namespace npusim

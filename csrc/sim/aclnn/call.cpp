@@ -10,6 +10,7 @@ namespace npusim {
 namespace {
 
 constexpr int kVectorCoreFault = 507035;
+constexpr int64_t kMostElements = int64_t{1} << 56;
 
 Error failure_of(const Operator& op, const Error& cause) {
   return {cause.status, c10::str(op.name, " failed: ", cause.what())};
@@ -22,12 +23,15 @@ Error failure_of(const Operator& op, const Error& cause) {
                                                 " leaves its storage of ", view.storage_numel, " elements"));
 }
 
-[[noreturn]] C10_NOINLINE void throw_invalid(const char* problem) {
-  throw Error(ACLNN_ERR_PARAM_INVALID, problem);
+// For a view that has no extent: it is empty, or else invalid.
+C10_NOINLINE void expect_empty(const TensorDescriptor& view) {
+  SIM_CHECK(std::ranges::min(view.sizes) >= 0 && std::ranges::min(view.strides) >= 0, ACLNN_ERR_PARAM_INVALID,
+            "a size or stride is negative");
+  if (std::ranges::min(view.sizes) > 0) throw_outside_storage(view);
 }
 
 [[noreturn]] C10_NOINLINE void throw_unaligned(c10::ScalarType type) {
-  throw Error(ACLNN_ERR_PARAM_INVALID, c10::str("the address is not aligned for ", dtype_name(type)));
+  throw_error(ACLNN_ERR_PARAM_INVALID, "the address is not aligned for ", dtype_name(type));
 }
 
 struct Extent {
@@ -35,64 +39,85 @@ struct Extent {
   int64_t reach = 1;  // the number of elements from the view's first to its last
 };
 
-Extent extent_of(const TensorDescriptor& view) {
+C10_ALWAYS_INLINE Extent extent_of(const TensorDescriptor& view) {
   Extent extent;
-  bool overflow = false;
-  bool is_empty = false;
   for (size_t d = 0; d < view.sizes.size(); ++d) {
     const int64_t size = view.sizes[d];
     const int64_t stride = view.strides[d];
-    if (size < 0 || stride < 0) throw_invalid("a size or stride is negative");
-    if (size == 0) is_empty = true;
     int64_t step = 0;
-    if (__builtin_mul_overflow(size, extent.numel, &extent.numel) || __builtin_mul_overflow(size - 1, stride, &step) ||
-        __builtin_add_overflow(extent.reach, step, &extent.reach)) [[unlikely]] {
-      overflow = true;
+    if (size <= 0 || stride < 0 || __builtin_mul_overflow(size, extent.numel, &extent.numel) ||
+        __builtin_mul_overflow(size - 1, stride, &step) || __builtin_add_overflow(extent.reach, step, &extent.reach))
+        [[unlikely]] {
+      expect_empty(view);
+      return {0, 0};
     }
   }
-  if (is_empty) return {0, 0};
-  const bool fits = !overflow && view.offset >= 0 && view.storage_numel >= extent.reach &&
-                    view.offset <= view.storage_numel - extent.reach && view.storage_numel < int64_t{1} << 56;
-  if (!fits) throw_outside_storage(view);
+  if (view.storage_numel < extent.reach || view.storage_numel >= kMostElements) throw_outside_storage(view);
+  if (view.offset < 0 || view.offset > view.storage_numel - extent.reach) throw_outside_storage(view);
   return extent;
 }
 
-C10_NOINLINE at::Tensor empty_wrapper(caffe2::TypeMeta dtype) {
+C10_NOINLINE void renew_wrapper(at::Tensor& tensor, caffe2::TypeMeta dtype) {
   const c10::InferenceMode ordinary_tensor(false);
   c10::Storage storage(c10::Storage::use_byte_size_t(), 0, c10::DataPtr(nullptr, c10::kCPU));
-  return at::detail::make_tensor<c10::TensorImpl>(std::move(storage), c10::DispatchKey::CPU, dtype);
+  tensor = at::detail::make_tensor<c10::TensorImpl>(std::move(storage), c10::DispatchKey::CPU, dtype);
+}
+
+C10_NOINLINE void set_dtype(c10::TensorImpl& impl, caffe2::TypeMeta dtype) {
+  impl.set_storage_and_dtype(impl.storage(), dtype);
+}
+
+C10_NOINLINE void set_geometry(c10::TensorImpl& impl, const TensorDescriptor& view) {
+  impl.set_sizes_and_strides(c10::IntArrayRef(view.sizes), c10::IntArrayRef(view.strides), 0);
+}
+
+C10_ALWAYS_INLINE bool has_geometry(const c10::TensorImpl& impl, const TensorDescriptor& view) {
+  const c10::IntArrayRef sizes = impl.sizes();
+  const c10::IntArrayRef strides = impl.strides();
+  if (sizes.size() != view.sizes.size()) return false;
+  for (size_t d = 0; d < sizes.size(); ++d) {
+    if (sizes[d] != view.sizes[d] || strides[d] != view.strides[d]) return false;
+  }
+  return true;
 }
 
 // The storage covers the view and no more, and cannot grow, so ATen cannot stray into a neighbour.
-void wrap(at::Tensor& tensor, const TensorDescriptor& view, caffe2::TypeMeta dtype, const Span& span) {
+C10_ALWAYS_INLINE void wrap(at::Tensor& tensor, const TensorDescriptor& view, caffe2::TypeMeta dtype,
+                            const Span& span) {
   const c10::Storage& old = tensor.unsafeGetTensorImpl()->unsafe_storage();
-  if (!tensor.defined() || tensor.use_count() != 1 || old.use_count() != 1 || old.resizable()) [[unlikely]] {
-    tensor = empty_wrapper(dtype);
-  }
+  if (tensor.use_count() != 1 || old.use_count() != 1 || old.resizable()) [[unlikely]]
+    renew_wrapper(tensor, dtype);
   c10::TensorImpl& impl = *tensor.unsafeGetTensorImpl();
   c10::StorageImpl& storage = *impl.unsafe_storage().unsafeGetStorageImpl();
   if (storage._mutable_data_ptr_no_checks().get() != span.bytes)
     storage.set_data_ptr_noswap(c10::DataPtr(span.bytes, c10::kCPU));
   storage.set_nbytes(span.size);
-  if (impl.dtype() != dtype) impl.set_storage_and_dtype(impl.storage(), dtype);
-  if (!same(impl.sizes(), view.sizes) || !same(impl.strides(), view.strides)) {
-    impl.set_sizes_and_strides(c10::IntArrayRef(view.sizes), c10::IntArrayRef(view.strides), 0);
-  }
+  if (impl.dtype() != dtype) set_dtype(impl, dtype);
+  if (!has_geometry(impl, view)) set_geometry(impl, view);
 }
 
 }  // namespace
 
 void Call::end() {
   for (size_t i = 0; i < operand_count_; ++i) operands_[i].span = {};
-  argument_count_ = operand_count_ = workspace_bytes_ = 0;
+  argument_count_ = 0;
+  operand_count_ = 0;
+  workspace_bytes_ = 0;
+  latest_allocation_ = nullptr;
+  dtypes_ = 0;
+  highest_rank_ = 0;
   is_elementwise_ = false;
   tilings_.clear();
   workspace_ = {};
   carrier_.reset();
 }
 
+C10_NOINLINE void Call::add_room_for_argument() {
+  arguments_.emplace_back();
+}
+
 Argument& Call::add(Argument::Kind kind) {
-  if (argument_count_ == arguments_.size()) arguments_.emplace_back();
+  if (argument_count_ == arguments_.size()) add_room_for_argument();
   Argument& argument = arguments_[argument_count_++];
   argument.kind = kind;
   argument.flow = Flow::kComputed;
@@ -102,51 +127,58 @@ Argument& Call::add(Argument::Kind kind) {
 }
 
 // Operands often share an allocation. The first keeps it alive, and the others spare the search and the counting.
-Span Call::locate(const char* address, size_t size) const {
-  for (size_t i = operand_count_ - 1; i > 0 && operand_count_ - i <= 3; --i) {
-    Allocation* known = operands_[i - 1].span.allocation.get();
-    const size_t offset = known ? reinterpret_cast<uintptr_t>(address) - known->address : 0;
-    if (known && known->kind != Allocation::Kind::kReserved && offset < known->size && size <= known->size - offset) {
-      return {std::shared_ptr<Allocation>(std::shared_ptr<void>(), known), known->bytes + offset, size};
+C10_ALWAYS_INLINE void Call::locate(Span& span, const char* address, size_t size) {
+  if (Allocation* known = latest_allocation_) {
+    const size_t offset = reinterpret_cast<uintptr_t>(address) - known->address;
+    if (offset < known->size && size <= known->size - offset) {
+      span.allocation = std::shared_ptr<Allocation>(std::shared_ptr<void>(), known);
+      span.bytes = known->bytes + offset;
+      span.size = size;
+      return;
     }
   }
-  return device_span(address, size);
+  span = device_span(address, size);
+  if (span.allocation->kind != Allocation::Kind::kReserved) latest_allocation_ = span.allocation.get();
 }
 
-void Call::add_operand(const aclTensor* handle, Access access, bool optional) {
-  if (operand_count_ == operands_.size()) {
-    operands_.emplace_back();
-    tensors_.emplace_back();
-  }
-  const size_t index = operand_count_++;
-  ++arguments_[argument_count_ - 1].count;
-  Operand& operand = operands_[index];
+C10_NOINLINE void Call::add_room_for_operand() {
+  operands_.emplace_back();
+  tensors_.emplace_back();
+}
+
+C10_ALWAYS_INLINE void Call::add_operand(const aclTensor* handle, Access access, bool optional) {
+  if (operand_count_ == tensors_.size()) add_room_for_operand();
+  Operand& operand = operands_[operand_count_];
+  at::Tensor& tensor = tensors_[operand_count_];
+  ++operand_count_;
   operand.access = access;
   operand.optional = optional;
   operand.argument = static_cast<int>(argument_count_ - 1);
   operand.resizable = nullptr;
   operand.has_unaccepted_format = false;
   if (!handle) {
-    tensors_[index].reset();
+    tensor.reset();
     return;
   }
 
   const TensorDescriptor& view = read(handle);
-  operand.has_unaccepted_format = !is_plain(view.format);
-  operand.format = view.format;
-  if (view.format == kFractalNz && add_tiled_operand(view)) [[unlikely]] {
-    return;
-  }
   const c10::ScalarType type = scalar_type(view.dtype);
+  dtypes_ |= bit(type);
+  highest_rank_ = std::max(highest_rank_, view.sizes.size());
+  operand.format = view.format;
+  if (!is_plain(view.format)) [[unlikely]] {
+    operand.has_unaccepted_format = true;
+    if (view.format == kFractalNz && add_tiled_operand(view)) return;
+  }
   const auto meta = c10::scalarTypeToTypeMeta(type);
   const size_t itemsize = meta.itemsize();
   const Extent extent = extent_of(view);
+  operand.numel = extent.numel;
   if (extent.reach) {
-    operand.span = locate(view.data + view.offset * itemsize, extent.reach * itemsize);
+    locate(operand.span, view.data + view.offset * itemsize, extent.reach * itemsize);
     if (reinterpret_cast<uintptr_t>(view.data) & (itemsize - 1)) throw_unaligned(type);
   }
-  operand.numel = extent.numel;
-  wrap(tensors_[index], view, meta, operand.span);
+  wrap(tensor, view, meta, operand.span);
 }
 
 // Until show_tiles(), the tensor has the view's shape. Phase one reads no data, so it does not matter that they are
@@ -161,28 +193,31 @@ C10_NOINLINE bool Call::add_tiled_operand(const TensorDescriptor& view) {
   const TensorDescriptor& tiles = tiling->tiles();
   extent_of(view);
   operand.numel = extent_of(tiles).numel;
-  operand.span = locate(tiles.data + tiles.offset * meta.itemsize(), operand.numel * meta.itemsize());
+  operand.span = device_span(tiles.data + tiles.offset * meta.itemsize(), operand.numel * meta.itemsize());
   wrap(tensors_[index], view, meta, operand.span);
   tilings_.emplace_back(index, *std::move(tiling));
   return true;
 }
 
-void Call::show_tiles() {
+C10_NOINLINE void Call::show_tiles() {
   for (const auto& [index, tiling] : tilings_) {
     wrap(tensors_[index], tiling.tiles(), tensors_[index].dtype(), operands_[index].span);
   }
 }
 
 void Call::add(const aclTensor* tensor, Access access, bool optional) {
-  add(tensor ? Argument::Kind::kTensor : Argument::Kind::kNull);
-  if (!tensor && !optional) throw_invalid("the aclTensor is null");
+  add(tensor ? Argument::Kind::kTensor : Argument::Kind::kNull).count = 1;
+  SIM_CHECK(tensor || optional, ACLNN_ERR_PARAM_INVALID, "the aclTensor is null");
   add_operand(tensor, access, optional);
 }
 
 void Call::add(const aclTensorList* list, Access access) {
-  add(Argument::Kind::kTensors);
+  Argument& argument = add(Argument::Kind::kTensors);
   if (!list) return;
-  for (const aclTensor* member : read(list)) add_operand(member, access, /*optional=*/false);
+  for (const aclTensor* member : read(list)) {
+    ++argument.count;
+    add_operand(member, access, /*optional=*/false);
+  }
 }
 
 void Call::add_resizable(const aclTensor* tensor) {
@@ -256,7 +291,7 @@ void Call::validate() {
     }
   }
   TORCH_CHECK(outputs == results.size(), "there are ", outputs, " outputs for ", results.size(), " results");
-  show_tiles();
+  if (!tilings_.empty()) show_tiles();
 }
 
 Work::Touches Call::touches() const {
@@ -274,8 +309,11 @@ void Call::admitted() {
 }
 
 void Call::run(Stream* stream) {
-  if (carrier_) return carrier_->run(stream);
-  compute();
+  if (carrier_) {
+    carrier_->run(stream);
+  } else {
+    compute();
+  }
 }
 
 void Call::run_kernel() {
@@ -302,12 +340,7 @@ C10_NOINLINE void Call::run_kernel_on_matrices() {
 
 void Call::compute() try {
   const PlainAten plain;
-  if (std::vector<at::Tensor> separate = separate_inputs(); separate.empty()) [[likely]] {
-    run_kernel();
-  } else {
-    Call twin = with_tensors(std::move(separate));
-    twin.run_kernel();
-  }
+  run_kernel_on_separate_inputs();
   for (size_t i = 0; i < operand_count_; ++i) {
     const Operand& operand = operands_[i];
     const at::Tensor& tensor = tensors_[i];

@@ -69,6 +69,10 @@ class Call : public Work {
     return tensors().slice(arguments_[argument].first, arguments_[argument].count);
   }
 
+  // Of all its tensors.
+  DtypeSet dtypes() const { return dtypes_; }
+  int64_t highest_rank() const { return static_cast<int64_t>(highest_rank_); }
+
   // Phase one, once the arguments are in: throws unless every output is what the shape function says.
   void validate();
 
@@ -111,15 +115,17 @@ class Call : public Work {
   void fail(const Error& error) override;
 
  private:
+  void add_room_for_argument();
+  void add_room_for_operand();
   void add_operand(const aclTensor* handle, Access access, bool optional);
   bool add_tiled_operand(const TensorDescriptor& view);
   void show_tiles();
   void run_kernel_on_matrices();
   void add_first_as_output();
-  // See Note [Outputs that overlap inputs]. The tensors, with a copy for each input that needs one, or none at all.
-  std::vector<at::Tensor> separate_inputs() const;
+  // See Note [Outputs that overlap inputs].
+  void run_kernel_on_separate_inputs();
   size_t position_of(const at::Tensor& tensor) const;
-  Span locate(const char* address, size_t size) const;
+  void locate(Span& span, const char* address, size_t size);
 
   const Operator* op_ = nullptr;
   std::vector<Argument> arguments_;
@@ -129,6 +135,9 @@ class Call : public Work {
   size_t argument_count_ = 0;
   size_t operand_count_ = 0;
   size_t workspace_bytes_ = 0;
+  Allocation* latest_allocation_ = nullptr;  // of an operand
+  DtypeSet dtypes_ = 0;
+  size_t highest_rank_ = 0;
   bool is_elementwise_ = false;
   Span workspace_;
   std::shared_ptr<Work> carrier_;

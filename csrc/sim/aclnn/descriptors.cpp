@@ -49,9 +49,7 @@ Handle* create_array(const char* call, const Item* items, uint64_t count) {
   });
 }
 
-// Note [Failures are out of line]
-// A function that builds a message saves registers and reserves stack on every call, and is too large to be inlined. So
-// on the path of every operator, a function of its own builds the message.
+// See Note [Failures are out of line].
 [[noreturn]] C10_NOINLINE void throw_not_live(const void* handle, const char* kind) {
   SIM_CHECK(handle, ACLNN_ERR_PARAM_INVALID, "the ", kind, " is null");
   throw Error(ACLNN_ERR_PARAM_INVALID, c10::str(handle, " is not a live ", kind));
@@ -81,6 +79,56 @@ void discard(const Handle* handle) {
 template <class Handle>
 aclnnStatus destroy(const char* call, const Handle* handle) {
   return entry(call, [&] { discard(handle); });
+}
+
+C10_ALWAYS_INLINE void set_shape(TensorDescriptor& view, size_t rank, const int64_t* sizes, const int64_t* strides) {
+  if (view.sizes.size() != rank) {
+    view.sizes.resize_for_overwrite(rank);
+    view.strides.resize_for_overwrite(rank);
+  }
+  for (size_t d = 0; d < rank; ++d) {
+    view.sizes[d] = sizes[d];
+    view.strides[d] = strides[d];
+  }
+}
+
+C10_NOINLINE void set_contiguous_shape(TensorDescriptor& view, c10::IntArrayRef sizes) {
+  set_shape(view, sizes.size(), sizes.data(), c10::contiguous_strides(sizes).data());
+}
+
+int64_t product_of(c10::IntArrayRef storage_sizes) {
+  int64_t product = 1;
+  for (const int64_t size : storage_sizes) {
+    SIM_CHECK(!c10::mul_overflows(product, size, &product), ACLNN_ERR_PARAM_INVALID, "the storage size overflows");
+  }
+  return product;
+}
+
+c10::ScalarType find_scalar_type(aclDataType dtype) {
+  using enum c10::ScalarType;
+  // clang-format off
+  switch (dtype) {
+    case ACL_FLOAT: return Float;
+    case ACL_FLOAT16: return Half;
+    case ACL_BF16: return BFloat16;
+    case ACL_FLOAT8_E5M2: return Float8_e5m2;
+    case ACL_FLOAT8_E4M3FN: return Float8_e4m3fn;
+    case ACL_DOUBLE: return Double;
+    case ACL_BOOL: return Bool;
+    case ACL_INT8: return Char;
+    case ACL_INT16: return Short;
+    case ACL_INT32: return Int;
+    case ACL_INT64: return Long;
+    case ACL_UINT8: return Byte;
+    case ACL_UINT16: return UInt16;
+    case ACL_UINT32: return UInt32;
+    case ACL_UINT64: return UInt64;
+    case ACL_COMPLEX32: return ComplexHalf;
+    case ACL_COMPLEX64: return ComplexFloat;
+    case ACL_COMPLEX128: return ComplexDouble;
+    default: return Undefined;
+  }
+  // clang-format on
 }
 
 c10::Scalar load_scalar(const void* value, c10::ScalarType type) {
@@ -131,10 +179,7 @@ const std::vector<const aclTensor*>& read(const aclTensorList* list) {
 }
 
 void set_view_shape(const aclTensor* tensor, c10::IntArrayRef sizes) {
-  table<aclTensor>().visit(tensor, [&](TensorDescriptor& slot) {
-    slot.sizes.assign(sizes.begin(), sizes.end());
-    slot.strides = c10::contiguous_strides(sizes);
-  });
+  table<aclTensor>().visit(tensor, [&](TensorDescriptor& slot) { set_contiguous_shape(slot, sizes); });
 }
 
 void set_matrices(const aclTensor* tensor, c10::IntArrayRef sizes) {
@@ -142,30 +187,9 @@ void set_matrices(const aclTensor* tensor, c10::IntArrayRef sizes) {
 }
 
 c10::ScalarType scalar_type(aclDataType dtype) {
-  using enum c10::ScalarType;
-  // clang-format off
-  switch (dtype) {
-    case ACL_FLOAT: return Float;
-    case ACL_FLOAT16: return Half;
-    case ACL_BF16: return BFloat16;
-    case ACL_FLOAT8_E5M2: return Float8_e5m2;
-    case ACL_FLOAT8_E4M3FN: return Float8_e4m3fn;
-    case ACL_DOUBLE: return Double;
-    case ACL_BOOL: return Bool;
-    case ACL_INT8: return Char;
-    case ACL_INT16: return Short;
-    case ACL_INT32: return Int;
-    case ACL_INT64: return Long;
-    case ACL_UINT8: return Byte;
-    case ACL_UINT16: return UInt16;
-    case ACL_UINT32: return UInt32;
-    case ACL_UINT64: return UInt64;
-    case ACL_COMPLEX32: return ComplexHalf;
-    case ACL_COMPLEX64: return ComplexFloat;
-    case ACL_COMPLEX128: return ComplexDouble;
-    default: throw_unknown(dtype);
-  }
-  // clang-format on
+  const c10::ScalarType type = find_scalar_type(dtype);
+  if (type == c10::ScalarType::Undefined) throw_unknown(dtype);
+  return type;
 }
 
 }  // namespace npusim
@@ -178,18 +202,12 @@ aclTensor* aclCreateTensor(const int64_t* sizes, uint64_t rank, aclDataType dtyp
   return create<aclTensor>(__func__, [&](TensorDescriptor& slot) {
     SIM_CHECK(rank <= kMaxRank && storage_rank <= kMaxRank, ACLNN_ERR_PARAM_INVALID, "a rank is over ", kMaxRank);
     SIM_CHECK((sizes || rank == 0) && (storage_sizes || storage_rank == 0), ACLNN_ERR_PARAM_INVALID, "sizes are null");
-    slot.sizes.resize_for_overwrite(rank);
-    slot.strides.resize_for_overwrite(rank);
-    for (uint64_t d = 0; d < rank; ++d) {
-      slot.sizes[d] = sizes[d];
-      if (strides) slot.strides[d] = strides[d];
+    if (strides) [[likely]] {
+      set_shape(slot, rank, sizes, strides);
+    } else {
+      set_contiguous_shape(slot, {sizes, rank});
     }
-    if (!strides) slot.strides = c10::contiguous_strides(slot.sizes);
-    slot.storage_numel = 1;
-    for (uint64_t i = 0; i < storage_rank; ++i) {
-      SIM_CHECK(!c10::mul_overflows(slot.storage_numel, storage_sizes[i], &slot.storage_numel), ACLNN_ERR_PARAM_INVALID,
-                "the storage size overflows");
-    }
+    slot.storage_numel = product_of({storage_sizes, storage_rank});
     slot.offset = offset;
     slot.dtype = dtype;
     slot.format = format;

@@ -47,7 +47,7 @@ void Executor::release() {
   executors.table.destroy(handle, [&](Executor&) { --executors.live; });
 }
 
-void free_abandoned() {
+C10_NOINLINE void free_abandoned() {
   struct Waiting {
     uint64_t number;
     void* handle;

@@ -120,7 +120,7 @@ bool is_judged(const Call& call, size_t operand, const Bound& bound) {
   }
 }
 
-void check_limit(const Call& call, const Bound& bound) {
+C10_NOINLINE void check_limit(const Call& call, const Bound& bound) {
   const Limit& limit = *bound.limit;
   const Operator& op = call.op();
   if (limit.only_with && !has_dtype(call, first_operand(call, reads), limit.only_with)) return;
@@ -151,11 +151,7 @@ void check_operator(const Call& call) {
   if (call.op().index < 0) return counter_of_calls(call.op().name).add_one();
   const Plan& plan = plan_of(call.op());
   plan.calls.add_one();
-  bool is_suspect = plan.sees_every_call;
-  for (const at::Tensor& tensor : call.tensors()) {
-    is_suspect |= tensor.defined() && ((plan.dtypes & bit(tensor.scalar_type())) || tensor.dim() > plan.rank);
-  }
-  if (!is_suspect) return;
+  if (!plan.sees_every_call && !(plan.dtypes & call.dtypes()) && call.highest_rank() <= plan.rank) return;
   for (const Bound& bound : plan.limits) check_limit(call, bound);
 }
 

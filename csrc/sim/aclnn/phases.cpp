@@ -36,7 +36,7 @@ std::string json_tensor(const at::Tensor& tensor) {
                   ", \"strides\": ", json_ints(tensor.strides()), "}");
 }
 
-void trace_arguments(const Call& call, bool is_validated) {
+C10_NOINLINE void trace_arguments(const Call& call, bool is_validated) {
   // The output that validate() gives an in-place operator is not one of the client's arguments.
   const auto arguments = call.arguments().slice(0, call.arguments().size() - (is_validated && call.op().in_place));
   trace::field("args", json_array(arguments, [&](const Argument& argument) -> std::string {

@@ -2,18 +2,24 @@
 
 namespace npusim {
 
-DtypeSet holders_of(c10::ScalarType type) {
-  static const auto table = [] {
-    std::array<DtypeSet, c10::NumScalarTypes> holders{};
-    for (int from = 0; from < c10::NumScalarTypes; ++from) {
-      for (int to = 0; to < c10::NumScalarTypes; ++to) {
-        const auto holder = static_cast<c10::ScalarType>(to);
-        if (c10::canCast(static_cast<c10::ScalarType>(from), holder)) holders[from] |= bit(holder);
-      }
+const std::array<DtypeSet, c10::NumScalarTypes> kHolders = [] {
+  std::array<DtypeSet, c10::NumScalarTypes> holders{};
+  for (int from = 0; from < c10::NumScalarTypes; ++from) {
+    for (int to = 0; to < c10::NumScalarTypes; ++to) {
+      const auto holder = static_cast<c10::ScalarType>(to);
+      if (c10::canCast(static_cast<c10::ScalarType>(from), holder)) holders[from] |= bit(holder);
     }
-    return holders;
-  }();
-  return table[static_cast<int>(type)];
+  }
+  return holders;
+}();
+
+// Shapes are short, and SmallVector's own copy calls memcpy.
+Result::Result(c10::IntArrayRef shape, DtypeSet dtypes, Fit fit) : dtypes(dtypes), fit(fit) {
+  for (const int64_t size : shape) sizes.push_back(size);
+}
+
+Results::Results(const Result& only) {
+  emplace_back(only.sizes, only.dtypes, only.fit);
 }
 
 void Result::check(const at::Tensor& out) const {

@@ -9,11 +9,19 @@ namespace npusim {
 
 // Shapes are short, and ArrayRef's own comparison calls memcmp.
 inline bool same(c10::IntArrayRef a, c10::IntArrayRef b) {
-  return std::ranges::equal(a, b, std::equal_to<int64_t>());
+  if (a.size() != b.size()) return false;
+  for (size_t d = 0; d < a.size(); ++d) {
+    if (a[d] != b[d]) return false;
+  }
+  return true;
 }
 
 // The dtypes that a value may be written to, by the rule of ATen's out= arguments.
-DtypeSet holders_of(c10::ScalarType type);
+extern const std::array<DtypeSet, c10::NumScalarTypes> kHolders;
+
+inline DtypeSet holders_of(c10::ScalarType type) {
+  return kHolders[static_cast<size_t>(type)];
+}
 
 struct Result {
   enum class Fit : uint8_t {
@@ -22,7 +30,7 @@ struct Result {
     kUnwritten,  // this call leaves it untouched, so any tensor will do
   };
 
-  Result(c10::IntArrayRef sizes, DtypeSet dtypes, Fit fit = Fit::kExact) : sizes(sizes), dtypes(dtypes), fit(fit) {}
+  Result(c10::IntArrayRef sizes, DtypeSet dtypes, Fit fit = Fit::kExact);
   Result(const at::Tensor& like) : Result(like.sizes(), holders_of(like.scalar_type())) {}
 
   // Throws unless the output can take this result.
@@ -36,7 +44,7 @@ struct Result {
 // One for each tensor that the operator writes, in the order of the arguments.
 struct Results : c10::SmallVector<Result, 3> {
   Results() = default;
-  Results(Result only) { push_back(std::move(only)); }
+  Results(const Result& only);
   Results(const at::Tensor& like) { emplace_back(like); }
 
   // From one of ATen's meta functions.

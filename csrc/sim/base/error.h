@@ -10,10 +10,9 @@
 
 #define SIM_EXPORT extern "C" __attribute__((visibility("default")))
 
-#define SIM_CHECK(condition, status, ...)                     \
-  do {                                                        \
-    if (!(condition)) [[unlikely]]                            \
-      throw ::npusim::Error(status, ::c10::str(__VA_ARGS__)); \
+#define SIM_CHECK(condition, status, ...)                         \
+  do {                                                            \
+    if (!(condition)) ::npusim::throw_error(status, __VA_ARGS__); \
   } while (false)
 
 #define SIM_CHECK_POINTER(pointer) SIM_CHECK(pointer, ACL_ERROR_INVALID_PARAM, "'" #pointer "' is null")
@@ -24,6 +23,14 @@ struct Error : std::runtime_error {
   Error(int status, const std::string& message) : std::runtime_error(message), status(status) {}
   int status;
 };
+
+// Note [Failures are out of line]
+// A function that builds a message saves registers and reserves stack on every call, and is too large to be inlined. So
+// a function of its own builds the message.
+template <class... Words>
+[[noreturn, gnu::cold, gnu::noinline]] void throw_error(int status, const Words&... words) {
+  throw Error(status, c10::str(words...));
+}
 
 // The exception being handled. One that is not an Error, such as ATen's, takes `status`.
 Error current_error(int status);

@@ -1,14 +1,30 @@
 #pragma once
 
+#include <type_traits>
+
 namespace npusim {
 
-// Note [The simulator's state is never destroyed]
-// Clients call in from their own static destructors and from threads that outlive main(), so every global here is
-// allocated once and left to the operating system.
+namespace detail {
+
 template <class T>
-T& global() {
-  static T& instance = *new T();
-  return instance;
+[[gnu::noinline]] T& make_global() {
+  return *new T();
+}
+
+}  // namespace detail
+
+// Note [The simulator's state is never destroyed]
+// Clients call in from their own static destructors and from threads that outlive main(), so a global that has a
+// destructor is allocated once and left to the operating system.
+template <class T>
+[[gnu::always_inline]] inline T& global() {
+  if constexpr (std::is_trivially_destructible_v<T>) {
+    static T instance{};
+    return instance;
+  } else {
+    static T& instance = detail::make_global<T>();
+    return instance;
+  }
 }
 
 }  // namespace npusim

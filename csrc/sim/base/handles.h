@@ -4,7 +4,7 @@
 #include <array>
 #include <memory>
 #include <mutex>
-#include <vector>
+#include <utility>
 
 #include "sim/base/entry.h"
 #include "sim/base/spin_lock.h"
@@ -41,18 +41,12 @@ class HandleTable {
   template <class Initialize>
   void* create(Initialize&& initialize) {
     std::lock_guard lock(mutex_);
-    if (free_.empty()) {
-      SIM_CHECK(count_ < kChunkSize * chunks_.size(), ACL_ERROR_BAD_ALLOC, "too many handles are live");
-      if (count_ % kChunkSize == 0) chunks_[count_ / kChunkSize] = new Slot[kChunkSize];
-      free_.push_back(count_++);
-    }
-    Slot& slot = slot_at(free_.back());
+    Slot& slot = free_ ? *free_ : add_slot();
     initialize(slot.object);
-    slot.generation = (slot.generation + 1) & 0xffffff;
-    const uint64_t handle = uint64_t{static_cast<uint8_t>(kKind)} << 56 | slot.generation << 32 | free_.back();
-    slot.handle.store(handle, std::memory_order_release);
-    free_.pop_back();
-    return reinterpret_cast<void*>(handle);
+    free_ = slot.next_free;
+    slot.latest = (slot.latest & ~kGenerationBits) | ((slot.latest + kOneGeneration) & kGenerationBits);
+    slot.handle.store(slot.latest, std::memory_order_release);
+    return reinterpret_cast<void*>(slot.latest);
   }
 
   // With no lock, for objects that one thread uses at a time. Null if the handle is not a live one.
@@ -76,8 +70,8 @@ class HandleTable {
     Slot* slot = find(handle);
     if (!slot) return false;
     last_use(slot->object);
-    slot->handle.store(0, std::memory_order_relaxed);
-    free_.push_back(static_cast<uint32_t>(reinterpret_cast<uint64_t>(handle)));
+    slot->handle.store(kFree, std::memory_order_relaxed);
+    slot->next_free = std::exchange(free_, slot);
     return true;
   }
 
@@ -85,31 +79,48 @@ class HandleTable {
   void for_each(Use&& use) {
     std::lock_guard lock(mutex_);
     for (uint32_t index = 0; index < count_; ++index) {
-      if (const uint64_t handle = slot_at(index).handle) use(reinterpret_cast<void*>(handle), slot_at(index).object);
+      Slot& slot = slot_at(index);
+      if (slot.handle != kFree) use(reinterpret_cast<void*>(slot.latest), slot.object);
     }
   }
 
  private:
+  static constexpr uint32_t kChunkSize = 512;
+  static constexpr uint64_t kOneGeneration = uint64_t{1} << 32;
+  static constexpr uint64_t kGenerationBits = 0xffffff * kOneGeneration;
+  static constexpr uint64_t kFree = ~uint64_t{0};  // no slot has this handle's number
+
   struct Slot {
     T object{};
-    std::atomic<uint64_t> handle{0};
-    uint64_t generation = 0;
+    std::atomic<uint64_t> handle{kFree};
+    uint64_t latest = 0;  // the handle that it has, or had last
+    Slot* next_free = nullptr;
   };
 
-  static constexpr uint32_t kChunkSize = 512;
-
   Slot& slot_at(uint32_t index) { return chunks_[index / kChunkSize][index % kChunkSize]; }
+
+  C10_NOINLINE Slot& add_slot() {
+    const uint32_t index = count_;
+    SIM_CHECK(index < kChunkSize * chunks_.size(), ACL_ERROR_BAD_ALLOC, "too many handles are live");
+    if (index % kChunkSize == 0) chunks_[index / kChunkSize] = new Slot[kChunkSize];
+    free_ = &slot_at(index);
+    free_->latest = uint64_t{static_cast<uint8_t>(kKind)} << 56 | index;
+    ++count_;
+    return *free_;
+  }
 
   Slot* find(const void* handle) {
     const auto bits = reinterpret_cast<uint64_t>(handle);
     const auto index = static_cast<uint32_t>(bits);
-    return bits && index < count_ && slot_at(index).handle == bits ? &slot_at(index) : nullptr;
+    if (index >= count_) return nullptr;
+    Slot& slot = slot_at(index);
+    return slot.handle == bits ? &slot : nullptr;
   }
 
   SpinLock mutex_;
-  std::array<Slot*, 1 << 14> chunks_{};  // slots never move
   std::atomic<uint32_t> count_{0};
-  std::vector<uint32_t> free_;
+  Slot* free_ = nullptr;                 // the head of a list
+  std::array<Slot*, 1 << 14> chunks_{};  // slots never move
 };
 
 }  // namespace npusim

@@ -10,12 +10,16 @@ namespace npusim {
 class SpinLock {
  public:
   void lock() {
-    while (held_.exchange(true, std::memory_order_acquire)) std::this_thread::yield();
+    if (held_.exchange(true, std::memory_order_acquire)) wait();
   }
 
   void unlock() { held_.store(false, std::memory_order_release); }
 
  private:
+  [[gnu::cold, gnu::noinline]] void wait() {
+    while (held_.exchange(true, std::memory_order_acquire)) std::this_thread::yield();
+  }
+
   std::atomic<bool> held_{false};
 };
 

@@ -13,9 +13,13 @@ std::optional<std::string_view> rounding(int mode) {
 // ATen truncates with the processor's own division, which traps on the lowest integer over -1.
 void divide_rounding(In self, In other, int mode, Out out) {
   const Dtype dtype = at::result_type(self, other);
-  if (rounding(mode) != "trunc" || (dtype != at::kInt && dtype != at::kLong))
-    return void(at::div_out(out, self, other, rounding(mode)));
-  const at::Tensor dividend = self.to(dtype), divisor = other.to(dtype), negates = divisor == -1;
+  if (rounding(mode) != "trunc" || (dtype != at::kInt && dtype != at::kLong)) {
+    at::div_out(out, self, other, rounding(mode));
+    return;
+  }
+  const at::Tensor dividend = self.to(dtype);
+  const at::Tensor divisor = other.to(dtype);
+  const at::Tensor negates = divisor == -1;
   store(out, at::where(negates, -dividend, at::div(dividend, divisor.masked_fill(negates, 1), "trunc")));
 }
 

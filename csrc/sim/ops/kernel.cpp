@@ -11,9 +11,10 @@ void store(const at::Tensor& out, const at::Tensor& result) {
               result.sizes());
   if (out.numel() <= kSmall && out.dtype() == result.dtype() && out.is_contiguous() && result.is_contiguous() &&
       !result.is_conj() && !result.is_neg()) {
-    return void(std::memmove(out.mutable_data_ptr(), result.const_data_ptr(), out.nbytes()));
+    std::memmove(out.mutable_data_ptr(), result.const_data_ptr(), out.nbytes());
+  } else {
+    out.copy_(result);
   }
-  out.copy_(result);
 }
 
 void store(Call& call, const at::Tensor& result) {

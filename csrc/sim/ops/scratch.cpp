@@ -12,6 +12,8 @@
 namespace npusim {
 namespace {
 
+constexpr c10::DispatchKeySet kOnHost(c10::DispatchKey::CPU);
+
 class Scratch final : public c10::Allocator {
  public:
   c10::DataPtr allocate(size_t bytes) override {
@@ -51,10 +53,13 @@ class Scratch final : public c10::Allocator {
 
 }  // namespace
 
+at::Tensor scratch(c10::IntArrayRef sizes, at::ScalarType dtype) {
+  return at::detail::empty_generic(sizes, &global<Scratch>(), kOnHost, dtype, std::nullopt);
+}
+
 at::Tensor scratch_like(const at::Tensor& tensor, at::ScalarType dtype) {
   const auto empty = [&](c10::IntArrayRef strides) {
-    return at::detail::empty_strided_generic(tensor.sizes(), strides, &global<Scratch>(),
-                                             c10::DispatchKeySet(c10::DispatchKey::CPU), dtype);
+    return at::detail::empty_strided_generic(tensor.sizes(), strides, &global<Scratch>(), kOnHost, dtype);
   };
   return tensor.is_non_overlapping_and_dense() ? empty(tensor.strides())
                                                : empty(at::infer_dense_strides(tensor.sizes(), tensor.strides()));

@@ -9,4 +9,7 @@ namespace npusim {
 // As at::empty_like.
 at::Tensor scratch_like(const at::Tensor& tensor, at::ScalarType dtype);
 
+// The same, contiguous.
+at::Tensor scratch(c10::IntArrayRef sizes, at::ScalarType dtype);
+
 }  // namespace npusim

@@ -12,6 +12,33 @@ void expect_no_overlap(Call& call, In out) {
               call.describe(out), " share one address");
 }
 
+C10_NOINLINE void widen(Call& call, Shape& sizes, In tensor) {
+  TORCH_CHECK(at::are_expandable(sizes, tensor.sizes()), call.describe(tensor), " has shape ", tensor.sizes(),
+              ", which does not broadcast with ", Ints(sizes));
+  sizes = at::infer_size_dimvector(sizes, tensor.sizes());
+}
+
+// The shape to which the inputs broadcast, in a dtype that holds each of them.
+Result common_result(Call& call) {
+  const auto operands = call.operands();
+  const auto tensors = call.tensors();
+  Result result({}, kAnyDtype);
+  for (size_t i = 0; i < operands.size(); ++i) {
+    In tensor = tensors[i];
+    if (!tensor.defined()) continue;
+    if (writes(operands[i].access)) expect_no_overlap(call, tensor);
+    if (!reads(operands[i].access)) continue;
+    result.dtypes &= holders_of(tensor.scalar_type());
+    const Ints own = tensor.sizes();
+    if (result.sizes.empty()) {
+      for (const int64_t size : own) result.sizes.push_back(size);
+    } else if (!same(own, result.sizes)) {
+      widen(call, result.sizes, tensor);
+    }
+  }
+  return result;
+}
+
 }  // namespace
 
 Result shaped(Ints sizes, In model) {
@@ -52,36 +79,14 @@ Results as_given(Call& call) {
 }
 
 Result broadcast(Call& call) {
-  const auto operands = call.operands();
-  const auto tensors = call.tensors();
-  Ints sizes;
-  Shape widened;
-  for (size_t i = 0; i < operands.size(); ++i) {
-    In tensor = tensors[i];
-    if (!tensor.defined()) continue;
-    if (writes(operands[i].access)) expect_no_overlap(call, tensor);
-    if (!reads(operands[i].access)) continue;
-    const Ints own = tensor.sizes();
-    if (sizes.empty()) {
-      sizes = own;
-    } else if (!same(own, sizes)) {
-      TORCH_CHECK(at::are_expandable(sizes, own), call.describe(tensor), " has shape ", own,
-                  ", which does not broadcast with ", sizes);
-      widened = at::infer_size_dimvector(sizes, own);
-      sizes = widened;
-    }
-  }
-  return {sizes, kAnyDtype};
+  Result result = common_result(call);
+  result.dtypes = kAnyDtype;
+  return result;
 }
 
 Result pointwise(Call& call) {
   call.set_elementwise();
-  Result result = broadcast(call);
-  for (size_t i = 0; i < call.operands().size(); ++i) {
-    In tensor = call.tensors()[i];
-    if (tensor.defined() && reads(call.operands()[i].access)) result.dtypes &= holders_of(tensor.scalar_type());
-  }
-  return result;
+  return common_result(call);
 }
 
 Result pointwise_float(Call& call) {

@@ -62,9 +62,7 @@ void nest(std::span<const Observer::Around> hooks, Observer::Run innermost) {
   hooks[0]([&] { nest(hooks.subspan(1), innermost); });
 }
 
-void run_within(std::span<const Observer::Around> hooks, Work& work, Stream* stream) {
-  if (hooks.empty()) [[likely]]
-    return work.run(stream);
+C10_NOINLINE void run_hooked(std::span<const Observer::Around> hooks, Work& work, Stream* stream) {
   bool has_started = false;
   try {
     nest(hooks, [&] {
@@ -77,6 +75,22 @@ void run_within(std::span<const Observer::Around> hooks, Work& work, Stream* str
     if (has_started) throw;
     work.fail(current_error(ACL_ERROR_RT_AICORE_EXCEPTION));
   }
+}
+
+void run_within(std::span<const Observer::Around> hooks, Work& work, Stream* stream) {
+  if (hooks.empty()) [[likely]] {
+    work.run(stream);
+  } else {
+    run_hooked(hooks, work, stream);
+  }
+}
+
+C10_NOINLINE aclrtStream default_stream() {
+  auto& streams = global<Streams>();
+  const std::lock_guard lock(streams.defaults_mutex);
+  aclrtStream& handle = streams.defaults[current_device()];
+  if (!handle) handle = create_stream();
+  return handle;
 }
 
 }  // namespace
@@ -113,7 +127,7 @@ void Stream::submit(Work::Ptr work) {
   admit(std::move(work));
 }
 
-void Stream::divert(Work::Ptr work) {
+C10_NOINLINE void Stream::divert(Work::Ptr work) {
   if (const auto taker = recorder()) work = taker->take(*this, std::move(work));
   if (!work) return;
   if (is_held_ || !work->is_ready()) return hold(std::move(work));
@@ -161,7 +175,7 @@ void Stream::admit(Work::Ptr work) {
   }
 }
 
-void Stream::enqueue(Work::Ptr work, Hooks hooks) {
+C10_NOINLINE void Stream::enqueue(Work::Ptr work, Hooks hooks) {
   if (!serving_) std::thread([self = shared_from_this()] { self->serve(); }).detach();
   serving_ = true;
   auto place = journal::is_open() ? std::make_unique<Place>(work->place()) : nullptr;
@@ -170,7 +184,7 @@ void Stream::enqueue(Work::Ptr work, Hooks hooks) {
   changed_.notify_all();
 }
 
-void Stream::fail_later(const Error& error, const Work& work, Place place) {
+C10_NOINLINE void Stream::fail_later(const Error& error, const Work& work, Place place) {
   const auto fresh = std::make_shared<Failure>(error);
   fresh->subject = work.subject().name();
   fresh->place = std::move(place);
@@ -183,7 +197,7 @@ void Stream::make_room() {
   if (pending_ >= kQueueLimit) wait_for_room(kQueueLimit);
 }
 
-void Stream::wait_for_room(size_t limit) {
+C10_NOINLINE void Stream::wait_for_room(size_t limit) {
   if (Overfilling::is_allowed()) return;
   const GilLent gil;
   std::unique_lock lock(mutex_);
@@ -259,15 +273,9 @@ void Stream::synchronize(int milliseconds) {
 }
 
 std::shared_ptr<Stream> find_stream(aclrtStream handle) {
-  auto& streams = global<Streams>();
-  if (!handle) {
-    std::lock_guard lock(streams.defaults_mutex);
-    aclrtStream& default_stream = streams.defaults[current_device()];
-    if (!default_stream) default_stream = create_stream();
-    handle = default_stream;
-  }
+  if (!handle) handle = default_stream();
   std::shared_ptr<Stream> stream;
-  streams.table.visit(handle, [&](auto& slot) { stream = slot; });
+  global<Streams>().table.visit(handle, [&](auto& slot) { stream = slot; });
   SIM_CHECK(stream, ACL_ERROR_RT_INVALID_HANDLE, handle, " is not a live stream");
   return stream;
 }

@@ -33,15 +33,20 @@ Results norm_results(Ins self, Outs outs) {
 void round_off(Out y, In x, int64_t mode) {
   switch (mode) {
     case 1:
-      return void(at::round_out(y, x));
+      at::round_out(y, x);
+      break;
     case 2:
-      return void(at::floor_out(y, x));
+      at::floor_out(y, x);
+      break;
     case 3:
-      return void(at::ceil_out(y, x));
+      at::ceil_out(y, x);
+      break;
     case 5:
-      return void(at::trunc_out(y, x));
+      at::trunc_out(y, x);
+      break;
     case 7:
-      return void(at::frac_out(y, x));
+      at::frac_out(y, x);
+      break;
     default:
       TORCH_CHECK(false, note_gap("rounding mode ", mode, " is not simulated"));
   }

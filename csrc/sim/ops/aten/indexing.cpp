@@ -61,7 +61,9 @@ Shape indexed_sizes(In self, Ins indices) {
 Result index_result(In self, Ins indices, In out) {
   if (out.numel() == 0 && std::ranges::any_of(indices, is_placeholder)) return shaped(out.sizes(), self);
   Shape sizes = indexed_sizes(self, indices);
-  for (int64_t d = 0; d < std::min(std::ssize(sizes), out.dim()); ++d) sizes[d] = sizes[d] < 0 ? out.size(d) : sizes[d];
+  for (int64_t d = 0; d < std::min(std::ssize(sizes), out.dim()); ++d) {
+    if (sizes[d] < 0) sizes[d] = out.size(d);
+  }
   return shaped(sizes, self);
 }
 
@@ -100,7 +102,10 @@ void accumulate(In self, Out out, c10::function_ref<void(In)> update) {
 }
 
 void scatter(In self, int64_t dim, In index, In source, int64_t reduction, Out out) {
-  if (reduction == 0) return void(starting_from(self, out).scatter_(dim, index, source));
+  if (reduction == 0) {
+    starting_from(self, out).scatter_(dim, index, source);
+    return;
+  }
   accumulate(self, out, [&](In sums) { sums.scatter_reduce_(dim, index, wide(source), reduction_name(reduction)); });
 }
 

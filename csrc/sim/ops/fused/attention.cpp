@@ -1,5 +1,7 @@
 #include "sim/ops/fused/attention.h"
 
+#include "sim/ops/scratch.h"
+
 namespace npusim {
 namespace {
 
@@ -27,9 +29,9 @@ std::vector<Rows> split_rows(const Attention& a) {
 
 // The arithmetic is done on contiguous tensors of full precision, in which batch and heads are one dimension.
 at::Tensor as_batch(const at::Tensor& tensor) {
-  const at::Tensor dense = at::isReducedFloatingType(tensor.scalar_type())
-                               ? tensor.to(at::kFloat, false, false, at::MemoryFormat::Contiguous)
-                               : tensor.contiguous();
+  const at::ScalarType dtype = at::toOpMathType(tensor.scalar_type());
+  const bool is_ready = tensor.scalar_type() == dtype && tensor.is_contiguous();
+  const at::Tensor dense = is_ready ? tensor : scratch(tensor.sizes(), dtype).copy_(tensor);
   return at::cpu::view(dense, {tensor.size(0) * tensor.size(1), tensor.size(2), tensor.size(3)});
 }
 
@@ -52,7 +54,7 @@ at::Tensor transposed(const at::Tensor& batch) {
 }
 
 at::Tensor product(const at::Tensor& a, const at::Tensor& b, double scale) {
-  at::Tensor result = at::detail::empty_cpu({a.size(0), a.size(1), b.size(2)}, a.scalar_type());
+  at::Tensor result = scratch({a.size(0), a.size(1), b.size(2)}, a.scalar_type());
   return at::cpu::baddbmm_(result, a, b, 0, scale);
 }
 
@@ -69,16 +71,28 @@ at::Tensor scores(const Attention& a, const at::Tensor& queries, const at::Tenso
 
 // Ones and zeros. The products that follow divide by the keep probability.
 at::Tensor kept_rows(const Attention& a, Rows rows) {
-  return a.kept.defined() ? as_batch(rows.of(a.kept).view(at::kByte).to(at::kFloat)) : at::Tensor();
+  if (!a.kept.defined()) return {};
+  const at::Tensor kept = rows.of(a.kept).view(at::kByte);
+  return as_batch(scratch(kept.sizes(), at::kFloat).copy_(kept));
 }
 
-void set_statistic(const at::Tensor& statistic, int64_t row, Rows rows, double value) {
+// `values` has one for each of the rows, head by head.
+void set_statistic(const at::Tensor& statistic, Rows rows, const float* values) {
   if (!statistic.defined()) return;
+  const Ints sizes = statistic.sizes();
   const Ints strides = statistic.strides();
-  const int64_t head = row / rows.count, heads = statistic.size(1);
-  float* copies = static_cast<float*>(statistic.mutable_data_ptr()) + head / heads * strides[0] +
-                  head % heads * strides[1] + (rows.first + row % rows.count) * strides[2];
-  for (int64_t i = 0, width = statistic.size(3); i < width; ++i) copies[i * strides[3]] = static_cast<float>(value);
+  float* const data = statistic.mutable_data_ptr<float>();
+  const int64_t width = sizes[3];
+  const int64_t step = strides[3];
+  for (int64_t batch = 0; batch < sizes[0]; ++batch) {
+    for (int64_t head = 0; head < sizes[1]; ++head) {
+      for (int64_t row = rows.first; row < rows.first + rows.count; ++row) {
+        float* const copies = data + batch * strides[0] + head * strides[1] + row * strides[2];
+        const float value = *values++;
+        for (int64_t i = 0; i < width; ++i) copies[i * step] = value;
+      }
+    }
+  }
 }
 
 // std::max_element reads its candidate again at each step, and so waits for the step before.
@@ -108,13 +122,17 @@ void softmax(at::Tensor& scores, Rows rows, const at::Tensor& max, const at::Ten
     peaks.emplace_back(peak, has_nan ? NAN : *peak);
   }
   at::cpu::_softmax_out(scores, scores, -1, false);
+  c10::SmallVector<float, 32> maxima;
+  c10::SmallVector<float, 32> sums;
   for (int64_t row = 0; row < count; ++row) {
     const auto [weight, largest] = peaks[row];
     const bool blind = largest == -INFINITY;
     if (blind) std::fill_n(data + row * width, width, T{0});
-    set_statistic(max, row, rows, blind ? 0 : largest);
-    set_statistic(sum, row, rows, blind ? 1 : 1 / *weight);
+    maxima.push_back(static_cast<float>(blind ? 0 : largest));
+    sums.push_back(static_cast<float>(blind ? 1 : 1 / *weight));
   }
+  set_statistic(max, rows, maxima.data());
+  set_statistic(sum, rows, sums.data());
 }
 
 void add_sink(const Attention& a, const at::Tensor& weights, const at::Tensor& max, const at::Tensor& sum) {
@@ -209,7 +227,11 @@ void Attention::forward(const at::Tensor& out, const at::Tensor& max, const at::
   const at::Tensor keys = for_each_head(key, query.size(1)), values = for_each_head(value, query.size(1));
   for (const Rows rows : split_rows(*this)) {
     at::Tensor weights = scores(*this, as_batch(rows.of(query)), keys, rows);
-    (weights.scalar_type() == at::kDouble ? softmax<double> : softmax<float>)(weights, rows, max, sum);
+    if (weights.scalar_type() == at::kDouble) {
+      softmax<double>(weights, rows, max, sum);
+    } else {
+      softmax<float>(weights, rows, max, sum);
+    }
     if (sink.defined()) add_sink(*this, weights, rows.of(max), rows.of(sum));
     if (kept.defined()) weights.mul_(kept_rows(*this, rows));
     store(rows.of(out), by_head(*this, product(weights, values, 1 / keep_probability)));
@@ -223,7 +245,8 @@ void Attention::backward(const at::Tensor& dy, const at::Tensor& out, const at::
   const bool wants_bias = dbias.defined() && dbias.numel() > 0;
   if (wants_bias) dbias.zero_();
   const at::Tensor keys = for_each_head(key, query.size(1)), values = for_each_head(value, query.size(1));
-  const at::Tensor dkeys = at::zeros_like(keys), dvalues = at::zeros_like(values);
+  const at::Tensor dkeys = scratch_like(keys, keys.scalar_type()).zero_();
+  const at::Tensor dvalues = scratch_like(values, values.scalar_type()).zero_();
   for (const Rows rows : split_rows(*this)) {
     const at::Tensor queries = as_batch(rows.of(query)), grad = as_batch(rows.of(dy)), keep = kept_rows(*this, rows);
     const at::Tensor log_sum = as_batch(rows.of(max).narrow(-1, 0, 1) + rows.of(sum).narrow(-1, 0, 1).log());
@@ -231,7 +254,8 @@ void Attention::backward(const at::Tensor& dy, const at::Tensor& out, const at::
     const at::Tensor weights = scores(*this, queries, keys, rows).sub_(log_sum).mul_(M_LOG2E).exp2_();
     const at::Tensor dscores = product(grad, transposed(values), 1 / keep_probability);
     if (keep.defined()) dscores.mul_(keep);
-    const at::Tensor along_result = (by_head(*this, grad) * rows.of(out)).sum(-1, true);
+    at::Tensor products = by_head(*this, scratch_like(grad, grad.scalar_type()));
+    const at::Tensor along_result = at::mul_out(products, by_head(*this, grad), rows.of(out)).sum(-1, true);
     dscores.sub_(as_batch(along_result)).mul_(weights);
     if (sink.defined())
       dsink.sub_(((sink.view({-1, 1, 1}) - by_head(*this, log_sum)).exp() * along_result).sum(Ints{0, 2, 3}));
@@ -249,10 +273,12 @@ at::Tensor heads_first(const at::Tensor& tensor, std::string_view layout, int64_
   TORCH_CHECK(known, note_gap("the layout '", layout, "' is not simulated here; BNSD, BSND, BSH and SBH are"));
   TORCH_CHECK(tensor.dim() == std::ssize(layout) && heads > 0, "a tensor of shape ", tensor.sizes(),
               " does not have the layout ", layout, " with ", heads, " heads");
-  const at::Tensor split = tensor.dim() == 3 ? tensor.unflatten(2, {heads, -1}) : tensor;
-  const at::Tensor view = layout == "BNSD"  ? split
-                          : layout == "SBH" ? split.permute({1, 2, 0, 3})
-                                            : split.transpose(1, 2);
+  at::Tensor view = tensor.dim() == 3 ? tensor.unflatten(2, {heads, -1}) : tensor;
+  if (layout == "SBH") {
+    view = view.permute({1, 2, 0, 3});
+  } else if (layout != "BNSD") {
+    view = view.transpose(1, 2);
+  }
   TORCH_CHECK(view.size(1) == heads, "a ", layout, " tensor of shape ", tensor.sizes(), " does not have ", heads,
               " heads");
   return view;
