@@ -51,12 +51,26 @@ bool refusals_are_errors() {
   return value == "error";
 }
 
-aclFormat format_of(int64_t rank) {
-  if (rank == 3) return ACL_FORMAT_NCL;
-  if (rank == 4) return ACL_FORMAT_NCHW;
-  if (rank == 5) return ACL_FORMAT_NCDHW;
-  return ACL_FORMAT_ND;
+aclFormat format_of(size_t rank) {
+  static constexpr std::array kByRank{ACL_FORMAT_ND,  ACL_FORMAT_ND,   ACL_FORMAT_ND,
+                                      ACL_FORMAT_NCL, ACL_FORMAT_NCHW, ACL_FORMAT_NCDHW};
+  return rank < kByRank.size() ? kByRank[rank] : ACL_FORMAT_ND;
 }
+
+struct Element {
+  aclDataType dtype = ACL_DT_UNDEFINED;
+  int log2_size = 0;
+};
+
+// By c10::ScalarType.
+const auto kElements = [] {
+  std::array<Element, c10::NumScalarTypes> elements;
+  for (size_t i = 0; i < elements.size(); ++i) {
+    const auto type = static_cast<c10::ScalarType>(i);
+    if (has_acl_dtype(type)) elements[i] = {acl_dtype(type), std::countr_zero(c10::elementSize(type))};
+  }
+  return elements;
+}();
 
 template <class T>
 aclScalar* create_scalar(T value) {
@@ -73,6 +87,10 @@ aclScalar* create_scalar(const at::Scalar& scalar) {
 
 [[noreturn]] C10_NOINLINE void refuse_dtype(c10::ScalarType type) {
   refuse(c10::str("aclnn has no dtype for ", type));
+}
+
+[[noreturn]] C10_NOINLINE void throw_not_dense(const char* op, c10::Layout layout) {
+  TORCH_CHECK(false, op, " needs dense tensors, but got layout ", layout);
 }
 
 [[noreturn]] C10_NOINLINE void throw_not_created() {
@@ -209,11 +227,13 @@ aclTensor* Launch::tensor(const at::Tensor& argument, bool written) {
   if (impl->device() != c10::Device(kNPU, device_) || impl->key_set().has_any(kLazyKeys)) [[unlikely]] {
     impl = stand_in(argument, written || &argument == surely_written_).unsafeGetTensorImpl();
   }
-  TORCH_CHECK(impl->layout() == at::kStrided, op_.name, " needs dense tensors, but got layout ", impl->layout());
-  const aclDataType dtype = describe(*this, impl->dtype().toScalarType());
+  if (impl->layout() != at::kStrided) throw_not_dense(op_.name, impl->layout());
+  const c10::ScalarType type = impl->dtype().toScalarType();
+  const auto [dtype, log2_size] = kElements[static_cast<size_t>(type)];
+  if (dtype == ACL_DT_UNDEFINED) refuse_dtype(type);
   const c10::IntArrayRef sizes = impl->sizes();
   const c10::Storage& storage = impl->storage();
-  const auto storage_numel = static_cast<int64_t>(storage.nbytes() >> std::countr_zero(impl->dtype().itemsize()));
+  const auto storage_numel = static_cast<int64_t>(storage.nbytes() >> log2_size);
   return own(ASCEND_FUNCTION(aclCreateTensor)(sizes.data(), sizes.size(), dtype, impl->strides().data(),
                                               impl->storage_offset(), format_of(sizes.size()), &storage_numel, 1,
                                               storage.mutable_data()),

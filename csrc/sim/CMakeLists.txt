@@ -30,7 +30,8 @@ npu_unit(ascendcl sim_observers SANITIZED
 npu_unit(ascendcl sim_hccl FILES hccl/*.cpp)
 npu_unit(ascendcl sim_dry FILES observers/dry/*.cpp)
 npu_unit(ascendcl sim_chips GENERATED generated/chips/chips.cpp)
-npu_unit(ascendcl sim_shared INLINED FILES ops/*.cpp OPTIONS -include precompiled.h)
+# Without -fno-trapping-math, which changes no result, the loop that rounds to float16 is not vectorised.
+npu_unit(ascendcl sim_shared INLINED FILES ops/*.cpp OPTIONS -include precompiled.h -fno-trapping-math)
 file(GLOB aten_operators CONFIGURE_DEPENDS ops/aten/*.cpp)
 npu_three_units(ascendcl sim_aten FILES ${aten_operators})
 npu_unit(ascendcl sim_ascendc FILES ascendc/*.cpp OPTIONS -ftree-vectorize)

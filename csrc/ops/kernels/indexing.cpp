@@ -8,15 +8,15 @@ namespace npu::kernels {
 namespace {
 
 using Indices = c10::List<std::optional<Tensor>>;
+using Positions = c10::SmallVector<Tensor, 4>;
 
 bool is_mask(const Tensor& index) {
   return index.scalar_type() == at::kBool || index.scalar_type() == at::kByte;
 }
 
 // Integer indices of one dtype on the device, one for each dimension, and undefined for a dimension that is kept whole.
-std::vector<Tensor> positions(const Indices& indices, const Tensor& self) {
-  at::native::checkIndexTensorTypes(indices, /*allow_int=*/true);
-  std::vector<Tensor> list;
+Positions positions(const Indices& indices, const Tensor& self) {
+  Positions list;
   for (const std::optional<Tensor> index : indices) {
     if (!is_given(index) || !is_mask(*index)) {
       list.push_back(index.value_or(Tensor()));
@@ -38,7 +38,7 @@ std::vector<Tensor> positions(const Indices& indices, const Tensor& self) {
 }
 
 // aclnn takes an empty tensor of the indexed dtype for a dimension that is kept whole.
-std::vector<Tensor> with_placeholders(std::vector<Tensor> list, const Tensor& self) {
+Positions with_placeholders(Positions list, const Tensor& self) {
   for (Tensor& index : list) {
     if (!index.defined()) index = shaped({0}, self);
   }
@@ -121,7 +121,8 @@ Tensor& index_put_impl_(Tensor& self, const Indices& indices, const Tensor& valu
   TORCH_CHECK(values.dtype() == self.dtype() || is_host_scalar(values) || mask.defined(),
               "Index put requires the source and destination dtypes match, got ", self.scalar_type(),
               " for the destination and ", values.scalar_type(), " for the source.");
-  const std::vector<Tensor> list = positions(indices, self);
+  at::native::checkIndexTensorTypes(indices, /*allow_int=*/true);
+  const Positions list = positions(indices, self);
   at::assert_no_overlap(self, values);
   bool selects_nothing = false;
   for (const Tensor& index : list) {

@@ -39,22 +39,24 @@ struct Extent {
   int64_t reach = 1;  // the number of elements from the view's first to its last
 };
 
-C10_ALWAYS_INLINE Extent extent_of(const TensorDescriptor& view) {
+C10_NOINLINE Extent extent_of(const TensorDescriptor& view) {
   Extent extent;
   for (size_t d = 0; d < view.sizes.size(); ++d) {
     const int64_t size = view.sizes[d];
     const int64_t stride = view.strides[d];
     int64_t step = 0;
     if (size <= 0 || stride < 0 || __builtin_mul_overflow(size, extent.numel, &extent.numel) ||
-        __builtin_mul_overflow(size - 1, stride, &step) || __builtin_add_overflow(extent.reach, step, &extent.reach))
-        [[unlikely]] {
+        __builtin_mul_overflow(size - 1, stride, &step) || __builtin_add_overflow(extent.reach, step, &extent.reach)) {
       expect_empty(view);
       return {0, 0};
     }
   }
-  if (view.storage_numel < extent.reach || view.storage_numel >= kMostElements) throw_outside_storage(view);
-  if (view.offset < 0 || view.offset > view.storage_numel - extent.reach) throw_outside_storage(view);
   return extent;
+}
+
+C10_ALWAYS_INLINE void expect_within_storage(const TensorDescriptor& view, int64_t reach) {
+  if (view.storage_numel < reach || view.storage_numel >= kMostElements) throw_outside_storage(view);
+  if (view.offset < 0 || view.offset > view.storage_numel - reach) throw_outside_storage(view);
 }
 
 C10_NOINLINE void renew_wrapper(at::Tensor& tensor, caffe2::TypeMeta dtype) {
@@ -81,19 +83,26 @@ C10_ALWAYS_INLINE bool has_geometry(const c10::TensorImpl& impl, const TensorDes
   return true;
 }
 
-// The storage covers the view and no more, and cannot grow, so ATen cannot stray into a neighbour.
-C10_ALWAYS_INLINE void wrap(at::Tensor& tensor, const TensorDescriptor& view, caffe2::TypeMeta dtype,
-                            const Span& span) {
+// Gives a wrapper the view's dtype, sizes and strides.
+C10_ALWAYS_INLINE Extent shape_like(at::Tensor& tensor, const TensorDescriptor& view, caffe2::TypeMeta dtype) {
   const c10::Storage& old = tensor.unsafeGetTensorImpl()->unsafe_storage();
   if (tensor.use_count() != 1 || old.use_count() != 1 || old.resizable()) [[unlikely]]
     renew_wrapper(tensor, dtype);
   c10::TensorImpl& impl = *tensor.unsafeGetTensorImpl();
-  c10::StorageImpl& storage = *impl.unsafe_storage().unsafeGetStorageImpl();
+  if (impl.dtype() != dtype) set_dtype(impl, dtype);
+  const bool is_alike = has_geometry(impl, view);
+  if (is_alike && impl.is_contiguous()) return {impl.numel(), impl.numel()};
+  const Extent extent = extent_of(view);
+  if (!is_alike) set_geometry(impl, view);
+  return extent;
+}
+
+// The storage covers the view and no more, and cannot grow, so ATen cannot stray into a neighbour.
+C10_ALWAYS_INLINE void point_at(const at::Tensor& wrapper, const Span& span) {
+  c10::StorageImpl& storage = *wrapper.unsafeGetTensorImpl()->unsafe_storage().unsafeGetStorageImpl();
   if (storage._mutable_data_ptr_no_checks().get() != span.bytes)
     storage.set_data_ptr_noswap(c10::DataPtr(span.bytes, c10::kCPU));
   storage.set_nbytes(span.size);
-  if (impl.dtype() != dtype) set_dtype(impl, dtype);
-  if (!has_geometry(impl, view)) set_geometry(impl, view);
 }
 
 }  // namespace
@@ -172,13 +181,14 @@ C10_ALWAYS_INLINE void Call::add_operand(const aclTensor* handle, Access access,
   }
   const auto meta = c10::scalarTypeToTypeMeta(type);
   const size_t itemsize = meta.itemsize();
-  const Extent extent = extent_of(view);
+  const Extent extent = shape_like(tensor, view, meta);
   operand.numel = extent.numel;
   if (extent.reach) {
+    expect_within_storage(view, extent.reach);
     locate(operand.span, view.data + view.offset * itemsize, extent.reach * itemsize);
     if (reinterpret_cast<uintptr_t>(view.data) & (itemsize - 1)) throw_unaligned(type);
   }
-  wrap(tensor, view, meta, operand.span);
+  point_at(tensor, operand.span);
 }
 
 // Until show_tiles(), the tensor has the view's shape. Phase one reads no data, so it does not matter that they are
@@ -191,17 +201,21 @@ C10_NOINLINE bool Call::add_tiled_operand(const TensorDescriptor& view) {
   if (!tiling) return false;
   const auto meta = c10::scalarTypeToTypeMeta(scalar_type(view.dtype));
   const TensorDescriptor& tiles = tiling->tiles();
-  extent_of(view);
+  for (const TensorDescriptor* each : {&view, &tiles}) {
+    if (const int64_t reach = extent_of(*each).reach) expect_within_storage(*each, reach);
+  }
   operand.numel = extent_of(tiles).numel;
   operand.span = device_span(tiles.data + tiles.offset * meta.itemsize(), operand.numel * meta.itemsize());
-  wrap(tensors_[index], view, meta, operand.span);
+  shape_like(tensors_[index], view, meta);
+  point_at(tensors_[index], operand.span);
   tilings_.emplace_back(index, *std::move(tiling));
   return true;
 }
 
 C10_NOINLINE void Call::show_tiles() {
   for (const auto& [index, tiling] : tilings_) {
-    wrap(tensors_[index], tiling.tiles(), tensors_[index].dtype(), operands_[index].span);
+    shape_like(tensors_[index], tiling.tiles(), tensors_[index].dtype());
+    point_at(tensors_[index], operands_[index].span);
   }
 }
 

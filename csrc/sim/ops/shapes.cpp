@@ -140,11 +140,15 @@ Result gradient(Call& call, In self, In grad, Ints result_sizes) {
 }
 
 Shape reduced(In self, Ints dims, bool keep) {
-  const auto chosen = at::dim_list_to_bitset(dims, self.dim());
+  const Ints own = self.sizes();
+  const auto chosen = at::dim_list_to_bitset(dims, own.size());
   Shape sizes;
-  for (int64_t d = 0; d < self.dim(); ++d) {
-    const bool goes = dims.empty() || chosen[d];
-    if (!goes || keep) sizes.push_back(goes ? 1 : self.size(d));
+  for (size_t d = 0; d < own.size(); ++d) {
+    if (!dims.empty() && !chosen[d]) {
+      sizes.push_back(own[d]);
+    } else if (keep) {
+      sizes.push_back(1);
+    }
   }
   return sizes;
 }

@@ -15,6 +15,7 @@ bool is_mask(In index) {
 
 c10::List<std::optional<at::Tensor>> index_list(Ins indices) {
   c10::List<std::optional<at::Tensor>> list;
+  list.reserve(indices.size());
   for (In index : indices) list.push_back(is_placeholder(index) ? std::nullopt : std::optional(index));
   return list;
 }

@@ -11,16 +11,17 @@ constexpr int64_t kPartElements = 1 << 16;
 
 // As torch.matmul has it: a vector loses its dimension, and batches broadcast.
 Result product(In a, In b) {
-  TORCH_CHECK(a.dim() > 0 && b.dim() > 0 && a.size(-1) == b.size(b.dim() > 1 ? -2 : -1), "shapes ", a.sizes(), " and ",
-              b.sizes(), " cannot be multiplied");
-  const auto computes_in = [](In x) { return at::toOpMathType(x.scalar_type()); };
-  TORCH_CHECK(computes_in(a) == computes_in(b), "the factors are ", dtype_name(a.scalar_type()), " and ",
-              dtype_name(b.scalar_type()));
+  const Ints left = a.sizes();
+  const Ints right = b.sizes();
+  TORCH_CHECK(!left.empty() && !right.empty() && left.back() == right[right.size() > 1 ? right.size() - 2 : 0],
+              "shapes ", left, " and ", right, " cannot be multiplied");
+  TORCH_CHECK(a.dtype() == b.dtype() || at::toOpMathType(a.scalar_type()) == at::toOpMathType(b.scalar_type()),
+              "the factors are ", dtype_name(a.scalar_type()), " and ", dtype_name(b.scalar_type()));
   Result result = shaped({}, a);
   const auto batch = [](In x) { return leading(x, std::min<int64_t>(x.dim(), 2)); };
-  if (a.dim() > 2 || b.dim() > 2) result.sizes = at::infer_size_dimvector(batch(a), batch(b));
-  if (a.dim() > 1) result.sizes.push_back(a.size(-2));
-  if (b.dim() > 1) result.sizes.push_back(b.size(-1));
+  if (left.size() > 2 || right.size() > 2) result.sizes = at::infer_size_dimvector(batch(a), batch(b));
+  if (left.size() > 1) result.sizes.push_back(left[left.size() - 2]);
+  if (right.size() > 1) result.sizes.push_back(right.back());
   return result;
 }
 

@@ -9,16 +9,17 @@ Result cat_result(Ins tensors, int64_t dim) {
   TORCH_CHECK(!tensors.empty(), "there are no tensors to join");
   std::optional<Result> result;
   for (In part : tensors) {
-    TORCH_CHECK(part.defined() && part.dim() > 0, "each tensor needs a dimension along which to be joined");
-    if (part.dim() == 1 && part.numel() == 0) continue;
+    const Ints sizes = part.defined() ? part.sizes() : Ints();
+    TORCH_CHECK(!sizes.empty(), "each tensor needs a dimension along which to be joined");
+    if (sizes.size() == 1 && sizes[0] == 0) continue;
     if (!result) {
-      dim = at::maybe_wrap_dim(dim, part.dim());
+      dim = at::maybe_wrap_dim(dim, std::ssize(sizes));
       result.emplace(part).sizes[dim] = 0;
     }
-    bool fits = part.dim() == std::ssize(result->sizes);
-    for (int64_t d = 0; fits && d < part.dim(); ++d) fits = d == dim || part.size(d) == result->sizes[d];
-    TORCH_CHECK(fits, "a tensor of shape ", part.sizes(), " cannot be joined to one of shape ", Ints(result->sizes));
-    result->sizes[dim] += part.size(dim);
+    bool fits = sizes.size() == result->sizes.size();
+    for (int64_t d = 0; fits && d < std::ssize(sizes); ++d) fits = d == dim || sizes[d] == result->sizes[d];
+    TORCH_CHECK(fits, "a tensor of shape ", sizes, " cannot be joined to one of shape ", Ints(result->sizes));
+    result->sizes[dim] += sizes[dim];
   }
   return result ? *result : shaped({0});
 }
