@@ -71,7 +71,11 @@ def _override(op: torch._ops.OpOverload, lower: Lowering) -> None:
     table = _torch_version.table_of_lowerings()
     # In the table for users, a result of None means Inductor's own lowering.
     elsewhere = table.get(op, lambda *args, **kwargs: None)
-    _HOOK.patch(table, {op: lambda *args, **kwargs: (lower if _is_on_npu() else elsewhere)(*args, **kwargs)})
+
+    def lower_by_device(*args: Any, **kwargs: Any) -> Any:
+        return lower(*args, **kwargs) if _is_on_npu() else elsewhere(*args, **kwargs)
+
+    _HOOK.patch(table, {op: lower_by_device})
 
 
 def register() -> None:

@@ -88,7 +88,8 @@ class _Graphed:
         training, eager = module.training, module.forward
 
         def forward(*arguments: Any, **options: Any) -> Any:
-            return (self if module.training == training else eager)(*arguments, **options)
+            chosen = self if module.training == training else eager
+            return chosen(*arguments, **options)
 
         module.forward = forward
         return module

@@ -151,7 +151,8 @@ class Watch:
         device.peak_allocated = sum(held.values())
         device.peak_reserved = max(device.peak_reserved, self._reserved[device.device], device.peak_allocated)
         device.fits = self._npu.memory_stats(device.device)["num_ooms"] == 0
-        device.rank, device.usable = self._rank if self._settings.ranks else None, peak["usable"]
+        device.rank = self._rank if self._settings.ranks else None
+        device.usable = peak["usable"]
         is_nominal = peak["usable"] == device.capacity and not self._settings.memory
         device.allowance = forecast.allowance(device.capacity, peak["usable"], is_nominal=is_nominal)
 

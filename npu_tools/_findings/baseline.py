@@ -99,7 +99,8 @@ class Baseline:
                 subject = cause = ""
             own = self.path.parent / entry.file
             is_a_script = own.is_file() and not (own.parent / "__init__.py").exists()
-            fields = entry.kind, subject, cause, str(own) if is_a_script else entry.file, entry.function, entry.code
+            file = str(own) if is_a_script else entry.file
+            fields = entry.kind, subject, cause, file, entry.function, entry.code
             bindings.library().npusimAccept(*(field.encode(errors="replace") for field in fields))
 
     def _entry_of(self, finding: Finding) -> Entry:

@@ -58,7 +58,7 @@ def causes(run: Run, chip: str, *, accepted: bool = False) -> list[Cause]:
     for finding in sorted(chosen, key=lambda each: (-each.count, each.location, each.origin)):
         level, title = _describe(run, chip, finding)
         # A bug's title has the numbers of its first call.
-        key = level, finding.cause, finding.kind is Kind.BUG or title
+        key = level, finding.cause, None if finding.kind is Kind.BUG else title
         groups.setdefault(key, Cause(title, level, [])).findings.append(finding)
 
     def rank(cause: Cause) -> tuple[object, ...]:

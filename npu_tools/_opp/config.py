@@ -33,7 +33,8 @@ def _expect_understood(path: Path, content: bytes) -> None:
     lines = [line for line in content.splitlines() if line.strip() and not line.lstrip().startswith((b"#", b";"))]
     mentions = [i for i, line in enumerate(lines) if re.match(rb"[^=]*load[-_ ]?priority\b", line, re.IGNORECASE)]
     for i in mentions:
-        understood, following = _PRIORITY.fullmatch(lines[i]), lines[i + 1] if i + 1 < len(lines) else b"["
+        understood = _PRIORITY.fullmatch(lines[i])
+        following = lines[i + 1] if i + 1 < len(lines) else b"["
         if i != mentions[0]:
             doubt = "the file has two such lines"
         elif not understood or re.search(rb"\\|[^\s,\"'][ \t]+[^\s,\"']", understood[1]):

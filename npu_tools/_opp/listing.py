@@ -33,8 +33,8 @@ def searched() -> list[Path]:
 def _operators(vendor: Path) -> dict[str, list[str]]:
     """Each operator's type name, and the places that have it."""
     found: dict[str, list[str]] = {}
-    for name in elf.operators(vendor / LIBRARY) if (vendor / LIBRARY).exists() else []:
-        found[name.removeprefix("aclnn")] = ["library"]
+    if (vendor / LIBRARY).exists():
+        found = {name.removeprefix("aclnn"): ["library"] for name in elf.operators(vendor / LIBRARY)}
     for place, pattern in _INFO_FILES.items():
         for path in sorted(vendor.glob(pattern)):
             try:

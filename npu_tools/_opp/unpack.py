@@ -87,7 +87,7 @@ def _directory_entries(root: Path, directory: Path) -> Iterator[_Entry]:
             yield _Entry(path)
             yield from _directory_entries(root, child)
         elif stat.S_ISREG(status.st_mode):
-            yield _Entry(path, status.st_size, status.st_mode, functools.partial(child.open, "rb"))
+            yield _Entry(path, status.st_size, status.st_mode, functools.partial(io.FileIO, child))
         else:
             raise UserError(f"{path} in the package is not a file, a directory or a link")
 

@@ -52,8 +52,9 @@ def _finish(owner: int) -> None:
     if os.getpid() != owner:
         return
     try:
-        for device in _devices if _pending and not hasattr(sys, "last_value") else ():
-            torch.get_device_module("npu").synchronize(device)
+        if _pending and not hasattr(sys, "last_value"):
+            for device in _devices:
+                torch.get_device_module("npu").synchronize(device)
     except RuntimeError as error:
         print(f"npu simulator: at exit: {error}", file=sys.stderr)
     finally:

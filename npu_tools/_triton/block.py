@@ -219,7 +219,8 @@ class Semantic(TritonSemantic):
         if not (source.is_floating() and target.is_floating() and target.itemsize < source.itemsize):
             raise ValueError(f"fp_downcast_rounding is for narrowing a float, not for {source} to {target}")
         towards_zero = self._str_to_rounding_mode(fp_downcast_rounding).name == "RTZ"
-        return block((formats.truncated if towards_zero else formats.convert)(value.data, source, target), target)
+        narrow = formats.truncated if towards_zero else formats.convert
+        return block(narrow(value.data, source, target), target)
 
     def _truth(self, value: Any) -> Block:
         return self.cast(value, tl.int1)
@@ -293,7 +294,8 @@ def _plan(name: str, left: Block, right: Any, result: Block) -> Callable[[Block,
     convert_right = formats.constant_maker(common) if is_number else formats.converter(right.dtype.name, common.name)
 
     def operate(left: Block, right: Any) -> Block:
-        a, b = left.data, right if is_number else right.data
+        a = left.data
+        b = right if is_number else right.data
         if convert_left:
             a = convert_left(a)
         if convert_right:
@@ -301,7 +303,8 @@ def _plan(name: str, left: Block, right: Any, result: Block) -> Callable[[Block,
         if a.ndim != b.ndim and a.ndim and b.ndim:
             a, b = lifted(a, b.ndim), lifted(b, a.ndim)
         result = _new(Block)
-        result.data, result.dtype = function(b, a) if is_reflected else function(a, b), dtype
+        result.data = function(b, a) if is_reflected else function(a, b)
+        result.dtype = dtype
         return result
 
     return operate

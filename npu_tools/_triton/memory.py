@@ -121,7 +121,8 @@ class Memory:
     ) -> Data:
         rows, columns, scale = lanes
         writes = action is not Action.LOAD
-        count, mask_shape = running.size if writes else 1, () if mask is None else mask.shape
+        count = running.size if writes else 1
+        mask_shape = () if mask is None else mask.shape
         access, dimensions, shape = _layout(
             action, kind, dtype, columns.itemsize, scale, count, rows.shape, columns.shape, mask_shape
         )

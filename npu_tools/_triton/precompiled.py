@@ -118,7 +118,10 @@ def serve(autotuner: Any, choose: Callable[..., None]) -> None:
 
     @functools.wraps(choose_for_others)
     def autotune_to_one_config(self: Any, *args: Any, **kwargs: Any) -> None:
-        (choose if self.device_props.type == "npu" else choose_for_others)(self, *args, **kwargs)
+        if self.device_props.type == "npu":
+            choose(self, *args, **kwargs)
+        else:
+            choose_for_others(self, *args, **kwargs)
 
     _wrap_compile()
     _HOOK.patch(autotuner, {"_precompile_config": _precompile_config, "autotune_to_one_config": autotune_to_one_config})

@@ -74,8 +74,10 @@ def _rows(blocks: list[Block], axis: int | None) -> tuple[Arrays, int]:
 def _reduced(data: np.ndarray, dtype: tl.dtype, whole: Block, axis: int | None, keep_dims: bool) -> Block:
     if keep_dims:
         sizes = list(whole.sizes)
-        for gone in range(len(sizes)) if axis is None else [axis]:
-            sizes[gone] = 1
+        if axis is None:
+            sizes = [1] * len(sizes)
+        else:
+            sizes[axis] = 1
         data = data.reshape(len(data), *sizes)
     return block(formats.without_first_axis(data), dtype)
 
@@ -113,7 +115,8 @@ def _reduce_with_indices(input: Block, axis: int, combine_fn: Any, keep_dims: bo
 
 @replaces(tl.associative_scan)
 def associative_scan(input: Any, axis: int, combine_fn: Any, reverse: bool = False) -> Any:
-    blocks, order = _unpack(input), -1 if reverse else 1
+    blocks = _unpack(input)
+    order = -1 if reverse else 1
     rows, along = _rows(blocks, axis)
     rows = [row[:, ::order] for row in rows]
     if known := _KNOWN.get(id(combine_fn)):

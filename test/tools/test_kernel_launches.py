@@ -8,7 +8,7 @@ import torch
 from helpers import ROOT, both_clients, run, run_function
 from torch.utils import cpp_extension
 
-from npu_tools._ascendc import chevrons
+from npu_tools._ascendc import bisheng, chevrons
 from npu_tools._errors import UserError
 
 pytestmark = pytest.mark.simulator
@@ -133,3 +133,12 @@ def test_a_library_from_cmake(client, cmake_library):
         assert x.tolist() == [1, 15, 15, 7]
 
     run_function(program, cmake_library, client=client, flags=["--check"])
+
+
+@pytest.mark.parametrize("option", ["-I", "-isystem", "-iquote", "-idirafter"])
+def test_the_wheels_headers_are_left_out(option, tmp_path, monkeypatch):
+    monkeypatch.delenv("CXXFLAGS", raising=False)
+    (tmp_path / "lib").mkdir()
+    (tmp_path / "lib/libtorch_npu.so").touch()
+    theirs, own = str(tmp_path / "include/third_party"), str(tmp_path / "own")
+    assert bisheng.compiler_options([option, theirs, option + theirs, option, own]) == [option, own]
