@@ -46,18 +46,21 @@ set_target_properties(ascendcl PROPERTIES INSTALL_RPATH "$ORIGIN/../../../torch/
 install(TARGETS ascendcl DESTINATION _sim/lib64)
 install(DIRECTORY ascendc/include/ DESTINATION _sim/include/ascendc)
 
-set(empty ${CMAKE_CURRENT_BINARY_DIR}/empty.cpp)
-file(CONFIGURE OUTPUT ${empty} CONTENT "")
+# A library with no function has no table for unwinding, and torch warns of that when it records a stack.
+set(stub ${CMAKE_CURRENT_BINARY_DIR}/stub.cpp)
+file(CONFIGURE OUTPUT ${stub} CONTENT "void stub() {}\n")
 foreach(name opapi nnopbase hccl hcomm acl_op_compiler acl_tdt_channel ge_runner graph ascend_hal msprofiler atb)
-  add_library(${name} SHARED ${empty})
+  add_library(${name} SHARED ${stub})
   target_link_libraries(${name} PRIVATE -Wl,--no-as-needed ascendcl)
   set_target_properties(${name} PROPERTIES INSTALL_RPATH "$ORIGIN")
   install(TARGETS ${name} DESTINATION _sim/lib64)
 endforeach()
 
 # torch_npu insists on these directories, and a wheel cannot hold an empty one.
+set(placeholder ${CMAKE_CURRENT_BINARY_DIR}/placeholder)
+file(CONFIGURE OUTPUT ${placeholder} CONTENT "")
 foreach(directory opp runtime compiler)
-  install(FILES ${empty} DESTINATION _sim/${directory} RENAME placeholder)
+  install(FILES ${placeholder} DESTINATION _sim/${directory})
 endforeach()
 
 # Programs read the toolkit's version from this file. npu_tools/_toolkit/home.py serves the older ones.
