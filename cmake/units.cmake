@@ -35,8 +35,8 @@ function(npu_unit target name)
     target_link_options(${target} PRIVATE -fsanitize=${NPU_SANITIZE})
   elseif(unit_INLINED)
     # GCC's default limits leave even one-line accessors as calls, and it ignores others if it loads a precompiled header.
-    # With more inlined, GCC 12 finds overlaps in std::string that are not there.
-    set(for_gcc --param=inline-unit-growth=100 --param=max-inline-insns-auto=80 -Wno-restrict)
+    # With more inlined, GCC 12 finds overlaps in std::string, and reads of a new SmallVector, that are not there.
+    set(for_gcc --param=inline-unit-growth=100 --param=max-inline-insns-auto=80 -Wno-restrict -Wno-maybe-uninitialized)
     list(APPEND options -O3 "$<$<CXX_COMPILER_ID:GNU>:${for_gcc}>")
     set_property(SOURCE ${source} PROPERTY SKIP_PRECOMPILE_HEADERS ON)
   elseif(unit_HOT)

@@ -252,7 +252,7 @@ aclTensorList* Launch::list(at::TensorList tensors, bool written) {
 }
 
 // One that is not lent goes back to the cache at once: see Note [Blocks belong to a stream].
-c10::DataPtr Launch::take_workspace(uint64_t size, c10::Stream stream) const {
+C10_NOINLINE c10::DataPtr Launch::take_workspace(uint64_t size, c10::Stream stream) const {
   if (!lent_) return allocate(size, stream);
   TORCH_CHECK(lent_->device() == stream.device() && lent_->is_contiguous() && lent_->nbytes() >= size, op_.name,
               " needs a contiguous workspace of ", size, " bytes on ", stream.device(), ", but was given ",
@@ -260,7 +260,7 @@ c10::DataPtr Launch::take_workspace(uint64_t size, c10::Stream stream) const {
   return {lent_->mutable_data_ptr(), lent_->device()};
 }
 
-void Launch::finish(uint64_t workspace_size, aclOpExecutor* executor) {
+[[gnu::flatten]] void Launch::finish(uint64_t workspace_size, aclOpExecutor* executor) {
   const c10::Stream stream = current_stream(device_);
   const c10::DataPtr workspace = workspace_size ? take_workspace(workspace_size, stream) : c10::DataPtr();
   const aclrtStream handle = native_handle(stream);

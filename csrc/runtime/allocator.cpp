@@ -39,7 +39,7 @@ constexpr auto kDeleters = []<size_t... kI>(std::index_sequence<kI...>) {
 }(std::make_index_sequence<kMaxDevices>());
 
 struct Allocator final : c10::DeviceAllocator {
-  c10::DataPtr allocate(size_t bytes) override { return npu::allocate(bytes, current_stream()); }
+  [[gnu::flatten]] c10::DataPtr allocate(size_t bytes) override { return npu::allocate(bytes, current_stream()); }
 
   void copy_data(void* dst, const void* src, size_t bytes) const override {
     NPU_CALL(aclrtMemcpyAsync, dst, bytes, src, bytes, ACL_MEMCPY_DEVICE_TO_DEVICE, native_handle(current_stream()));

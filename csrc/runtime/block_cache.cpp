@@ -306,7 +306,7 @@ void BlockCache::remove_from_pool(Block* block) {
   if (block->is_split()) adjust(stats_.inactive_split, stats_.inactive_split_bytes, block->small, -1, block->size);
 }
 
-void BlockCache::collect_finished_blocks() {
+C10_NOINLINE void BlockCache::collect_finished_blocks() {
   for (Block* block : std::exchange(unfenced_, {})) fence(block);
   for (auto stream = waiting_.begin(); stream != waiting_.end();) {
     auto& events = stream->second;
@@ -368,7 +368,8 @@ void BlockCache::release_segment(Block* block) {
   delete block;
 }
 
-void BlockCache::throw_out_of_memory(size_t bytes, c10::StreamId stream, const memory_history::Context& context) {
+C10_NOINLINE void BlockCache::throw_out_of_memory(size_t bytes, c10::StreamId stream,
+                                                  const memory_history::Context& context) {
   ++stats_.num_ooms;
   const MemoryInfo info = memory_info(device_);
   const int64_t allocated = total(stats_.allocated_bytes);

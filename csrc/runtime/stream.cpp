@@ -118,10 +118,11 @@ bool query(c10::Stream stream) {
 
 void synchronize(c10::Stream stream) {
   const auto wait = ASCEND_FUNCTION(aclrtSynchronizeStreamWithTimeout);
-  aclError status = ACL_SUCCESS;
-  while ((status = wait(native_handle(stream), kInterruptMilliseconds)) == ACL_ERROR_RT_STREAM_SYNC_TIMEOUT) {
+  aclError status = wait(native_handle(stream), kInterruptMilliseconds);
+  while (status == ACL_ERROR_RT_STREAM_SYNC_TIMEOUT) {
     ASCEND_FUNCTION(aclGetRecentErrMsg)();  // a slice running out explains no later failure
     check_interrupt();
+    status = wait(native_handle(stream), kInterruptMilliseconds);
   }
   check(status, "aclrtSynchronizeStreamWithTimeout");
 }

@@ -33,6 +33,16 @@ def test_and_so_it_does_with_numbers_and_casts(function):
         assert torch.equal(*(y.nan_to_num(7).view(torch.int16) for y in (function(x.npu()).cpu(), function(x))))
 
 
+def test_the_loop_rounds_to_float16_as_aten_does():
+    """Each float16, and the float32 numbers at and beside the midpoint that follows it."""
+    halves = torch.arange(-(2**15), 2**15, dtype=torch.int16).view(torch.float16).float()
+    nudged = halves.view(torch.int32)[:, None] + torch.tensor([0, 0xFFF, 0x1000, 0x1001], dtype=torch.int32)
+    x = nudged.view(torch.float32).flatten()
+    actual, expected = torch.cat([part.half() for part in x.npu().split(1024)]).cpu(), x.half()
+    assert torch.equal(actual.isnan(), expected.isnan())
+    assert torch.equal(*(y.masked_fill(y.isnan(), 7).view(torch.int16) for y in (actual, expected)))
+
+
 def test_float32_copies_in_reused_host_memory():
     """The sizes go up and down, and their copies add up to more than is kept."""
     for rows in (300, 4, 9000, 20000, 17000, 300, 9000):

@@ -237,6 +237,18 @@ def test_phase_one_refuses_what_descriptors_show():
 
 
 @on_a_new_thread
+def test_a_view_with_the_shape_of_the_last_is_judged_afresh():
+    """Calls are reused with their tensors, whose extents need not be worked out again."""
+    out = acl.tensor(np.zeros(4, np.float32))[0]
+    address = acl.upload(np.arange(8, dtype=np.float32))
+    for strides, fits, too_small in [([1], 4, 3), ([2], 7, 6), ([0], 1, 0)]:
+        acl.launch("aclnnNeg", acl.view(address, [4], fits, strides), out)
+        for bad in (acl.view(address, [4], too_small, strides), acl.view(address, [4], fits, strides, offset=1)):
+            with fails(161002, "leaves its storage"):
+                acl.plan("aclnnNeg", bad, out)
+
+
+@on_a_new_thread
 def test_a_missing_workspace_fails_the_launch():
     address = acl.upload(np.arange(8, dtype=np.float32))
     views = acl.view(address, [7], 8, offset=1), acl.view(address, [7], 8)

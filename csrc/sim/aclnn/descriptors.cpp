@@ -278,7 +278,7 @@ aclnnStatus aclGetViewShape(const aclTensor* tensor, int64_t** sizes, uint64_t* 
   return entry(__func__, [&] {
     SIM_CHECK_POINTER(sizes);
     SIM_CHECK_POINTER(rank);
-    const c10::DimVector shape = read(tensor).sizes;
+    const c10::IntArrayRef shape = read(tensor).sizes;
     *rank = shape.size();
     *sizes = new int64_t[shape.size()];
     std::ranges::copy(shape, *sizes);

@@ -1,6 +1,23 @@
 #include "sim/aclnn/results.h"
 
 namespace npusim {
+namespace {
+
+// See Note [Failures are out of line].
+[[noreturn]] C10_NOINLINE void throw_other_shape(const at::Tensor& out, c10::IntArrayRef sizes) {
+  TORCH_CHECK(false, "it has shape ", out.sizes(), ", but the result has shape ", sizes);
+}
+
+[[noreturn]] C10_NOINLINE void throw_other_dtype(const at::Tensor& out) {
+  TORCH_CHECK(false, "the result can't be cast to the desired output type, ", dtype_name(out.scalar_type()));
+}
+
+C10_NOINLINE void expect_room(const at::Tensor& out, c10::IntArrayRef sizes) {
+  TORCH_CHECK(out.is_contiguous() && out.numel() >= c10::multiply_integers(sizes), "it has shape ", out.sizes(),
+              ", but the result has shape up to ", sizes, ", and needs contiguous memory");
+}
+
+}  // namespace
 
 const std::array<DtypeSet, c10::NumScalarTypes> kHolders = [] {
   std::array<DtypeSet, c10::NumScalarTypes> holders{};
@@ -24,15 +41,12 @@ Results::Results(const Result& only) {
 
 void Result::check(const at::Tensor& out) const {
   if (fit == Fit::kUnwritten) return;
-  if (fit == Fit::kExact) {
-    TORCH_CHECK(same(out.sizes(), sizes), "it has shape ", out.sizes(), ", but the result has shape ",
-                c10::IntArrayRef(sizes));
-  } else {
-    TORCH_CHECK(out.is_contiguous() && out.numel() >= c10::multiply_integers(sizes), "it has shape ", out.sizes(),
-                ", but the result has shape up to ", c10::IntArrayRef(sizes), ", and needs contiguous memory");
+  if (fit == Fit::kAtLeast) {
+    expect_room(out, sizes);
+  } else if (!same(out.sizes(), sizes)) {
+    throw_other_shape(out, sizes);
   }
-  TORCH_CHECK(dtypes & bit(out.scalar_type()), "the result can't be cast to the desired output type, ",
-              dtype_name(out.scalar_type()));
+  if (!(dtypes & bit(out.scalar_type()))) throw_other_dtype(out);
 }
 
 }  // namespace npusim
