@@ -26,9 +26,10 @@ install(FILES ${PROJECT_BINARY_DIR}/generated/launches.json DESTINATION lib)
 # See Note [Files are compiled in units].
 npu_library(npu_backend SHARED)
 target_sources(npu_backend PRIVATE ${generated})
-npu_unit(npu_backend launch INLINED SANITIZED FILES csrc/runtime/*.cpp csrc/ops/*.cpp csrc/ops/core/empty.cpp)
-npu_unit(npu_backend core FILES csrc/ascend/*.cpp csrc/ops/core/*.cpp csrc/ops/layouts/*.cpp csrc/profiler/*.cpp
-         EXCEPT csrc/ascend/vendors.cpp csrc/ops/core/autocast.cpp csrc/ops/core/empty.cpp
+npu_unit(npu_backend launch INLINED SANITIZED FILES csrc/runtime/*.cpp csrc/ops/*.cpp EXCEPT csrc/ops/fallback.cpp)
+npu_unit(npu_backend core
+         FILES csrc/ascend/*.cpp csrc/ops/fallback.cpp csrc/ops/core/*.cpp csrc/ops/layouts/*.cpp csrc/profiler/*.cpp
+         EXCEPT csrc/ascend/vendors.cpp csrc/ops/core/autocast.cpp
          OPTIONS -isystem ${kineto_headers})
 npu_unit(npu_backend autocast FILES csrc/ops/core/autocast.cpp)
 npu_unit(npu_backend distributed FILES csrc/distributed/*.cpp)

@@ -51,7 +51,8 @@ def _small_add_in_a_fresh_process() -> list[float]:
 
 def run() -> Iterator[Result]:
     # This ratio is steady within a process, and differs by up to 0.1 between them.
-    yield Result("16-element `add`", "CPU", 1.15, [ratio for _ in range(9) for ratio in _small_add_in_a_fresh_process()])
+    small_adds = [ratio for _ in range(9) for ratio in _small_add_in_a_fresh_process()]
+    yield Result("16-element `add`", "CPU", 1.15, small_adds)
     yield from _ten_small_ops()
     big = torch.randn(16 << 20)
     b = big.to("npu")

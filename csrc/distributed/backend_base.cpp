@@ -6,7 +6,7 @@
 #include <c10/util/ScopeExit.h>
 
 #include "distributed/work.h"
-#include "ops/core/devices.h"
+#include "ops/devices.h"
 #include "runtime/allocator.h"
 #include "runtime/determinism.h"
 #include "runtime/device.h"

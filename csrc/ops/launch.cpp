@@ -8,7 +8,7 @@
 #include <map>
 #include <mutex>
 
-#include "ops/core/devices.h"
+#include "ops/devices.h"
 #include "ops/workspace.h"
 #include "profiler/activity.h"
 #include "runtime/allocator.h"

@@ -4,7 +4,7 @@
 #include <ATen/ATen.h>
 #include <ATen/OpMathType.h>
 
-#include "ops/core/fallback.h"
+#include "ops/fallback.h"
 #include "ops/launch.h"
 #include "ops/structured.h"
 

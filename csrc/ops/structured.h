@@ -7,8 +7,8 @@
 #include <array>
 #include <forward_list>
 
-#include "ops/core/devices.h"
-#include "ops/core/empty.h"
+#include "ops/devices.h"
+#include "ops/empty.h"
 #include "ops/shortcut.h"
 #include "ops/wheel_results.h"
 #include "torch_version.h"

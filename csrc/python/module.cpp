@@ -3,7 +3,7 @@
 
 #include "ascend/loader.h"
 #include "distributed/backend.h"
-#include "ops/core/fallback.h"
+#include "ops/fallback.h"
 #include "ops/vendor/names.h"
 #include "ops/wheel_results.h"
 #include "python/bindings.h"

@@ -37,6 +37,16 @@ def test_the_simulators_folders_have_no_circle():
     assert folders["sim/base"] == set() and folders["sim/chips"] == {"sim/base"}
 
 
+def test_the_backends_folders_have_no_circle():
+    folders = collections.defaultdict(set)
+    for module, used in INCLUDES.items():
+        if module.startswith(("ascend/", "runtime/", "profiler/", "ops/", "distributed/", "python/")):
+            folder = module.rpartition("/")[0]
+            folders[folder] |= {name.rpartition("/")[0] for name in used} - {folder}
+    order = list(graphlib.TopologicalSorter(folders).static_order())
+    assert order.index("ascend") < order.index("runtime") < order.index("ops") < order.index("ops/core")
+
+
 def simulator_files_with(pattern):
     files = (path for path in (SOURCE / "sim").rglob("*") if path.suffix in (".h", ".cpp"))
     return {str(path.relative_to(SOURCE / "sim")) for path in files if re.search(pattern, path.read_text())}

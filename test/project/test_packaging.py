@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from harness.processes import why_it_cannot_run
 from helpers import ROOT, run
 
 pytestmark = [
@@ -41,6 +42,18 @@ def check(bin_directory):
     run(bin_directory / "npu-backend", "run", "python", "-c", "import torch_npu.utils.collect_env", **outside)
     run(bin_directory / "npu-backend", "op", "new", "AddCustom", **outside)
     run(bin_directory / "npu-backend", "op", "build", "AddCustom", **outside)
+    check_runs(bin_directory, "npu_backend", outside)
+    if not why_it_cannot_run("torch_npu"):
+        run(bin_directory / "npu-backend", "install-client", **outside)
+        check_runs(bin_directory, "torch_npu", outside)
+
+
+def check_runs(bin_directory, client, outside):
+    program = ROOT / "test/programs/installed.py", ROOT / "test/ascendc/kernels/right.cpp"
+    command = bin_directory / "npu-backend", "run", "--client", client, "--chip", "910B", "--check", *program
+    outside = outside | {"XDG_CACHE_HOME": bin_directory.parent / "cache"}
+    assert "PASS on a 910B" in run(*command, **outside).stderr
+    assert "race: two streams" in run(*command, "race", status=1, **outside).stderr
 
 
 def test_sdist_and_its_wheel(repository, tmp_path):

@@ -13,7 +13,7 @@
 #include <ATen/ops/empty_strided.h>
 #include <torch/library.h>
 
-#include "ops/core/fallback.h"
+#include "ops/fallback.h"
 #include "ops/launch.h"
 #include "profiler/activity.h"
 #include "runtime/allocator.h"

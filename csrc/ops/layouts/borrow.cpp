@@ -2,7 +2,7 @@
 
 #include <c10/core/DeviceGuard.h>
 
-#include "ops/core/fallback.h"
+#include "ops/fallback.h"
 
 namespace npu {
 namespace {

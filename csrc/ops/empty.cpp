@@ -1,5 +1,5 @@
 // Making tensors and changing what they point at: empty, resize_ and set_.
-#include "ops/core/empty.h"
+#include "ops/empty.h"
 
 #include <ATen/EmptyTensor.h>
 #include <ATen/native/Resize.h>

@@ -1,4 +1,4 @@
-#include "ops/core/fallback.h"
+#include "ops/fallback.h"
 
 #include <ATen/CPUGeneratorImpl.h>
 #include <ATen/core/PhiloxRNGEngine.h>
@@ -6,7 +6,7 @@
 #include <c10/util/env.h>
 #include <torch/library.h>
 
-#include "ops/core/devices.h"
+#include "ops/devices.h"
 #include "runtime/capture.h"
 #include "runtime/generator.h"
 #include "runtime/simulator_hooks.h"
