@@ -108,8 +108,8 @@ aclnnStatus plan(const Operator& op, uint64_t* size, aclOpExecutor** executor,
   return status;
 }
 
-[[gnu::flatten]] aclnnStatus launch(const char* name, void* workspace, uint64_t size, aclOpExecutor* executor,
-                                    aclrtStream handle) noexcept {
+aclnnStatus launch(const char* name, void* workspace, uint64_t size, aclOpExecutor* executor,
+                   aclrtStream handle) noexcept {
   return entry(name, [&] {
     CallPtr call = take(name, executor);
     if (trace::enabled()) trace_arguments(*call, /*is_validated=*/true);
