@@ -30,7 +30,8 @@ def listing(ops: Path) -> str:
     table = read_table(ops / "kernels")
     all_rows = {row.name for rows in table.values() for row in rows}
     lines = ["| Family | Native | Composed |", "|---|---|---|"]
-    served = set(re.findall(r'impl\("([\w.]+)"', "".join(path.read_text() for path in ops.glob("core/*.cpp"))))
+    outside_the_table = ops / "empty.cpp", *ops.glob("core/*.cpp")
+    served = set(re.findall(r'impl\("([\w.]+)"', "".join(path.read_text() for path in outside_the_table)))
     for family, every_row in table.items():
         # An out= form that only calls an op that falls back is no better than that op.
         rows = [row for row in every_row if row.name not in _PASSED_ON]
