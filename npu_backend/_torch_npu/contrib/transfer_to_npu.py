@@ -36,7 +36,8 @@ max_memory_allocated max_memory_reserved mem_get_info memory_allocated memory_re
 reset_max_memory_allocated reset_max_memory_cached reset_peak_memory_stats set_device set_per_process_memory_fraction
 synchronize get_device_capability get_rng_state set_rng_state"""
 _ALIAS_NAMES = """NPUPluggableAllocator get_autocast_dtype get_device_capability ipc_collect is_autocast_enabled
-is_jit_compile_false mstx set_autocast_dtype set_autocast_enabled set_compile_mode set_option"""
+is_jit_compile_false mstx set_autocast_dtype set_autocast_enabled set_compile_mode set_option
+get_device_limit set_device_limit get_stream_limit set_stream_limit reset_stream_limit"""
 _TRITON_QUESTIONS = """_device_supports_tma has_datacenter_blackwell_tma_device has_triton has_triton_stable_tma_api
 has_triton_tma_device"""
 
