@@ -85,7 +85,7 @@ aclError npusimSaveAsTorchNpu();
 // names.
 aclError npusimLimitSparseOps(const char* coo_ops, const char* compressed_ops, bool may_raise);
 
-// Hands in that torch_npu's Python would refuse a call, and gives whether the caller should raise.
+// Hands in that torch_npu would refuse a call which no limit describes, and gives whether the caller should raise.
 bool npusimRefuseCall(const char* subject, const char* reason, const char* source, bool may_raise);
 
 // From now on, a call of one of these ops is slow. If they `fall_back` in this client, it is a fallback too.

@@ -8,6 +8,7 @@
 #include <c10/core/DeviceGuard.h>
 #include <torch/library.h>
 
+#include "ops/wheel_results.h"
 #include "runtime/allocator.h"
 #include "runtime/device.h"
 #include "runtime/storage.h"
@@ -52,8 +53,9 @@ at::Tensor empty(c10::IntArrayRef sizes, std::optional<at::ScalarType> dtype, st
                  std::optional<at::MemoryFormat> format) {
   check_options(layout, pin_memory);
   const c10::DeviceGuard guard(device.value_or(kNPU));
-  return fill_if_deterministic(
-      at::detail::empty_generic(sizes, &allocator(), kKeys, c10::dtype_or_default(dtype), format));
+  at::Tensor made = at::detail::empty_generic(sizes, &allocator(), kKeys, c10::dtype_or_default(dtype), format);
+  judge_new_tensor("aten::empty", made, format, /*own_depth=*/0);
+  return fill_if_deterministic(std::move(made));
 }
 
 at::Tensor empty_strided(c10::IntArrayRef sizes, c10::IntArrayRef strides, std::optional<at::ScalarType> dtype,

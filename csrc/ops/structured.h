@@ -55,6 +55,7 @@ class Structured : public Meta {
       created_[i] = new_tensor(sizes, {}, options.memory_format(std::nullopt));
     } else {
       created_[i] = new_tensor(sizes, strides, options);
+      judge_new_tensor(op_, created_[i], options.memory_format_opt(), /*own_depth=*/1);
     }
     if constexpr (kIsIterator) at::TensorIteratorBase::set_output_raw_strided(i, sizes, strides, options NPU_NO_NAMES);
   }

@@ -1,7 +1,8 @@
 // Note [Results as torch_npu gives them]
 // torch_npu's kernels give a contiguous result where PyTorch's follow their input's strides, so a view of a result may
-// work under one and raise under the other. Its pooling indices differ too. A run that stands in for torch_npu on a
-// named chip has the operator table's kernels do the same.
+// work under one and raise under the other. Its pooling indices differ too, and it raises where ATen asks it for a
+// channels-last tensor. A run that stands in for torch_npu on a named chip has the operator table's kernels do the
+// same.
 #pragma once
 
 #include <ATen/core/Tensor.h>
@@ -14,7 +15,7 @@
 namespace npu {
 
 // The `exceptions` are the ops that give PyTorch's results under torch_npu too. Call it before any op runs.
-void give_results_as_torch_npu(const std::vector<std::string>& exceptions);
+void give_results_as_torch_npu(const std::vector<std::string>& exceptions, bool may_raise);
 
 // For this thread, while it runs code that was compiled for PyTorch's strides. Returns the setting that it replaces.
 bool keep_pytorch_results(bool keeps);
@@ -33,12 +34,34 @@ extern bool g_gives_wheel_results;
 
 bool has_wheel_result(const char* op);
 void turn_into_wheel_result(const char* op, at::Tensor& result);
+void refuse_channels_last(const char* op, const at::Tensor& made, int own_depth);
+void change_kernel_depth(int by);
 
 }  // namespace detail
 
 // An op is named as in "aten::add.Tensor".
 inline bool has_contiguous_result(const char* op) {
   return detail::g_gives_wheel_results && detail::has_wheel_result(op);
+}
+
+// Lasts for one kernel of the operator table. What that asks of other ops says nothing of what torch_npu's would.
+struct KernelScope {
+  KernelScope() {
+    if (detail::g_gives_wheel_results) detail::change_kernel_depth(1);
+  }
+
+  KernelScope(const KernelScope&) = delete;
+
+  ~KernelScope() {
+    if (detail::g_gives_wheel_results) detail::change_kernel_depth(-1);
+  }
+};
+
+// For a tensor that `op` has made by its sizes and a memory format. `own_depth` is 1 if `op` has a KernelScope, or else
+// 0.
+inline void judge_new_tensor(const char* op, const at::Tensor& made, std::optional<at::MemoryFormat> format,
+                             int own_depth) {
+  if (detail::g_gives_wheel_results && format) detail::refuse_channels_last(op, made, own_depth);
 }
 
 inline at::Tensor as_result(const char* op, at::Tensor result) {

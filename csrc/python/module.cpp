@@ -79,8 +79,9 @@ PYBIND11_MODULE(_C, module) {
   module.def("hccl_communicator_name", npu::hccl_communicator_name, py::call_guard<py::gil_scoped_release>());
   module.def("create_hccl_backend", npu::create_hccl_backend);
 
-  define(module, "give_results_as_torch_npu",
-         [](const std::vector<std::string>& exceptions) { npu::give_results_as_torch_npu(exceptions); });
+  define(module, "give_results_as_torch_npu", [](const std::vector<std::string>& exceptions, bool may_raise) {
+    npu::give_results_as_torch_npu(exceptions, may_raise);
+  });
   define(module, "keep_pytorch_results", [](bool keeps) { return npu::keep_pytorch_results(keeps); });
 
   define(module, "fused_operators", [] { return npu::fused_operators(); });

@@ -17,6 +17,7 @@ C10_NOINLINE SimulatorHooks find_hooks() {
   hooks.describe_next_collective = NPU_FIND_HOOK(npusimDescribeNextCollective);
   hooks.note_finding = NPU_FIND_HOOK(npusimNoteFinding);
   hooks.note_gap = NPU_FIND_HOOK(npusimNoteGap);
+  hooks.refuse_call = NPU_FIND_HOOK(npusimRefuseCall);
   // A launch waits inside the simulator while its stream's queue is full.
   const auto set_check = NPU_FIND_HOOK(npusimSetInterruptCheck);
   if (set_check) set_check(poll_interrupt);

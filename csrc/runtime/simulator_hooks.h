@@ -14,6 +14,7 @@ struct SimulatorHooks {
 
   decltype(&npusimNoteFinding) note_finding;
   decltype(&npusimNoteGap) note_gap;
+  decltype(&npusimRefuseCall) refuse_call;
 
   // These are null unless the simulator wants to know of the allocator's blocks.
   decltype(&npusimBlockAllocated) block_allocated;

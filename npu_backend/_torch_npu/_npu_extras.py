@@ -8,7 +8,7 @@ from typing import Any
 
 from npu_tools._alias.finder import missing_names
 
-from . import _amp, _core_limits, _memory, _mstx, _npu_utils, _options, _properties, _tensor_types
+from . import _amp, _core_limits, _memory, _mstx, _npu_utils, _options, _priorities, _properties, _tensor_types
 
 
 def _lazy_call(cb: Callable[[], object]) -> None:
@@ -49,5 +49,7 @@ def add_to(npu: Any) -> None:
         _set_allocator_settings=_memory._set_allocator_settings, NPUPluggableAllocator=_memory.NPUPluggableAllocator
     )
     npu.amp.GradScaler = _amp.GradScaler
+    npu.Stream.priority = property(_priorities.priority)
+    npu.Stream.priority_range = staticmethod(_priorities.priority_range)
     sys.modules["torch.npu.utils"] = _npu_utils
     sys.modules["torch.npu.mstx"] = _mstx

@@ -40,7 +40,7 @@ class Backend(Client):
         host, coo, compressed = (" ".join(ops).encode() for ops in (recorded.host, recorded.coo, recorded.compressed))
         backend = importlib.import_module("npu_backend._C")
         if settings.chip:
-            backend.give_results_as_torch_npu([*recorded.host, *wheel_kernels.FOLLOW_STRIDES])
+            backend.give_results_as_torch_npu([*recorded.host, *wheel_kernels.FOLLOW_STRIDES], may_raise)
         bindings.call("npusimWatchHostOps", host, False)
         bindings.call("npusimLimitSparseOps", coo, compressed, may_raise)
         bindings.call("npusimLimitTorchOps", may_raise)

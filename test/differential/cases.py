@@ -20,10 +20,10 @@ def _dtypes(names=DTYPES):
     return [(name, getattr(torch, name)) for name in names.split()]
 
 
-def _samples(op, dtype, count, requires_grad=False):
+def _samples(op, dtype, count, requires_grad=False, suits=lambda sample: True):
     """Of the first few, the largest ones that the CPU can run. The very first are often scalars, or empty."""
     torch.manual_seed(0)
-    found = itertools.islice(op.sample_inputs_func(op, "cpu", dtype, requires_grad), LOOKED_AT)
+    found = itertools.islice(filter(suits, op.sample_inputs_func(op, "cpu", dtype, requires_grad)), LOOKED_AT)
     ranked = sorted(found, key=lambda sample: -min([t.numel() for t in tensors_in(sample.input)] + [16]))
     cases = (Case(op, sample) for sample in ranked)
     return list(itertools.islice((case for case in cases if case.reference() is not None), count))
@@ -51,6 +51,48 @@ def _transposed(tensor):
     return tensor.mT.contiguous().mT if tensor.dim() > 1 and tensor.layout == torch.strided else tensor
 
 
+def _is_image(value):
+    return torch.is_tensor(value) and value.dim() in (4, 5) and value.layout == torch.strided and value.numel() > 0
+
+
+def _has_image(sample):
+    return any(map(_is_image, tensors_in(sample.input)))
+
+
+def _channels_last(tensor):
+    return tensor.movedim(1, -1).contiguous().movedim(-1, 1) if _is_image(tensor) else tensor
+
+
+def _cropped(tensor):
+    """Channels-last with gaps, as a crop of a decoded picture is."""
+    return _channels_last(torch.cat([tensor, tensor], -1))[..., : tensor.size(-1)] if _is_image(tensor) else tensor
+
+
+def _made_images(case):
+    """Repeats the input along new dimensions, and with it each tensor of its shape."""
+    shape = next((tensor.shape for tensor in tensors_in(case.sample.input)), None)
+
+    def repeat(tensor):
+        if tensor.shape != shape or tensor.layout != torch.strided or tensor.dim() > 3:
+            return tensor
+        return tensor.expand(*(2, 3, 2, 2)[: 4 - tensor.dim()], *shape).contiguous()
+
+    return case.map(repeat)
+
+
+def _on_images(op):
+    def cases(change, requires_grad=False):
+        found = _samples(op, torch.float32, 1, requires_grad, suits=_has_image)
+        found = found or map(_made_images, _samples(op, torch.float32, 1, requires_grad))
+        return [case for case in found if case.map(change).reference() is not None]
+
+    for variant, change in (("channels_last", _channels_last), ("cropped", _cropped)):
+        for case in cases(change):
+            yield variant, functools.partial(_run, case)
+        for case in cases(change, requires_grad=True) if op.supports_autograd else []:
+            yield f"{variant}_gradients", functools.partial(_gradients, case)
+
+
 def entry(op):
     supported = op.supported_dtypes("cpu")
     for name, dtype in _dtypes():
@@ -64,6 +106,35 @@ def entry(op):
             yield "transposed", functools.partial(_run, case)
     for case in _samples(op, torch.float32, 1, requires_grad=True) if op.supports_autograd else []:
         yield "gradients", functools.partial(_gradients, case)
+    if not op.name.startswith(("as_strided", "resize")):
+        yield from _on_images(op)
+
+
+# Each takes a tensor on the npu, and a memory format.
+FORMAT_CALLS = {
+    "empty": lambda x, layout: torch.empty(x.shape, device="npu", memory_format=layout),
+    "to": lambda x, layout: x.to(memory_format=layout),
+    "to_half": lambda x, layout: x.to(torch.half, memory_format=layout),
+    "upload": lambda x, layout: x.cpu().to("npu", memory_format=layout),
+    "download": lambda x, layout: x.to("cpu", memory_format=layout),
+    "contiguous": lambda x, layout: x.contiguous(memory_format=layout),
+    "clone": lambda x, layout: x.clone(memory_format=layout),
+    "empty_like": lambda x, layout: torch.empty_like(x, memory_format=layout),
+    "zeros_like": lambda x, layout: torch.zeros_like(x, memory_format=layout),
+    "rand_like": lambda x, layout: torch.rand_like(x, memory_format=layout),
+    "like_the_cpus": lambda x, layout: torch.empty_like(x.cpu(), device="npu", memory_format=layout),
+    "resize_": lambda x, layout: x.resize_(2, 3, 2, 2, memory_format=layout),
+    "resize_as_": lambda x, layout: x.new_empty(0).resize_as_(x, memory_format=layout),
+}
+
+
+def memory_formats(call):
+    def run(change, name):
+        return call(change(torch.ones(2, 3, 4, 5, device="npu")), getattr(torch, name))
+
+    for name in ("contiguous_format", "preserve_format", "channels_last"):
+        for kind, change in (("plain", torch.clone), ("channels_last", _channels_last), ("cropped", _cropped)):
+            yield f"{kind}_to_{name}", functools.partial(run, change, name)
 
 
 SPARSE_CALLS = {
@@ -193,6 +264,7 @@ _AFTER = _groups("", cuda_call, CUDA_CALLS) | {"names": cuda_names}
 # In the order in which they run, since nothing undoes transfer_to_npu.
 GROUPS = (
     _groups("", entry, ENTRIES)
+    | _groups("format:", memory_formats, FORMAT_CALLS)
     | _groups("sparse:", sparse, SPARSE_CALLS)
     | _groups("cast:", casts, dict(_dtypes()))
     | _groups("fused:", fused, {name: name for name in FUSED_CALLS})

@@ -5,7 +5,7 @@ import re
 REASONS = [
     (
         "T",
-        r"cholesky_(inverse|solve)|linalg\.cholesky|(pca|svd)_lowrank|fft\.rfft[2n]|stft",
+        r"cholesky_(inverse|solve)|linalg\.(cholesky|lstsq.*)|(pca|svd)_lowrank|fft\.rfft[2n]|stft",
         "each client's result has the order in which its own algorithm leaves it",
     ),
     ("W", "fused:npu_(format_cast|convert_weight_to_int4pack)", "torch_npu cannot trace it, and here it is ATen's ops"),
@@ -14,7 +14,8 @@ REASONS = [
     ("A", "fused:npu_fusion_attention(_grad)?", "its seed is a number, which a traced graph would keep"),
     ("A", "fused:npu_(kv_rmsnorm_rope_cache|scatter_nd_update_)", "it returns an argument that it has written"),
     ("D", r"nn\.functional\.adaptive_max_pool3d", "torch_npu takes float64 to the CPU, whose indices are int64"),
-    ("D", "_batch_norm_with_update", "torch_npu falls back, so its statistics have the CPU's dtype"),
+    ("DT", "_batch_norm_with_update", "torch_npu falls back, so its results have the CPU's dtypes and strides"),
+    ("AT", "format:resize_(as_)?", "torch_npu's resize_ ignores the memory format"),
     ("D", "native_dropout_backward", "torch_npu keeps an integer gradient's dtype, and no program has one"),
     ("D", r"linalg\.vecdot", "torch_npu's autocast leaves it out, and ours has CUDA's lists"),
     ("D", "cuda:names", "transfer_to_npu gives torch.cuda one more name here"),

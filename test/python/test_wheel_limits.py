@@ -15,8 +15,8 @@ CHIP = ["--chip", "910B"]
 LET_THROUGH = {
     r"fft\..*|istft": "the wheel uses matmul, but on a card it may use a library that is not simulated",
 }
-# No sample of PyTorch's breaks the limits on these. Each has a test of its own below.
-NOT_SAMPLED = {"aten::contiguous", "aten::_fused_sgd_", "aten::_fused_sgd_.tensor_lr"}
+# No sample of PyTorch's breaks the limits on these. They are tested below, or in test_wheel_channels_last.py.
+NOT_SAMPLED = {"aten::contiguous", "aten::resize_as_", "aten::_fused_sgd_", "aten::_fused_sgd_.tensor_lr"}
 
 
 def refused(client, program, *arguments, flags=CHIP):
@@ -65,13 +65,12 @@ def test_every_entry_in_every_dtype():
 
 
 @runs_under("--chip 910B")
-def test_contiguous_cannot_make_channels_last():
-    image = torch.ones(2, 3, 4, 5, device="npu")
-    with pytest.raises(RuntimeError, match=r"only (supported |torch\.)contiguous"):
-        image.contiguous(memory_format=torch.channels_last)
-    permuted = image.permute(0, 3, 1, 2)
-    assert permuted.contiguous(memory_format=torch.channels_last) is permuted
-    assert permuted.contiguous().stride() == (60, 12, 4, 1)
+def test_a_stream_does_not_tell_its_priority():
+    stream = torch.npu.Stream(priority=-1)
+    with pytest.raises(RuntimeError, match="priorit"):
+        _ = stream.priority
+    with pytest.raises(RuntimeError, match="priority_range"):
+        stream.priority_range()
 
 
 @runs_under("--chip 910B")

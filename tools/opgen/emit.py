@@ -191,6 +191,7 @@ def _wrapper(row: Row, f: NativeFunction) -> str:
     return f"""\
 {result_type} op_{_identifier(f)}({_declare(parameters)}) {{
   try {{
+    const KernelScope scope_;
     {body}
   }} catch (const LaunchError& error_) {{
     {f"{recover} {_return(f, _written(f))}" if _written(f) else f"return {recover}"}

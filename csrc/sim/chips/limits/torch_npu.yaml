@@ -62,7 +62,7 @@ limits:
   accepts: float32
   source: [op-plugin]
 
-- operators: [aten::_to_copy]
+- operators: [aten::_to_copy, aten::resize_as_]
   require: memory_format not in ('channels_last', 'channels_last_3d')
   accepts: torch.contiguous_format and torch.preserve_format
   source: [torch-npu]
