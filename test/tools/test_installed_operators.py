@@ -88,8 +88,8 @@ def test_it_is_skipped_in_a_dry_run_and_compiled_by_inductor(client, installed):
         x = torch.ones(1 << 30, device="npu")
         print(torch.ops.customize.add_custom(x, x)[0].item())
 
-    # A kernel's launch has no dtypes, so its stand-in is zeros.
-    assert run_function(program, client=client, PYTHONPATH=installed[1], flags=["--dry"]).stdout == "0.0\n"
+    # The kernel would give 2, and the stand-in is 1.
+    assert run_function(program, client=client, PYTHONPATH=installed[1], flags=["--dry"]).stdout == "1.0\n"
     if client == "npu_backend":
         run_function(use_it, "inductor", client=client, PYTHONPATH=installed[1])
 
