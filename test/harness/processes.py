@@ -3,6 +3,7 @@
 import atexit
 import functools
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -72,8 +73,8 @@ def _fork_server(for_torch_npu):
     variables = {"PYTHONPATH": None, "_NPU_BACKEND_CLIENT": None, "TORCH_DEVICE_BACKEND_AUTOLOAD": 0}
     if for_torch_npu:
         variables["LD_LIBRARY_PATH"] = run_client("torch_npu", "printenv", "LD_LIBRARY_PATH").stdout.strip()
-    directory = tempfile.TemporaryDirectory()
-    address = os.path.join(directory.name, "socket")
+    directory = tempfile.mkdtemp()
+    address = os.path.join(directory, "socket")
     with socket.socket(socket.AF_UNIX) as listener:
         listener.bind(address)
         listener.listen()
@@ -84,6 +85,12 @@ def _fork_server(for_torch_npu):
             stdout=subprocess.DEVNULL,
             pass_fds=[listener.fileno()],
         )
-    atexit.register(directory.cleanup)
-    atexit.register(server.communicate)
+    atexit.register(_stop_fork_server, server, directory, os.getpid())
     return address
+
+
+def _stop_fork_server(server, directory, owner):
+    """Only in its owner. A TemporaryDirectory would not do: from Python 3.13, a DataLoader worker removes it."""
+    if os.getpid() == owner:
+        server.communicate()
+        shutil.rmtree(directory)
