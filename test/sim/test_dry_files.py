@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy
 import pytest
 import torch
-from helpers import both_clients, ours_first, run, run_function, run_python
+from helpers import both_clients, ours_first, run, run_function, run_python, skip_if_it_cannot_run
 
 pytestmark = pytest.mark.simulator
 FILES = "a", "b", "c", "d", "out/model-00001-of-00002.safetensors", "out/deep/e"
@@ -192,6 +192,7 @@ def case_trains():
 
 @both_clients
 def test_under_pytest(home, tmp_path, client):
+    skip_if_it_cannot_run(client)
     out = tmp_path / "outputs"
     out.mkdir()
     options = [f"--npu-client={client}", "--npu-dry", "--npu-steps=2", "-o", "python_functions=case_*"]
