@@ -27,6 +27,9 @@ _NO_FUNCTION = re.compile(r"Failed to find function (\w+)")
 _BLAMES_THE_TOOLKIT = re.compile(r"(?:upgrade|update) (?:\w+ ){0,3}CANN|CANN version do(?:es)? not support", re.I)
 _OPERATOR = re.compile(r"\b(aclnn[A-Z]\w*)")
 _NO_KERNEL = re.compile(r"The operator '([\w:.]+)' is not currently supported on the NPU backend\.")
+# Its own checks end in a code. One that speaks of what lies below the package may have met a gap of the simulator.
+_OWN_REFUSAL = re.compile(r"(.+)\n\[ERROR\] .* ERR\d+ (?:\w+ feature not supported|OPS invalid type)")
+_BELOW_THE_PACKAGE = re.compile(r"acl|cann\b|driver|hdk|hccl", re.I)
 
 
 class Wheel(Client):
@@ -93,6 +96,9 @@ class Wheel(Client):
             return Finding(Kind.REFUSED, lacking[1], reason=reason, source="torch_npu's own error")
         if finding := torchair.explain(message) or inductor.explain(message):
             return finding
+        refusal = _OWN_REFUSAL.match(message)
+        if refusal and not _BELOW_THE_PACKAGE.search(refusal[1]):
+            return Finding(Kind.REFUSED, "this call", reason=refusal[1], source="torch_npu's own error")
         named = _NOT_IN_THE_LIBRARY.search(message) or _NO_FUNCTION.search(message)
         if not named and not _BLAMES_THE_TOOLKIT.search(message):
             return None

@@ -218,6 +218,10 @@ def test_torch_npus_own_errors_are_findings(program, answer, key, words, tmp_pat
         ("Please try to update the version of CANN.", "", "the simulator lacks what this call needs"),
         ("Failed to find function aclrtNew", "", "the simulator lacks aclrtNew:"),
         ("call aclnnMm failed, error code is 161002", "", None),
+        ("No such format\n[ERROR] (PID:1) ERR01007 OPS feature not supported", "", "No such format"),
+        ("It cannot take double\n[ERROR] (PID:1) ERR01002 OPS invalid type", "", "It cannot take double"),
+        ("This driver is too old\n[ERROR] (PID:1) ERR00007 PTA feature not supported", "", None),
+        ("dim is out of range\n[ERROR] (PID:1) ERR01001 OPS invalid parameter", "", None),
     ],
 )
 def test_which_errors_are_explained(message, toolkit, expected, monkeypatch):
