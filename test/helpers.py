@@ -37,8 +37,9 @@ class _TorchNpu:
 torch_npu = _TorchNpu()
 
 
+# conda's torch keeps most of its headers with the environment's.
 PROFILES_KERNELS = all(
-    Path(torch.__path__[0], "include", header).exists()
+    any(Path(root, "include", header).exists() for root in (torch.__path__[0], sys.prefix))
     for header in ("kineto/libkineto.h", "torch/csrc/profiler/standalone/privateuse1_profiler.h")
 )
 
