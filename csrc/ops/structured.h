@@ -55,7 +55,7 @@ class Structured : public Meta {
       created_[i] = new_tensor(sizes, {}, options.memory_format(std::nullopt));
     } else {
       created_[i] = new_tensor(sizes, strides, options);
-      judge_new_tensor(op_, created_[i], options.memory_format_opt(), /*own_depth=*/1);
+      judge_new_tensor(op_, created_[i], options.memory_format_opt(), /*own_depth=*/1, as_iterator());
     }
     if constexpr (kIsIterator) at::TensorIteratorBase::set_output_raw_strided(i, sizes, strides, options NPU_NO_NAMES);
   }
@@ -99,6 +99,11 @@ class Structured : public Meta {
   at::Tensor promoted(const at::Tensor& input) { return operand(input).to(this->common_dtype_); }
 
  private:
+  const at::TensorIteratorBase* as_iterator() const {
+    if constexpr (kIsIterator) return this;
+    return nullptr;
+  }
+
   C10_NOINLINE const at::Tensor& on_device(const at::Tensor& input) {
     if (!is_host_scalar(input) || this->common_dtype_ == at::ScalarType::Undefined) return input;
     return uploaded_.emplace_front(upload_scalar(input, this->common_dtype_, maybe_get_output(0).device()));

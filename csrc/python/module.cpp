@@ -79,9 +79,10 @@ PYBIND11_MODULE(_C, module) {
   module.def("hccl_communicator_name", npu::hccl_communicator_name, py::call_guard<py::gil_scoped_release>());
   module.def("create_hccl_backend", npu::create_hccl_backend);
 
-  define(module, "give_results_as_torch_npu", [](const std::vector<std::string>& exceptions, bool may_raise) {
-    npu::give_results_as_torch_npu(exceptions, may_raise);
-  });
+  define(module, "follow_torch_npu",
+         [](const std::vector<std::string>& exceptions, bool is_chip_named, bool may_raise) {
+           npu::follow_torch_npu(exceptions, is_chip_named, may_raise);
+         });
   define(module, "keep_pytorch_results", [](bool keeps) { return npu::keep_pytorch_results(keeps); });
 
   define(module, "fused_operators", [] { return npu::fused_operators(); });

@@ -39,8 +39,7 @@ class Backend(Client):
         recorded = wheel_kernels.recorded()
         host, coo, compressed = (" ".join(ops).encode() for ops in (recorded.host, recorded.coo, recorded.compressed))
         backend = importlib.import_module("npu_backend._C")
-        if settings.chip:
-            backend.give_results_as_torch_npu([*recorded.host, *wheel_kernels.FOLLOW_STRIDES], may_raise)
+        backend.follow_torch_npu([*recorded.host, *wheel_kernels.FOLLOW_STRIDES], bool(settings.chip), may_raise)
         bindings.call("npusimWatchHostOps", host, False)
         bindings.call("npusimLimitSparseOps", coo, compressed, may_raise)
         bindings.call("npusimLimitTorchOps", may_raise)

@@ -31,7 +31,6 @@ def _limit(limit: Limit, chips: list[str], arguments: str, spared: str) -> str:
         "length": limit.length or "Limit::kAny",
         "holds": condition or "nullptr",
         "is_lacking": json.dumps(limit.is_lacking),
-        "only_if_named": json.dumps(limit.only_if_named or limit.effect == "differs"),
         "effect": f"Limit::Effect::k{limit.effect.title()}",
     }
     return _braces(f".{name} = {value}" for name, value in fields.items())

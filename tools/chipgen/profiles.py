@@ -94,7 +94,6 @@ class Limit:
     length: int | None = None
     condition: Condition | None = None
     is_lacking: bool = False
-    only_if_named: bool = False
     effect: str = "refused"  # or one of _NOTICES, and then `accepts` is the whole message
 
     @property
@@ -208,8 +207,6 @@ def _limit(
     value: object, defaults: dict[str, Any], terms: dict[str, ast.expr], chips: list[str], sources: dict[str, str]
 ) -> Limit:
     row = defaults | _mapping(value)
-    if row.pop("only_if_named", False):
-        return dataclasses.replace(_limit(row, {}, terms, chips, sources), only_if_named=True)
     if effect := next((field for field in _NOTICES if field in row), None):
         message = str(row.pop(effect))
         if "require" in row:

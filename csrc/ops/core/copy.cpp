@@ -15,6 +15,7 @@
 
 #include "ops/fallback.h"
 #include "ops/launch.h"
+#include "ops/wheel_results.h"
 #include "profiler/activity.h"
 #include "runtime/allocator.h"
 #include "runtime/capture.h"
@@ -229,6 +230,7 @@ at::Tensor copy_from(const at::Tensor& src, const at::Tensor& dst, bool non_bloc
                 " directly: go through the CPU");
   }
   copy_tensor(dst, src, non_blocking);
+  note_copy(dst, src);
   return dst;
 }
 

@@ -30,8 +30,7 @@ struct Limit {
   bool (*holds)(const Value* arguments);
   bool is_lacking;
 
-  bool only_if_named;  // false if it is judged with no chip named too
-  Effect effect;       // unless it is kRefused, the call runs, and `accepts` is the whole message
+  Effect effect;  // unless it is kRefused, the call runs, and `accepts` is the whole message
 };
 
 extern const std::span<const Limit> kLimits;

@@ -80,7 +80,7 @@ void mention(std::string_view op, const Limit& limit, c10::function_ref<std::str
 
 bool applies(const Limit& limit) {
   if (limit.effect == Limit::Effect::kSlow) return is_selected_chips(limit);
-  if (limit.only_if_named) return selection().is_named && is_selected_chips(limit);
+  if (limit.effect == Limit::Effect::kDiffers) return selection().is_named && is_selected_chips(limit);
   return !selection().is_named || is_selected_chips(limit);
 }
 

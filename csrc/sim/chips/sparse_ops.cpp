@@ -25,7 +25,6 @@ constexpr Limit kNoSparseKernel{.chips = ~ChipSet{0},
                                 .length = Limit::kAny,
                                 .holds = nullptr,
                                 .is_lacking = false,
-                                .only_if_named = false,
                                 .effect = Limit::Effect::kRefused};
 
 // The ops of which this client makes a kernel say nothing of torch_npu's.

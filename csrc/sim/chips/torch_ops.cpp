@@ -123,7 +123,7 @@ class ContiguousResult final : public c10::OperatorKernel {
 };
 
 void put_check_in_front(const Entry& entry, bool may_raise) {
-  const auto needs_a_name = [](int index) { return kLimits[index].only_if_named; };
+  const auto needs_a_name = [](int index) { return kLimits[index].effect == Limit::Effect::kDiffers; };
   if (!selection().is_named && std::ranges::all_of(entry.limits, needs_a_name)) return;
   const c10::OperatorHandle op = find_torch_op(entry.name).value();
   std::vector keys{c10::DispatchKey::PrivateUse1};

@@ -34,7 +34,6 @@ limits:
 # ATen makes this a dot product, which takes integers.
 - operators: [aten::matmul]
   chips: [910B, 910C]
-  only_if_named: true
   require: self.dim() != 1 or other.dim() != 1 or self.numel() == 0 or self.dtype not in ('uint8', 'int8', 'int32')
   accepts: no vectors of integers, which torch.dot takes
   source: [op-plugin, api]
