@@ -36,6 +36,24 @@ def test_with_no_chip_a_refused_call_runs_and_fails_the_verdict(client, tmp_path
     assert memory["device"] == 0 and 0 < memory["peak_allocated"] <= memory["peak_reserved"] < memory["capacity"]
 
 
+def convolve_float64():
+    x = torch.ones(1, 1, 4, 4, dtype=torch.float64).npu()
+    torch.nn.functional.conv2d(x, x).cpu()
+
+
+def exchange_strided_tensors():
+    torch.distributed.init_process_group("hccl", store=torch.distributed.HashStore(), rank=0, world_size=1)
+    sent, received = torch.ones(2, 4, 3, device="npu").mT
+    torch.distributed.all_to_all_single(received, sent)
+    torch.distributed.destroy_process_group()
+
+
+@pytest.mark.parametrize("program", [convolve_float64, exchange_strided_tensors])
+def test_a_call_that_breaks_two_rows_of_one_limit_is_counted_once(program, tmp_path):
+    report = judge(program, tmp_path, "--strict")[1]
+    assert report["reasons"] == ["a 910B would refuse 1 call"]
+
+
 @both_clients
 def test_with_a_chip_it_is_an_error(client, tmp_path):
     result, report = judge(negate, tmp_path, "--chip", "a2", client=client, status=1)

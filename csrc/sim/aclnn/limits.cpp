@@ -120,21 +120,21 @@ bool is_judged(const Call& call, size_t operand, const Bound& bound) {
   }
 }
 
-C10_NOINLINE void check_limit(const Call& call, const Bound& bound) {
+C10_NOINLINE void check_limit(const Call& call, const Bound& bound, Breaches& breaches) {
   const Limit& limit = *bound.limit;
   const Operator& op = call.op();
   if (limit.only_with && !has_dtype(call, first_operand(call, reads), limit.only_with)) return;
-  if (limit.is_lacking) return refuse(op.name, limit, [&] { return std::string(limit.accepts); });
+  if (limit.is_lacking) return breaches.refuse(op.name, limit, [&] { return std::string(limit.accepts); });
   if (limit.holds) {
     c10::SmallVector<Value, 4> values;
     for (const size_t position : bound.positions) values.push_back(value_of(call, position));
-    return check_condition(op.name, limit, values);
+    return breaches.check_condition(op.name, limit, values);
   }
   for (size_t i = 0; i < call.tensors().size(); ++i) {
     const at::Tensor& tensor = call.tensors()[i];
     const int position = call.operands()[i].argument;
     const auto broken = [&](const auto&... how) {
-      refuse(op.name, limit, [&] { return c10::str(op.parameter(position), how...); });
+      breaches.refuse(op.name, limit, [&] { return c10::str(op.parameter(position), how...); });
     };
     if (const int64_t length = call.arguments()[position].count; length > limit.length) {
       return broken(" has ", length, " tensors");
@@ -152,7 +152,8 @@ void check_operator(const Call& call) {
   const Plan& plan = plan_of(call.op());
   plan.calls.add_one();
   if (!plan.sees_every_call && !(plan.dtypes & call.dtypes()) && call.highest_rank() <= plan.rank) return;
-  for (const Bound& bound : plan.limits) check_limit(call, bound);
+  Breaches breaches;
+  for (const Bound& bound : plan.limits) check_limit(call, bound, breaches);
 }
 
 }  // namespace

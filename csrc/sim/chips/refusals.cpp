@@ -108,7 +108,17 @@ void refuse(std::string_view op, const Limit& limit, c10::function_ref<std::stri
   throw Error(limit.status, c10::str(code, "refused by the ", finding.chips[0], " profile: ", why));
 }
 
-void check_condition(std::string_view op, const Limit& limit, c10::ArrayRef<Value> values, bool may_raise) {
+void Breaches::refuse(std::string_view op, const Limit& limit, c10::function_ref<std::string()> passed,
+                      bool may_raise) {
+  const auto says_the_same = [&](const Limit* other) {
+    return other->chips == limit.chips && std::string_view(other->accepts) == limit.accepts;
+  };
+  if (std::ranges::any_of(broken_, says_the_same)) return;
+  broken_.push_back(&limit);
+  chips::refuse(op, limit, passed, may_raise);
+}
+
+void Breaches::check_condition(std::string_view op, const Limit& limit, c10::ArrayRef<Value> values, bool may_raise) {
   if (limit.holds(values.data())) return;
   refuse(op, limit, [&] { return describe(limit, values); }, may_raise);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <c10/util/FunctionRef.h>
+#include <c10/util/SmallVector.h>
 
 #include "sim/chips/value.h"
 
@@ -23,8 +24,17 @@ std::vector<std::string_view> judged_chips();
 // Hands the refusal in, and may throw it. `passed` says what broke the limit, as in "x is int16".
 void refuse(std::string_view op, const Limit& limit, c10::function_ref<std::string()> passed, bool may_raise = true);
 
-// Judges the limit's condition, with a value for each of its arguments.
-void check_condition(std::string_view op, const Limit& limit, c10::ArrayRef<Value> values, bool may_raise = true);
+// The limits that one call breaks. Several rows or tensors may break them in the same words, which is one refusal.
+class Breaches {
+ public:
+  void refuse(std::string_view op, const Limit& limit, c10::function_ref<std::string()> passed, bool may_raise = true);
+
+  // Judges the limit's condition, with a value for each of its arguments.
+  void check_condition(std::string_view op, const Limit& limit, c10::ArrayRef<Value> values, bool may_raise = true);
+
+ private:
+  c10::SmallVector<const Limit*, 4> broken_;
+};
 
 using Arguments = std::initializer_list<std::pair<std::string_view, Value>>;
 

@@ -71,9 +71,10 @@ class CheckInFront final : public c10::OperatorKernel {
 
   void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet keys, torch::jit::Stack* stack) {
     const auto& formals = op.schema().arguments();
+    Breaches breaches;
     for (const Check& check : checks_) {
       c10::SmallVector<Value, 4> values;
-      if (applies(*check.limit)) judge(check, formals, torch::jit::last(*stack, formals.size()), values);
+      if (applies(*check.limit)) judge(check, formals, torch::jit::last(*stack, formals.size()), values, breaches);
     }
     kernel_.callBoxed(op, keys, stack);
   }
@@ -86,12 +87,13 @@ class CheckInFront final : public c10::OperatorKernel {
 
   // Finds the values that the condition still lacks. It has to hold for each member of a list.
   void judge(const Check& check, c10::ArrayRef<c10::Argument> formals, c10::ArrayRef<c10::IValue> given,
-             c10::SmallVector<Value, 4>& values) const {
-    if (values.size() == check.positions.size()) return check_condition(name_, *check.limit, values, may_raise_);
+             c10::SmallVector<Value, 4>& values, Breaches& breaches) const {
+    if (values.size() == check.positions.size())
+      return breaches.check_condition(name_, *check.limit, values, may_raise_);
     const int position = check.positions[values.size()];
     for_each_member(given[position], [&](const c10::IValue& member) {
       values.push_back(value_of_argument(formals[position], member));
-      judge(check, formals, given, values);
+      judge(check, formals, given, values, breaches);
       values.pop_back();
     });
   }

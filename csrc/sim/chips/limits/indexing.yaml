@@ -82,9 +82,3 @@ limits:
   dtypes: [floats, integers, bool]
   refused: [float64]
   source: [diffusers-10428, skips]
-
-- operators: [aclnnGather]
-  of: every
-  dtypes: [floats, float64, integers, bool]
-  refused: [complex128]
-  source: [vllm-omni-6571]
