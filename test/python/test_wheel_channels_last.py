@@ -3,7 +3,7 @@
 import pytest
 import torch
 import torch.nn.functional as F
-from helpers import OURS, both_clients, run_function, runs_under
+from helpers import OURS, both_clients, only_torch_2_13, run_function, runs_under
 
 pytestmark = pytest.mark.simulator
 REFUSAL = r"Only c10::MemoryFormat::Contiguous|only support format|is refused by the torch_npu package"
@@ -128,13 +128,22 @@ def test_a_result_that_is_channels_last_only_under_pytorch_is_no_finding(client)
             functional.gelu(image * 2),
             torch.zeros_like(image * 2),
             (image * 2).half(),
-            (image * 2).permute(0, 2, 3, 1).half().permute(0, 3, 1, 2),
             (image * 2).cpu().npu(),
         ]
         print("contiguous:", *{functional.gelu(each).is_contiguous() for each in results})
 
     done = run_function(program, client=client)
     assert f"contiguous: {client == 'torch_npu'}\n" in done.stdout and "PASS on a 910B" in done.stderr
+
+
+@only_torch_2_13("torch_npu 2.10 makes the cast contiguous, and then refuses the gelu")
+@both_clients
+def test_nor_is_a_cast_between_two_permutations_of_such_a_result(client):
+    def program():
+        image = torch.ones(2, 4, 5, 3, device="npu").permute(0, 3, 1, 2)
+        torch.nn.functional.gelu((image * 2).permute(0, 2, 3, 1).half().permute(0, 3, 1, 2))
+
+    assert "PASS on a 910B" in run_function(program, client=client).stderr
 
 
 def test_a_run_that_cannot_tell_asks_for_a_chip():
